@@ -1,0 +1,21 @@
+/* feedline: a parallel data pipeline that turns files into training batches.
+ *
+ * A *dataset* describes a tree of sources and operators, a *loader* runs one, and what it delivers
+ * are *rows* of named columns. Everything built in is made by name, with a string of options that
+ * the *catalog* describes.
+ *
+ * Functions that can fail return a feed_status and leave the detail in feed_error_message(). The
+ * library never prints, exits or aborts.
+ */
+#ifndef FEEDLINE_H
+#define FEEDLINE_H
+
+#include <feedline/catalog.h>
+#include <feedline/dataset.h>
+#include <feedline/loader.h>
+#include <feedline/row.h>
+#include <feedline/spec.h>
+#include <feedline/stats.h>
+#include <feedline/status.h>
+
+#endif

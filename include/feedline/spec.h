@@ -1,0 +1,33 @@
+/* Specs: a pipeline, or a training job, written in YAML. */
+#ifndef FEEDLINE_SPEC_H
+#define FEEDLINE_SPEC_H
+
+#include <feedline/loader.h>
+
+typedef struct feed_spec feed_spec;
+
+/* Reads a spec from a file, or from text whose relative paths start at `folder` (NULL for the
+ * working directory). Messages about a spec, from these and the calls below, give its line. */
+FEED_API int feed_spec_read(const char *path, feed_spec **out);
+FEED_API int feed_spec_parse(const char *text, const char *folder, feed_spec **out);
+FEED_API void feed_spec_free(feed_spec *spec);
+
+/* True if the spec has this key at its top. */
+FEED_API bool feed_spec_has(const feed_spec *spec, const char *key);
+
+/* Builds the dataset under "pipeline", "train", "valid" or "test". A NULL key means "pipeline", or
+ * "train" in a training spec. */
+FEED_API int feed_spec_dataset(const feed_spec *spec, const char *key, feed_dataset **out);
+
+/* The loader options at the top of the spec, as an options string that the spec owns. */
+FEED_API const char *feed_spec_loader_options(const feed_spec *spec);
+
+/* Opens a loader on that dataset. `options` override the spec's. */
+FEED_API int feed_spec_loader(const feed_spec *spec, const char *key, const char *options,
+                              feed_loader **out);
+
+/* Writes a dataset as a spec that loads as the same dataset, in a new string for feed_free(). One
+ * that holds callbacks or arrays is FEED_ERR_UNSUPPORTED, and the message says which. */
+FEED_API int feed_dataset_to_spec(const feed_dataset *dataset, char **yaml);
+
+#endif

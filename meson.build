@@ -1,0 +1,83 @@
+project('feedline', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'buildtype=release', 'debug=true', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+
+# Contraction is off so that a processor with FMA computes the same bytes as one without.
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DFEED_VERSION="@0@"'.format(meson.project_version()),
+  '-ffp-contract=off', '-fno-math-errno',
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  language: 'c')
+
+public_includes = include_directories('include')
+private_includes = include_directories('.', 'include')
+
+# The libraries, by pkg-config name, with the Debian package that holds each. A folder adds its own.
+required_libraries = {
+  'jansson': 'libjansson-dev',
+  'libutf8proc': 'libutf8proc-dev',
+  'libxxhash': 'libxxhash-dev',
+  'yaml-0.1': 'libyaml-dev',
+}
+library_sources = []
+library_args = []
+library_deps = [dependency('threads'), cc.find_library('m')]
+
+subdir('pipeline')
+subdir('sources')
+subdir('ops')
+if get_option('trainer')
+  library_args += '-DFEED_WITH_TRAINER'
+  subdir('trainer')
+endif
+subdir('spec')
+
+missing = []
+foreach name, package : required_libraries
+  library_deps += dependency(name, required: false)
+  missing += library_deps[-1].found() ? [] : [package]
+endforeach
+if missing.length() > 0
+  error('feedline needs libraries that are missing. On Debian or Ubuntu:\n'
+        + '    sudo apt-get install ' + ' '.join(missing))
+endif
+
+# In the Python package the library is linked in, and nothing is installed system-wide.
+system_install = not get_option('python')
+
+libfeedline = both_libraries('feedline', library_sources,
+  c_args: library_args,
+  include_directories: private_includes,
+  dependencies: library_deps,
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: system_install)
+
+# What a user's program gets; and the same with the insides, for tests.
+feedline_dep = declare_dependency(
+  link_with: libfeedline.get_static_lib(),
+  include_directories: public_includes,
+  dependencies: library_deps)
+internal_dep = declare_dependency(
+  dependencies: feedline_dep,
+  compile_args: library_args,
+  include_directories: private_includes)
+
+if system_install
+  install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
+  import('pkgconfig').generate(libfeedline,
+    description: 'A parallel data pipeline that turns files into training batches')
+endif
+
+subdir('tools')
+if get_option('python')
+  subdir('python')
+endif
+if get_option('tests')
+  subdir('examples')
+  subdir('tests')
+endif

@@ -1,0 +1,22 @@
+library_sources += files(
+  'batch.c',
+  'bucket.c',
+  'cache.c',
+  'collate.c',
+  'concat.c',
+  'filter.c',
+  'flat_map.c',
+  'map.c',
+  'mix.c',
+  'rename.c',
+  'repeat.c',
+  'select.c',
+  'shuffle.c',
+  'skip.c',
+  'take.c',
+  'zip.c',
+)
+
+subdir('image')
+subdir('tensor')
+subdir('text')

@@ -1,0 +1,44 @@
+/* A chunk: rows that were pulled together, and that keep their place in line while workers work on
+ * them. Chunks are recycled with all their arrays. */
+#ifndef FEED_PIPELINE_CHUNK_H
+#define FEED_PIPELINE_CHUNK_H
+
+#include <stdatomic.h>
+
+#include "pipeline/row.h"
+
+/* What a row left behind, beside itself. Most rows leave nothing. */
+typedef struct {
+    char *origin, *message; /* of a failure; NULL if there was no memory for them */
+    uint64_t tag;
+    bool fatal;        /* no mode can save the run */
+    feed_rows emitted; /* by flat_map */
+    feed_row input;    /* as it came, if it may have to stand in for another */
+} feed_outcome;
+
+typedef struct feed_chunk {
+    struct feed_chunk *next;
+    feed_rows rows;
+    feed_outcome *outcomes;
+    size_t outcome_capacity;
+    atomic_bool has_outcomes;
+    uint64_t ordinal;         /* of its first row, since the pump started */
+    size_t claimed, finished; /* rows, by workers */
+    size_t bytes;
+    int64_t read_time; /* nanoseconds for each row, if they come straight from a stream */
+    uint64_t words[];  /* the input's position after these rows */
+} feed_chunk;
+
+feed_chunk *feed_chunk_new(size_t word_count);
+
+/* The outcome of row `index`, for writing. */
+static inline feed_outcome *feed_chunk_outcome(feed_chunk *chunk, size_t index)
+{
+    atomic_store_explicit(&chunk->has_outcomes, true, memory_order_relaxed);
+    return &chunk->outcomes[index];
+}
+
+void feed_chunk_clear(feed_chunk *chunk);
+void feed_chunk_free(feed_chunk *chunk);
+
+#endif

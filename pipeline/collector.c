@@ -1,0 +1,231 @@
+/* A stage's collector: takes finished rows in order, applies `on_error` and `max_errors`, and fires
+ * the stage's step hooks. It runs on the thread that pulls from the stage. */
+#include <inttypes.h>
+
+#include "pipeline/array.h"
+#include "pipeline/stage.h"
+#include "pipeline/system.h"
+
+/* Where the length is unknown, a share is taken of this many rows at a time until the pass ends. */
+enum { SHARE_OF_ROWS = 10000 };
+
+/* Rows that are read again to find a saved position were counted by the run that saved it. */
+static bool replaying(const feed_stage *stage)
+{
+    return stage->cursor->skip > 0;
+}
+
+/* One rank's rows in one pass of the input. */
+static int64_t pass_length(const feed_stage *stage)
+{
+    const feed_cursor *input = stage->cursor->inputs[0];
+    if (input->extent.indexed && !input->divides)
+        return feed_ranks_share(&input->run->ranks, input->extent.length);
+    return input->extent.length;
+}
+
+static bool too_many_bad(const feed_stage *stage, bool pass_ended)
+{
+    const feed_stage_opts *opts = feed_dataset_opts(stage->cursor->dataset);
+    const feed_tally *tally = &stage->tally;
+    if (!opts->max_errors.percent)
+        return opts->max_errors.amount >= 0 && (double)tally->bad > opts->max_errors.amount;
+    int64_t length = pass_length(stage);
+    uint64_t unit = feed_length_is_finite(length) ? (uint64_t)FEED_MAX(length, 1)
+                    : pass_ended                  ? 1
+                                                  : SHARE_OF_ROWS;
+    uint64_t rows = (tally->seen + unit - 1) / unit * unit;
+    return (double)tally->bad * 100 > opts->max_errors.amount * (double)rows;
+}
+
+static int fail_too_many(const feed_stage *stage, const char *latest)
+{
+    const feed_limit *limit =
+        &((const feed_stage_opts *)feed_dataset_opts(stage->cursor->dataset))->max_errors;
+    return feed_fail(FEED_ERR_DATA,
+                     "%s: %" PRIu64 " of this epoch's first %" PRIu64
+                     " rows are bad, and max_errors is %.10g%s%s%s",
+                     stage->name, stage->tally.bad, stage->tally.seen, limit->amount,
+                     limit->percent ? "%" : "", latest ? "; the latest is " : "",
+                     latest ? latest : "");
+}
+
+static int fail_all_bad(const feed_stage *stage)
+{
+    feed_bad_rows *log = &stage->cursor->run->bad_rows;
+    pthread_mutex_lock(&log->lock);
+    const feed_bad_row *latest =
+        log->count ? log->ring[(log->count - 1) % FEED_BAD_ROWS_KEPT] : NULL;
+    feed_error_format("%s: every row is bad (%" PRIu64 " in a row)%s%s%s%s", stage->name,
+                      FEED_MAX(stage->tally.bad, 1), latest ? "; the latest is " : "",
+                      latest ? latest->origin : "", latest ? ": " : "",
+                      latest ? latest->message : "");
+    pthread_mutex_unlock(&log->lock);
+    return FEED_ERR_DATA;
+}
+
+/* Makes a row's failure the thread's: "row 4182 (cat/17.jpg): decode_image: it is truncated". */
+static int raise_failure(const feed_row *row, const feed_outcome *outcome)
+{
+    if (!outcome->message || !outcome->origin)
+        return feed_fail_nomem();
+    feed_error_set(row->status, outcome->message, outcome->tag);
+    return feed_fail_at(row->status, "row %" PRId64 " (%s)", row->position, outcome->origin);
+}
+
+/* Counts a bad row. It returns FEED_OK if the run goes on. */
+static int count_bad(feed_stage *stage, const feed_row *row, const feed_outcome *outcome)
+{
+    feed_cursor *cursor = stage->cursor;
+    if (!replaying(stage)) {
+        feed_bad_row bad = {stage->name, outcome->origin, outcome->message, cursor->pass.epoch};
+        if (feed_bad_rows_add(&cursor->run->bad_rows, &bad))
+            return FEED_ERR_NOMEM;
+    }
+    if (stage->mode == FEED_ON_ERROR_FAIL || outcome->fatal) {
+        int status = raise_failure(row, outcome);
+        return feed_fail_at(status, "%s", stage->name);
+    }
+    feed_tally *tally = &stage->tally;
+    tally->bad++;
+    bool skipped = stage->mode == FEED_ON_ERROR_SKIP;
+    if (!skipped && row->status != FEED_ROW_REPLACED && !feed_stage_follows(stage)) {
+        raise_failure(row, outcome);
+        return feed_fail_at(FEED_ERR_DATA,
+                            "%s: every row that was tried is bad, so none can replace this one",
+                            stage->name);
+    }
+    if (too_many_bad(stage, false)) {
+        raise_failure(row, outcome);
+        return fail_too_many(stage, feed_error_message());
+    }
+    if (skipped && cursor->extent.length == FEED_LENGTH_ENDLESS && tally->bad == tally->seen &&
+        tally->bad >= FEED_BAD_ROWS_IN_A_ROW)
+        return fail_all_bad(stage);
+    *(skipped ? &stage->skipped : &stage->replaced) += !replaying(stage);
+    return FEED_OK;
+}
+
+static int fire_step(feed_stage *stage)
+{
+    feed_event event = {FEED_STEP_BEGIN, stage->cursor->pass.epoch, (int64_t)stage->tally.steps + 1,
+                        stage->rows + 1};
+    int status = feed_hooks_fire(&stage->hooks, event);
+    event.kind = FEED_STEP_END;
+    if (!status)
+        status = feed_hooks_fire(&stage->hooks, event);
+    return status ? feed_fail_at(status, "%s", stage->name) : FEED_OK;
+}
+
+static int hand_on(feed_stage *stage, feed_row *row, feed_rows *out)
+{
+    bool counts = !replaying(stage) && !row->hollow;
+    int status = stage->hooks.count && counts ? fire_step(stage) : FEED_OK;
+    if (status)
+        return status;
+    stage->tally.steps++;
+    /* Only the collector writes it, so it needs no atomic addition. */
+    atomic_store_explicit(&stage->rows,
+                          atomic_load_explicit(&stage->rows, memory_order_relaxed) + counts,
+                          memory_order_relaxed);
+    return feed_rows_take(out, row);
+}
+
+static bool places_wait(const feed_stage *stage)
+{
+    return stage->stand_ins.filled < stage->stand_ins.places.count;
+}
+
+static int hand_on_stand_in(feed_stage *stage, feed_row *input, feed_row *output, feed_rows *out,
+                            feed_work *work)
+{
+    feed_row *place = &stage->stand_ins.places.items[stage->stand_ins.filled];
+    int status = feed_stand_ins_fill(stage, input, output, place, work);
+    return status ? feed_fail_at(status, "%s", stage->name) : hand_on(stage, place, out);
+}
+
+/* Hands on one row that input row `index` accounts for, or none; *done says if that was all. */
+static int collect(feed_stage *stage, feed_chunk *chunk, size_t index, feed_rows *out, bool *done,
+                   feed_work *work)
+{
+    feed_row *row = &chunk->rows.items[index];
+    feed_outcome *outcome = &chunk->outcomes[index];
+    feed_tally *tally = &stage->tally;
+    if (row->status == FEED_OK && places_wait(stage))
+        return hand_on_stand_in(stage, &outcome->input, row, out, work);
+    if (row->status == FEED_OK && stage->cursor->dataset->def->yield == FEED_YIELDS_ANY) {
+        int status = tally->partial < outcome->emitted.count
+                         ? hand_on(stage, &outcome->emitted.items[tally->partial++], out)
+                         : FEED_OK;
+        *done = tally->partial >= outcome->emitted.count;
+        tally->seen += *done;
+        return status;
+    }
+
+    *done = true;
+    int status = FEED_OK;
+    if (row->status == FEED_OK && feed_stage_follows(stage))
+        status = feed_stand_ins_note_good(stage, chunk, index);
+    tally->seen++;
+    if (row->status == FEED_OK)
+        return status ? status : hand_on(stage, row, out);
+    if (row->status == FEED_DROP)
+        return FEED_OK;
+    if (row->status != FEED_ERR_BAD_ROW && row->status != FEED_ROW_REPLACED) {
+        status = raise_failure(row, outcome);
+        return feed_fail_at(status, "%s", stage->name);
+    }
+    status = count_bad(stage, row, outcome);
+    if (status || stage->mode == FEED_ON_ERROR_SKIP)
+        return status;
+    if (row->status == FEED_ROW_REPLACED)
+        return hand_on(stage, row, out);
+    if (stage->stand_ins.places.count >= FEED_BAD_ROWS_IN_A_ROW)
+        return fail_all_bad(stage);
+    return feed_stand_ins_wait(stage, row);
+}
+
+static int end_pass(feed_stage *stage, feed_rows *out, feed_work *work)
+{
+    const feed_tally *tally = &stage->tally;
+    feed_stand_ins *stand_ins = &stage->stand_ins;
+    if (places_wait(stage) ? !stand_ins->has_last
+                           : tally->seen && tally->bad == tally->seen && !tally->steps)
+        return fail_all_bad(stage);
+    if (too_many_bad(stage, true))
+        return fail_too_many(stage, NULL);
+    if (!places_wait(stage))
+        return FEED_END;
+    return hand_on_stand_in(stage, &stand_ins->last_input, &stand_ins->last_output, out, work);
+}
+
+int feed_stage_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
+{
+    feed_stage *stage = cursor->state;
+    feed_pump_head *head = feed_pump_collector(stage->pump);
+    size_t before = out->count;
+    while (out->count - before < most) {
+        if (!head->chunk) {
+            if (out->count > before)
+                break;
+            int status = feed_work_cancelled(work)
+                             ? feed_fail_cancelled()
+                             : feed_pump_wait(stage->pump, FEED_NEVER, work, &head->chunk);
+            if (status)
+                return status == FEED_END ? end_pass(stage, out, work) : status;
+        }
+        feed_chunk *chunk = head->chunk;
+        bool done = false;
+        int status = collect(stage, chunk, head->taken, out, &done, work);
+        if (status)
+            return status;
+        if (!done)
+            continue;
+        stage->tally.partial = 0;
+        if (++head->taken == chunk->rows.count) {
+            feed_landing_release(&stage->landing, chunk->ordinal + chunk->rows.count);
+            feed_pump_pop(stage->pump);
+        }
+    }
+    return FEED_OK;
+}

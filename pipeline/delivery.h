@@ -1,0 +1,15 @@
+/* Turning one of the engine's rows into the user's own. */
+#ifndef FEED_PIPELINE_DELIVERY_H
+#define FEED_PIPELINE_DELIVERY_H
+
+#include "pipeline/buffer.h"
+#include "pipeline/row.h"
+
+/* Copies the data that the row shares with a cache, an input array or another row. */
+int feed_row_unshare(feed_row *row, feed_work *work);
+
+/* Moves the columns of an unshared row into one for feed_row_free(), which depends on nothing of
+ * the loader's or the dataset's. */
+int feed_row_deliver(feed_row *row, feed_pool *pool, feed_row **delivered);
+
+#endif

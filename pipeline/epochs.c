@@ -1,0 +1,252 @@
+/* The consumer's side of the loader: batches, epochs, and the loader's own hooks. */
+#include <string.h>
+
+#include "pipeline/delivery.h"
+#include "pipeline/driver.h"
+#include "pipeline/loader.h"
+#include "pipeline/system.h"
+
+#define LAST_EPOCH (INT64_C(1) << 40)
+
+static bool carries_on(const feed_loader *loader)
+{
+    return loader->opts->epoch_batches != FEED_UNSET;
+}
+
+void feed_loader_words(const feed_loader *loader, uint64_t *words)
+{
+    if (loader->running)
+        feed_pump_save(loader->pump, words);
+    else
+        memmove(words, loader->position.words, loader->driver->word_count * sizeof *words);
+}
+
+int feed_loader_fire(feed_loader *loader, feed_event_kind kind)
+{
+    const feed_position *at = &loader->position;
+    int ahead = kind == FEED_STEP_BEGIN;
+    return feed_hooks_fire(&loader->hooks,
+                           (feed_event){kind, at->epoch, at->step + ahead, at->total_step + ahead});
+}
+
+static int end_step(feed_loader *loader)
+{
+    bool open = loader->step_open;
+    loader->step_open = false;
+    return open ? feed_loader_fire(loader, FEED_STEP_END) : FEED_OK;
+}
+
+int feed_loader_end_epoch(feed_loader *loader)
+{
+    int status = end_step(loader);
+    bool open = loader->epoch_open;
+    loader->epoch_open = false;
+    return open && !status ? feed_loader_fire(loader, FEED_EPOCH_END) : status;
+}
+
+/* The pump runs on until the next batch is asked for, which is when it is halted and aimed anew. */
+static void set_position(feed_loader *loader, const feed_position *position)
+{
+    pthread_mutex_lock(&loader->lock);
+    uint64_t *words = loader->position.words;
+    memmove(words, position->words, loader->driver->word_count * sizeof *words);
+    loader->position =
+        (feed_position){position->epoch, position->step, position->total_step, words};
+    loader->running = false;
+    pthread_mutex_unlock(&loader->lock);
+    loader->delivered = false;
+}
+
+static int stick(feed_loader *loader, int status)
+{
+    if (status < 0 && status != FEED_ERR_TIMEOUT && status != FEED_ERR_CANCELLED)
+        feed_failure_catch(&loader->failure, status);
+    return status;
+}
+
+int feed_loader_move(feed_loader *loader, const feed_position *position)
+{
+    int status = loader->failure.status ? FEED_OK : feed_loader_end_epoch(loader);
+    loader->epoch_open = loader->step_open = false;
+    loader->failure.status = FEED_OK;
+    set_position(loader, position);
+    return stick(loader, status);
+}
+
+/* Writes the words at which an epoch starts in a run that takes every epoch whole. */
+static void find_epoch(const feed_loader *loader, int64_t epoch, uint64_t *words)
+{
+    const feed_cursor *driver = loader->driver;
+    memset(words, 0, driver->word_count * sizeof *words);
+    if (!carries_on(loader)) {
+        words[FEED_WORD_PASS] = (uint64_t)epoch;
+        return;
+    }
+    uint64_t batches = (uint64_t)epoch * (uint64_t)loader->opts->epoch_batches;
+    if (driver->extent.length <= 0) {
+        words[FEED_WORD_SKIP] = batches;
+        return;
+    }
+    words[FEED_WORD_PASS] = batches / (uint64_t)driver->extent.length;
+    feed_cursor_advance(driver, words, batches % (uint64_t)driver->extent.length);
+}
+
+static int go_to_epoch(feed_loader *loader, int64_t epoch, bool carry_on)
+{
+    /* The position moves first, so that a hook at the epoch's end saves the start of the next. */
+    int status = end_step(loader);
+    feed_position *at = &loader->position;
+    feed_event end = {FEED_EPOCH_END, at->epoch, at->step, at->total_step};
+    pthread_mutex_lock(&loader->lock);
+    if (!carry_on) {
+        find_epoch(loader, epoch, at->words);
+        loader->running = false;
+    }
+    at->epoch = epoch;
+    at->step = 0;
+    pthread_mutex_unlock(&loader->lock);
+
+    bool open = loader->epoch_open;
+    loader->epoch_open = loader->delivered = false;
+    return open && !status ? feed_hooks_fire(&loader->hooks, end) : status;
+}
+
+static int next_epoch(feed_loader *loader)
+{
+    return go_to_epoch(loader, loader->position.epoch + 1, carries_on(loader));
+}
+
+static int get_going(feed_loader *loader)
+{
+    int status = FEED_OK;
+    if (!loader->begun) {
+        pthread_mutex_lock(&loader->lock);
+        loader->begun = true;
+        pthread_mutex_unlock(&loader->lock);
+        status = feed_loader_fire(loader, FEED_RUN_BEGIN);
+    }
+    if (!status && !loader->epoch_open) {
+        loader->epoch_open = true;
+        status = feed_loader_fire(loader, FEED_EPOCH_BEGIN);
+    }
+    if (status || loader->running)
+        return status;
+
+    status = feed_tuner_start(loader->tuner);
+    if (status)
+        return status;
+    feed_pump_halt(loader->pump, NULL);
+    feed_driver_aim(loader->driver, loader->position.words, carries_on(loader));
+    status = feed_pump_resume(loader->pump);
+    pthread_mutex_lock(&loader->lock);
+    loader->running = !status;
+    pthread_mutex_unlock(&loader->lock);
+    return status;
+}
+
+static int deliver(feed_loader *loader, feed_chunk *chunk, feed_row **batch)
+{
+    feed_pump_head *head = feed_pump_collector(loader->pump);
+    feed_row *row = &chunk->rows.items[head->taken];
+    int status = row->status ? feed_fail_nomem() : feed_loader_fire(loader, FEED_STEP_BEGIN);
+    if (!status)
+        status = feed_row_deliver(row, loader->run.pool, batch);
+    if (status)
+        return status;
+    feed_tuner_count_batch(loader->tuner, row->batch_size ? row->batch_size : 1);
+    loader->delivered = loader->step_open = true;
+
+    pthread_mutex_lock(&loader->lock);
+    loader->position.step++;
+    loader->position.total_step++;
+    head->chunk = chunk;
+    if (++head->taken == chunk->rows.count)
+        feed_pump_pop(loader->pump);
+    pthread_mutex_unlock(&loader->lock);
+    return FEED_OK;
+}
+
+static int check_usable(const feed_loader *loader)
+{
+    if (loader->failure.status)
+        return feed_failure_raise(&loader->failure);
+    return loader->run.cancelled ? feed_fail_cancelled() : FEED_OK;
+}
+
+static int next_batch(feed_loader *loader, int64_t deadline, feed_row **batch)
+{
+    int status = end_step(loader);
+    if (!status)
+        status = get_going(loader);
+    if (!status && carries_on(loader) && loader->position.step >= loader->opts->epoch_batches)
+        status = FEED_END;
+    feed_chunk *chunk = feed_pump_collector(loader->pump)->chunk;
+    if (!status && !chunk) {
+        feed_tuner_consumer_waits(loader->tuner, true);
+        status = feed_pump_wait(loader->pump, deadline, &loader->consumer, &chunk);
+        feed_tuner_consumer_waits(loader->tuner, false);
+    }
+    if (status == FEED_ERR_TIMEOUT)
+        return feed_fail(status, "no batch came in time");
+    if (status != FEED_END)
+        return status ? status : deliver(loader, chunk, batch);
+    status = next_epoch(loader);
+    return status ? status : FEED_END;
+}
+
+int feed_loader_next(feed_loader *loader, int64_t timeout_ms, feed_row **batch)
+{
+    if (!batch)
+        return feed_fail_null();
+    *batch = NULL;
+    int64_t deadline = feed_deadline(timeout_ms);
+    int status = feed_loader_take_turn(loader, deadline);
+    if (status)
+        return status;
+    status = check_usable(loader);
+    if (!status)
+        status = next_batch(loader, deadline, batch);
+    /* A callback may return FEED_ERR_CANCELLED of its own accord, and then that must stick too. */
+    if (status < 0 && status != FEED_ERR_TIMEOUT && !loader->run.cancelled)
+        feed_failure_catch(&loader->failure, status);
+    feed_loader_end_turn(loader);
+    return status;
+}
+
+int feed_loader_begin(feed_loader *loader)
+{
+    int status = feed_loader_take_turn(loader, FEED_NEVER);
+    if (status)
+        return status;
+    status = check_usable(loader);
+    if (!status && loader->delivered)
+        status = stick(loader, next_epoch(loader));
+    feed_loader_end_turn(loader);
+    return status;
+}
+
+int feed_loader_set_epoch(feed_loader *loader, int64_t epoch)
+{
+    if (epoch < 0 || epoch > LAST_EPOCH)
+        return feed_fail(FEED_ERR_INVALID, "an epoch is a number from 0 to 2^40");
+    int status = feed_loader_take_turn(loader, FEED_NEVER);
+    if (status)
+        return status;
+    status = check_usable(loader);
+    if (!status && loader->delivered && epoch == loader->position.epoch + 1)
+        status = stick(loader, next_epoch(loader));
+    else if (!status && (loader->delivered || epoch != loader->position.epoch))
+        status = stick(loader, go_to_epoch(loader, epoch, false));
+    feed_loader_end_turn(loader);
+    return status;
+}
+
+int64_t feed_loader_epoch(feed_loader *loader)
+{
+    if (feed_loader_check(loader))
+        return -1;
+    pthread_mutex_lock(&loader->lock);
+    int64_t epoch = loader->position.epoch;
+    pthread_mutex_unlock(&loader->lock);
+    return epoch;
+}

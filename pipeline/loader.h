@@ -1,0 +1,66 @@
+/* The loader's insides, for the files that implement it. */
+#ifndef FEED_PIPELINE_LOADER_H
+#define FEED_PIPELINE_LOADER_H
+
+#include "pipeline/stage.h"
+#include "pipeline/tuner.h"
+
+typedef struct {
+    int64_t seed, prefetch, memory;
+    int64_t rank, world_size;
+    int shard, remainder;
+    int64_t epoch_batches;
+    int on_error;
+} feed_loader_opts;
+
+extern const feed_entry feed_loader_entry;
+
+/* Where the consumer has come to. */
+typedef struct {
+    int64_t epoch, step, total_step;
+    uint64_t *words; /* the driver's */
+} feed_position;
+
+struct feed_loader {
+    feed_dataset *dataset;
+    feed_config config;
+    const feed_loader_opts *opts;
+    unsigned generation;
+    feed_run run;
+    feed_cursor *driver;
+    feed_pump *pump;
+    feed_tuner *tuner;
+    feed_hooks hooks;
+
+    pthread_mutex_t lock;     /* guards what follows, and the collector's side of `pump` */
+    pthread_cond_t turn_free; /* consumers wait: nobody has the turn */
+    bool turn_taken;          /* by a call that moves the position; they go one at a time */
+    pthread_t turn_holder;
+    feed_position position; /* its words are stale while `running`: the pump has them */
+    bool running, begun, closed;
+
+    /* For the holder of the turn. */
+    feed_work consumer;
+    feed_failure failure;
+    bool delivered; /* a batch, since the position was last set */
+    bool epoch_open, step_open;
+};
+
+/* FEED_OK, or why a public function cannot use this loader: it is NULL, or the parent's. */
+int feed_loader_check(const feed_loader *loader);
+
+/* Takes the turn, and gives it back. Taking fails on the loader's own threads and in its hooks. */
+int feed_loader_take_turn(feed_loader *loader, int64_t deadline);
+void feed_loader_end_turn(feed_loader *loader);
+
+/* With the turn: ends the epoch in progress and goes to `position`, whose words are copied. */
+int feed_loader_move(feed_loader *loader, const feed_position *position);
+
+/* With the turn: fires the end of the step and of the epoch that are open. */
+int feed_loader_end_epoch(feed_loader *loader);
+int feed_loader_fire(feed_loader *loader, feed_event_kind kind);
+
+/* With the lock: the words after the last batch delivered. */
+void feed_loader_words(const feed_loader *loader, uint64_t *words);
+
+#endif

@@ -1,0 +1,72 @@
+#include "pipeline/ranks.h"
+
+#include <inttypes.h>
+
+#include <feedline/dataset.h>
+
+#include "pipeline/array.h"
+#include "pipeline/options.h"
+#include "pipeline/system.h"
+
+/* Innermost first: torchrun may itself have been started by mpirun or srun. Slurm's count is that
+ * of the step, since a batch script that runs one process sees the whole job's SLURM_NTASKS. */
+static const struct launcher {
+    const char *rank, *world;
+} launchers[] = {
+    {"RANK", "WORLD_SIZE"},           {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMI_RANK", "PMI_SIZE"},         {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+    {"SLURM_PROCID", "SLURM_NTASKS"},
+};
+
+static int64_t variable(const char *name)
+{
+    return feed_environment_number((const char *const[]){name, NULL});
+}
+
+static const struct launcher *find_launcher(void)
+{
+    bool batch_script = variable("SLURM_JOB_ID") >= 0 && variable("SLURM_STEP_ID") < 0 &&
+                        variable("SLURM_STEPID") < 0;
+    for (size_t i = 0; i < FEED_COUNT(launchers) - batch_script; i++)
+        if (variable(launchers[i].rank) >= 0 && variable(launchers[i].world) >= 0)
+            return &launchers[i];
+    return NULL;
+}
+
+int feed_ranks_resolve(feed_ranks *ranks, int64_t rank, int64_t world, int shard)
+{
+    const struct launcher *launcher = find_launcher();
+    if ((rank == FEED_UNSET) != (world == FEED_UNSET))
+        return feed_fail(FEED_ERR_INVALID, "rank and world_size go together: give both");
+    if (rank != FEED_UNSET && shard != FEED_UNSET)
+        return feed_fail(FEED_ERR_INVALID, "give either shard, or rank and world_size");
+    if (rank == FEED_UNSET && shard == FEED_UNSET && launcher && variable(launcher->world) > 1)
+        return feed_fail(FEED_ERR_INVALID,
+                         "this process is one of %" PRId64 " (%s), and all would see the same "
+                         "rows; set shard: env to divide them, or shard: none if that is meant",
+                         variable(launcher->world), launcher->world);
+    if (rank == FEED_UNSET) {
+        bool launched = shard == FEED_SHARD_ENV && launcher;
+        rank = launched ? variable(launcher->rank) : 0;
+        world = launched ? variable(launcher->world) : 1;
+    }
+    if (rank >= world || world > FEED_MAX_RANKS)
+        return feed_fail(FEED_ERR_INVALID,
+                         "rank %" PRId64 " does not fit a world_size of %" PRId64
+                         ": ranks count from 0, and there are %d at most",
+                         rank, world, FEED_MAX_RANKS);
+    ranks->rank = rank;
+    ranks->world = world;
+    return FEED_OK;
+}
+
+int64_t feed_ranks_share(const feed_ranks *ranks, int64_t count)
+{
+    if (count == FEED_LENGTH_UNKNOWN || count == FEED_LENGTH_ENDLESS)
+        return count;
+    int64_t left_over = count % ranks->world;
+    bool one_more = ranks->remainder == FEED_REMAINDER_PAD    ? left_over > 0
+                    : ranks->remainder == FEED_REMAINDER_KEEP ? left_over > ranks->rank
+                                                              : false;
+    return count / ranks->world + one_more;
+}

@@ -1,0 +1,24 @@
+/* Which of several cooperating processes this is, and what that means for a count of rows. */
+#ifndef FEED_PIPELINE_RANKS_H
+#define FEED_PIPELINE_RANKS_H
+
+#include <stdint.h>
+
+typedef enum { FEED_REMAINDER_PAD, FEED_REMAINDER_DROP, FEED_REMAINDER_KEEP } feed_remainder;
+typedef enum { FEED_SHARD_ENV, FEED_SHARD_NONE } feed_shard;
+
+typedef struct {
+    int64_t rank, world;
+    feed_remainder remainder;
+} feed_ranks;
+
+#define FEED_MAX_RANKS (1 << 20)
+#define FEED_ONE_RANK ((feed_ranks){0, 1, FEED_REMAINDER_KEEP})
+
+/* Sets rank and world from the loader's options, each of which may be FEED_UNSET. */
+int feed_ranks_resolve(feed_ranks *ranks, int64_t rank, int64_t world, int shard);
+
+/* This rank's part of `count` rows that are dealt out in turn. Unknown and endless stay so. */
+int64_t feed_ranks_share(const feed_ranks *ranks, int64_t count);
+
+#endif

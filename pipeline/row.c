@@ -1,0 +1,213 @@
+#include "pipeline/row.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/array.h"
+#include "pipeline/source.h"
+#include "pipeline/work.h"
+
+enum { FIRST_COLUMNS = 3 };
+
+feed_column *feed_row_column(const feed_row *row, const char *name)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        const char *own = row->columns[i].name;
+        if (own == name || (own[0] == name[0] && !strcmp(own, name)))
+            return &row->columns[i];
+    }
+    return NULL;
+}
+
+int feed_row_need(const feed_row *row, const char *name, feed_column **column)
+{
+    *column = feed_row_column(row, name);
+    if (*column)
+        return FEED_OK;
+    feed_text names = {0};
+    for (size_t i = 0; i < row->count; i++)
+        feed_text_add(&names, "%s%s", i ? ", " : "", row->columns[i].name);
+    feed_error_format("there is no column '%s'; the row has %s", name,
+                      row->count ? feed_text_get(&names) : "none");
+    feed_text_free(&names);
+    return FEED_ERR_DATA;
+}
+
+static int put(feed_row *row, const char *name, feed_value value, bool exclusive)
+{
+    feed_column *column = feed_row_column(row, name);
+    if (column) {
+        feed_buffer_unref(column->value.buffer);
+    } else if (FEED_RESERVE(row->columns, row->capacity, FEED_MAX(row->count + 1, FIRST_COLUMNS))) {
+        feed_buffer_unref(value.buffer);
+        return FEED_ERR_NOMEM;
+    } else {
+        column = &row->columns[row->count++];
+    }
+    *column = (feed_column){name, exclusive, value};
+    return FEED_OK;
+}
+
+int feed_row_put(feed_row *row, const char *name, const feed_value *value)
+{
+    return put(row, name, *value, true);
+}
+
+int feed_row_put_shared(feed_row *row, const char *name, const feed_value *value)
+{
+    feed_buffer_ref(value->buffer);
+    return put(row, name, *value, false);
+}
+
+int feed_row_alias(feed_row *row, feed_column *column, const char *name)
+{
+    if (!strcmp(column->name, name))
+        return FEED_OK;
+    column->exclusive = false;
+    return feed_row_put_shared(row, name, &column->value);
+}
+
+void feed_row_drop_column(feed_row *row, feed_column *column)
+{
+    feed_buffer_unref(column->value.buffer);
+    size_t after = (size_t)(row->columns + --row->count - column);
+    memmove(column, column + 1, after * sizeof *column);
+}
+
+void feed_row_identify(feed_row *to, const feed_row *from)
+{
+    to->id = from->id;
+    to->position = from->position;
+    to->origin = from->origin;
+}
+
+int feed_row_share(feed_row *to, feed_row *from)
+{
+    feed_row_clear(to);
+    if (FEED_RESERVE(to->columns, to->capacity, from->count))
+        return FEED_ERR_NOMEM;
+    feed_row_identify(to, from);
+    to->batch_size = from->batch_size;
+    for (; to->count < from->count; to->count++) {
+        feed_column *column = &from->columns[to->count];
+        if (column->exclusive)
+            column->exclusive = false;
+        feed_buffer_ref(column->value.buffer);
+        to->columns[to->count] = *column;
+    }
+    return FEED_OK;
+}
+
+static bool in_larger_buffer(const feed_value *value)
+{
+    return value->buffer && value->buffer->capacity / 2 > value->size;
+}
+
+static size_t padded(size_t size)
+{
+    return (size + 15) & ~(size_t)15;
+}
+
+int feed_row_detach(feed_row *row, feed_work *work)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < row->count; i++)
+        if (in_larger_buffer(&row->columns[i].value))
+            size += padded(row->columns[i].value.size + 1);
+    feed_buffer *own = size ? feed_buffer_new(work->run->pool, size) : NULL;
+    if (size && !own)
+        return feed_fail_nomem();
+
+    char *at = own ? feed_buffer_data(own) : NULL;
+    for (size_t i = 0; i < row->count; i++) {
+        feed_value *value = &row->columns[i].value;
+        if (at && in_larger_buffer(value)) {
+            value->data = memcpy(at, value->data, value->size);
+            at += padded(value->size + 1);
+            feed_buffer_unref(value->buffer);
+            value->buffer = feed_buffer_ref(own);
+        }
+        feed_buffer_leave_budget(value->buffer);
+    }
+    feed_buffer_unref(own);
+    return FEED_OK;
+}
+
+size_t feed_row_bytes(const feed_row *row)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < row->count; i++)
+        bytes += row->columns[i].value.size;
+    return bytes;
+}
+
+void feed_row_describe(const feed_row *row, feed_text *out)
+{
+    const feed_dataset *source = row->origin.source;
+    feed_text raw = {0};
+    if (row->batch_size)
+        feed_text_add(&raw, "the batch that starts with ");
+    if (source->def->source->describe)
+        source->def->source->describe(source, row, &raw);
+    else
+        feed_text_add(&raw, "%s[%" PRIu64 "]", source->def->entry.name, row->origin.record);
+    feed_text_add_printable(out, feed_text_get(&raw));
+    out->failed |= raw.failed;
+    feed_text_free(&raw);
+}
+
+int feed_row_blame(const feed_row *row, int status)
+{
+    feed_text origin = {0};
+    feed_row_describe(row, &origin);
+    feed_error_place("row %" PRId64 " (%s)", row->position, feed_text_get(&origin));
+    bool failed = origin.failed;
+    feed_text_free(&origin);
+    return failed ? FEED_ERR_NOMEM : status;
+}
+
+void feed_row_clear(feed_row *row)
+{
+    for (size_t i = 0; i < row->count; i++)
+        feed_buffer_unref(row->columns[i].value.buffer);
+    *row = (feed_row){.columns = row->columns, .capacity = row->capacity};
+}
+
+void feed_row_destroy(feed_row *row)
+{
+    feed_row_clear(row);
+    free(row->columns);
+    *row = (feed_row){0};
+}
+
+feed_row *feed_rows_add(feed_rows *rows)
+{
+    if (FEED_RESERVE(rows->items, rows->capacity, rows->count + 1))
+        return NULL;
+    return &rows->items[rows->count++];
+}
+
+int feed_rows_take(feed_rows *rows, feed_row *row)
+{
+    feed_row *place = feed_rows_add(rows);
+    if (!place)
+        return FEED_ERR_NOMEM;
+    feed_row_swap(place, row);
+    return FEED_OK;
+}
+
+void feed_rows_truncate(feed_rows *rows, size_t count)
+{
+    for (size_t i = count; i < rows->count; i++)
+        feed_row_clear(&rows->items[i]);
+    rows->count = count;
+}
+
+void feed_rows_destroy(feed_rows *rows)
+{
+    for (size_t i = 0; i < rows->capacity; i++)
+        feed_row_destroy(&rows->items[i]);
+    free(rows->items);
+    *rows = (feed_rows){0};
+}

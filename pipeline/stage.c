@@ -1,0 +1,217 @@
+/* A stage as a cursor: its life, and its position. */
+#include "pipeline/stage.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/array.h"
+#include "pipeline/source.h"
+
+#define TALLY_WORDS (sizeof(feed_tally) / sizeof(uint64_t))
+
+feed_on_error feed_stage_mode(const feed_dataset *dataset, feed_on_error fallback)
+{
+    const feed_source_ops *source = dataset->def->source;
+    if (source ? source->own_thread : !dataset->def->yield)
+        return FEED_ON_ERROR_FAIL;
+    const feed_stage_opts *opts = feed_dataset_opts(dataset);
+    return opts->on_error == FEED_UNSET ? fallback : (feed_on_error)opts->on_error;
+}
+
+int feed_stage_measure(const feed_dataset *dataset, feed_on_error mode, feed_extent *extent)
+{
+    bool one_each = dataset->def->yield <= FEED_YIELDS_ONE;
+    if (mode == FEED_ON_ERROR_REPLACE && (!one_each || extent->batched))
+        return feed_fail(FEED_ERR_INVALID,
+                         "on_error: replace is for a stage that gives one row for each row, before "
+                         "batch; give this one on_error: error or skip");
+    extent->replaces |= mode == FEED_ON_ERROR_REPLACE;
+    extent->batched &= dataset->def->yield != FEED_YIELDS_ANY;
+    if (mode == FEED_ON_ERROR_SKIP || !one_each) {
+        extent->drops = true;
+        extent->indexed = extent->portable = false;
+        if (extent->length != FEED_LENGTH_ENDLESS)
+            extent->length = FEED_LENGTH_UNKNOWN;
+    }
+    return FEED_OK;
+}
+
+bool feed_stage_is_serial(const feed_stage *stage)
+{
+    const feed_source_ops *source = stage->cursor->dataset->def->source;
+    return source && source->own_thread;
+}
+
+static bool name_is_taken(const feed_run *run, const char *name)
+{
+    for (size_t i = 0; i < run->stage_count; i++)
+        if (!strcmp(run->stages[i]->name, name))
+            return true;
+    return !strcmp(name, "consumer") || !strcmp(name, "loader");
+}
+
+/* A second "map" is "map_2". So is a second use of one named dataset, as in concat(a, a). */
+static int choose_name(feed_stage *stage)
+{
+    const feed_dataset *dataset = stage->cursor->dataset;
+    const feed_stage_opts *opts = feed_dataset_opts(dataset);
+    for (int number = 1;; number++) {
+        feed_text name = {0};
+        feed_text_add_printable(&name, opts->name ? opts->name : dataset->def->entry.name);
+        if (number > 1)
+            feed_text_add(&name, "_%d", number);
+        if (name.failed || !name_is_taken(stage->cursor->run, feed_text_get(&name)))
+            return feed_text_finish(&name, &stage->name);
+        feed_text_free(&name);
+    }
+}
+
+static int stage_open(feed_cursor *cursor)
+{
+    feed_stage *stage = cursor->state;
+    feed_run *run = cursor->run;
+    const feed_dataset *dataset = cursor->dataset;
+    const feed_stage_opts *opts = feed_dataset_opts(dataset);
+    feed_landing_init(&stage->landing, run->pool);
+    cursor->one_to_one = dataset->def->yield <= FEED_YIELDS_ONE &&
+                         stage->mode != FEED_ON_ERROR_SKIP && !feed_stage_follows(stage);
+    stage->automatic = opts->workers == FEED_UNSET;
+    stage->times = calloc(dataset->chain.count + 1, sizeof *stage->times);
+    stage->stand_ins.anchor_words = calloc(cursor->word_count, sizeof(uint64_t));
+    if (!stage->times || !stage->stand_ins.anchor_words ||
+        FEED_RESERVE(run->stages, run->stage_capacity, run->stage_count + 1))
+        return feed_fail_nomem();
+    int status = choose_name(stage);
+    if (status)
+        return status;
+
+    feed_pump_config config = {
+        .name = stage->name,
+        .input = cursor->inputs[0],
+        .workers = stage->automatic ? FEED_MIN(run->cores, FEED_MAX_WORKERS) : (int)opts->workers,
+        .limits = {.rows_per_worker = opts->queue_size, .landing = &stage->landing},
+        .process = feed_stage_process,
+        .owner = stage,
+    };
+    status = feed_pump_create(&config, &stage->pump);
+    if (!status)
+        run->stages[run->stage_count++] = stage;
+    return status;
+}
+
+static void stage_close(feed_cursor *cursor)
+{
+    feed_stage *stage = cursor->state;
+    feed_pump_free(stage->pump);
+    feed_stand_ins_destroy(&stage->stand_ins);
+    feed_landing_destroy(&stage->landing);
+    feed_hooks_destroy(&stage->hooks);
+    free(stage->times);
+    free(stage->name);
+}
+
+void feed_stage_expect_batches(feed_cursor *cursor, int64_t rows)
+{
+    /* `select` and the like leave the rows in line, so the stage may be further down. */
+    while (cursor->one_to_one && cursor->ops != &feed_stage_cursor)
+        cursor = cursor->inputs[0];
+    if (cursor->one_to_one)
+        ((feed_stage *)cursor->state)->landing.batch_rows = (size_t)rows;
+}
+
+static int stage_stop(feed_cursor *cursor, feed_work *work)
+{
+    feed_stage *stage = cursor->state;
+    int status = feed_pump_halt(stage->pump, work);
+    if (status)
+        return status;
+    feed_landing_release(&stage->landing, UINT64_MAX);
+    feed_stand_ins_clear(&stage->stand_ins);
+    return FEED_OK;
+}
+
+static int stage_start(feed_cursor *cursor, const feed_start *start, feed_work *work)
+{
+    feed_stage *stage = cursor->state;
+    /* The counts are the epoch's, so they go on when `repeat` starts another pass. */
+    if (stage->serial != start->pass.serial) {
+        stage->serial = start->pass.serial;
+        stage->tally = stage->restored;
+        stage->tally.steps += start->from / feed_cursor_stride(cursor);
+    }
+    stage->tally.partial = stage->restored.partial;
+    int status = feed_cursor_start_input(cursor, 0, start, work);
+    if (!status)
+        status = feed_pump_resume(stage->pump);
+    if (!status && feed_stage_follows(stage))
+        feed_stand_ins_anchor(stage, 0);
+    return status;
+}
+
+static void stage_save(const feed_cursor *cursor, uint64_t *words)
+{
+    const feed_stage *stage = cursor->state;
+    const feed_stand_ins *stand_ins = &stage->stand_ins;
+    uint64_t *input = words + feed_cursor_input_offset(cursor, 0);
+    feed_tally tally = stage->tally;
+    if (feed_stage_follows(stage)) {
+        memcpy(input, stand_ins->anchor_words, cursor->inputs[0]->word_count * sizeof *input);
+        words[FEED_WORD_SKIP] += tally.steps - stand_ins->anchor.steps;
+        tally = stand_ins->anchor;
+    } else {
+        feed_pump_save(stage->pump, input);
+    }
+    memcpy(words + FEED_WORD_OWN, &tally, sizeof tally);
+}
+
+static void stage_advance(const feed_cursor *cursor, uint64_t *words, uint64_t count)
+{
+    if (!cursor->one_to_one) {
+        words[FEED_WORD_SKIP] += count;
+        return;
+    }
+    words[FEED_WORD_OWN + offsetof(feed_tally, seen) / sizeof *words] += count;
+    words[FEED_WORD_OWN + offsetof(feed_tally, steps) / sizeof *words] += count;
+    feed_cursor_advance(cursor->inputs[0], words + feed_cursor_input_offset(cursor, 0), count);
+}
+
+static int stage_get(const feed_cursor *cursor, feed_pass pass, uint64_t position, feed_row *row,
+                     feed_work *work)
+{
+    bool unread;
+    int status = feed_cursor_get(cursor->inputs[0], pass, position, row, work);
+    return status ? status : feed_stage_transform(cursor->state, row, work, &unread);
+}
+
+int feed_stage_announce(feed_stage *stage, feed_event_kind kind, feed_pass pass)
+{
+    int64_t steps = stage->serial == pass.serial ? (int64_t)stage->tally.steps : 0;
+    int status = feed_hooks_fire(&stage->hooks, (feed_event){kind, pass.epoch, steps, stage->rows});
+    return status ? feed_fail_at(status, "%s", stage->name) : FEED_OK;
+}
+
+const feed_cursor_ops feed_stage_cursor = {
+    .state_size = sizeof(feed_stage),
+    .words = TALLY_WORDS,
+    .open = stage_open,
+    .close = stage_close,
+    .start = stage_start,
+    .stop = stage_stop,
+    .next = feed_stage_next,
+    .save = stage_save,
+    .advance = stage_advance,
+    .get = stage_get,
+};
+
+static int absent_open(feed_cursor *cursor)
+{
+    cursor->one_to_one = true;
+    return FEED_OK;
+}
+
+const feed_cursor_ops feed_absent_stage_cursor = {
+    .state_size = sizeof(feed_stage),
+    .words = TALLY_WORDS,
+    .open = absent_open,
+    .next = feed_cursor_pass_on,
+};

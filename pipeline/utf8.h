@@ -1,0 +1,13 @@
+#ifndef FEED_PIPELINE_UTF8_H
+#define FEED_PIPELINE_UTF8_H
+
+#include <stddef.h>
+
+/* The length of the longest prefix that is valid UTF-8: `size` if all of it is. */
+size_t feed_utf8_valid_prefix(const char *text, size_t size);
+
+/* Copies a string with control characters and invalid bytes written as \xNN, so that a file name
+ * stays text in a terminal and in JSON. What does not fit is cut between characters. */
+void feed_utf8_printable(char *out, size_t capacity, const char *text);
+
+#endif

@@ -1,0 +1,163 @@
+#include "pipeline/window.h"
+
+#include <math.h>
+
+#include "pipeline/array.h"
+#include "pipeline/options.h"
+#include "pipeline/system.h"
+
+/* A chunk is about this much work: enough to pay for its locks and wake-ups, and little enough
+ * that the workers finish an epoch together. */
+#define CHUNK_NANOSECONDS (400.0 * FEED_MICROSECOND)
+#define CHUNK_BYTES (2.0 * (1 << 20))
+#define CHUNK_ROWS 512
+
+/* For each worker. The rows are what lets the others go on while one has a row that takes a
+ * hundred times as long; the bytes keep that from costing much where rows are large. */
+#define WINDOW_ROWS 128
+#define WINDOW_CHUNKS 3
+#define WINDOW_BYTES ((size_t)16 << 20)
+
+static size_t row_limit(const feed_window *window, int workers)
+{
+    if (window->limits.rows_per_worker != FEED_UNSET)
+        return (size_t)window->limits.rows_per_worker * (size_t)workers;
+    if (window->limits.batches)
+        return WINDOW_CHUNKS * (size_t)workers;
+    return FEED_MAX(WINDOW_ROWS, WINDOW_CHUNKS * window->chunk_rows) * (size_t)workers;
+}
+
+static size_t byte_limit(const feed_window *window, int workers)
+{
+    return FEED_MIN(WINDOW_BYTES * (size_t)workers, window->run->memory / 2);
+}
+
+static size_t wanted_rows(const feed_window *window)
+{
+    size_t rows = FEED_MAX(window->chunk_rows, 1);
+    if (window->limits.batches)
+        return 1;
+    if (window->limits.rows_per_worker != FEED_UNSET)
+        rows = FEED_MIN(rows, (size_t)(window->limits.rows_per_worker + 1) / 2);
+
+    /* Ending where a batch ends keeps each batch's buffer with one worker at a time. */
+    size_t batch = window->limits.landing ? window->limits.landing->batch_rows : 0;
+    if (batch && (window->ordinal + rows) % batch < rows)
+        rows -= (window->ordinal + rows) % batch;
+    return rows;
+}
+
+/* The memory that more rows would add. Rows that land cost their whole batch when they open it. */
+static size_t cost(const feed_window *window, size_t rows)
+{
+    const feed_landing *landing = window->limits.landing;
+    if (landing && landing->in_use) {
+        size_t batch = landing->batch_rows;
+        uint64_t opened = (window->ordinal + batch - 1) / batch;
+        rows = ((window->ordinal + rows + batch - 1) / batch - opened) * batch;
+    }
+    return (size_t)((double)rows * window->row_bytes);
+}
+
+size_t feed_window_admit(const feed_window *window, int workers, size_t *bytes)
+{
+    size_t rows = wanted_rows(window);
+    *bytes = cost(window, rows);
+    if (!window->head)
+        return rows;
+    if (window->limits.chunks) {
+        /* While a batch is put together, its rows are there too. */
+        bool room = feed_pool_has_room(window->run->pool, *bytes * 2);
+        return room && window->chunks < window->limits.chunks ? rows : 0;
+    }
+    bool each_has_work = window->chunks > (size_t)workers;
+    if (window->rows + rows > row_limit(window, workers) ||
+        (each_has_work && window->bytes >= byte_limit(window, workers)) ||
+        (*bytes && !feed_pool_has_room(window->run->pool, *bytes)))
+        return 0;
+    return rows;
+}
+
+double feed_window_fill(const feed_window *window, int workers)
+{
+    if (window->limits.chunks)
+        return (double)window->chunks / (double)window->limits.chunks;
+    return fmin(1, fmax((double)window->rows / (double)row_limit(window, workers),
+                        (double)window->bytes / (double)byte_limit(window, workers)));
+}
+
+void feed_window_append(feed_window *window, feed_chunk *chunk)
+{
+    chunk->next = NULL;
+    chunk->ordinal = window->ordinal;
+    *(window->head ? &window->tail->next : &window->head) = chunk;
+    window->tail = chunk;
+    window->ordinal += chunk->rows.count;
+    window->rows += chunk->rows.count;
+    window->chunks++;
+}
+
+static double blend(double average, double sample)
+{
+    return average > 0 ? average + (sample - average) / 4 : sample;
+}
+
+void feed_window_finish(feed_window *window, feed_chunk *chunk, size_t rows, size_t bytes,
+                        int64_t nanoseconds)
+{
+    if (!rows)
+        return;
+    chunk->finished += rows;
+    chunk->bytes += bytes;
+    window->bytes += bytes;
+    window->row_nanoseconds = blend(window->row_nanoseconds, (double)nanoseconds / (double)rows);
+    window->row_bytes = blend(window->row_bytes, (double)bytes / (double)rows);
+
+    double most_bytes = fmin(CHUNK_BYTES, (double)window->run->memory / 16);
+    double fitting = fmin(CHUNK_NANOSECONDS / (window->row_nanoseconds + 1),
+                          most_bytes / (window->row_bytes + 1));
+    /* It grows by doubling, so that one fast row does not make a chunk of hundreds of slow ones. */
+    size_t most = FEED_MIN(2 * FEED_MAX(window->chunk_rows, 1), CHUNK_ROWS);
+    window->chunk_rows = FEED_CLAMP((size_t)fitting, 1, most);
+}
+
+feed_chunk *feed_window_spare(feed_window *window)
+{
+    feed_chunk *chunk = window->spare;
+    if (chunk)
+        window->spare = chunk->next;
+    return chunk;
+}
+
+void feed_window_keep_spare(feed_window *window, feed_chunk *chunk)
+{
+    chunk->next = window->spare;
+    window->spare = chunk;
+}
+
+void feed_window_pop(feed_window *window, size_t rows, size_t bytes)
+{
+    feed_chunk *chunk = window->head;
+    window->head = chunk->next;
+    window->chunks--;
+    window->rows -= rows;
+    window->bytes -= bytes;
+    feed_window_keep_spare(window, chunk);
+}
+
+void feed_window_empty(feed_window *window)
+{
+    while (window->head) {
+        size_t rows = window->head->rows.count, bytes = window->head->bytes;
+        feed_chunk_clear(window->head);
+        feed_window_pop(window, rows, bytes);
+    }
+    window->ordinal = 0;
+}
+
+void feed_window_destroy(feed_window *window)
+{
+    feed_window_empty(window);
+    for (feed_chunk *chunk; (chunk = feed_window_spare(window));)
+        feed_chunk_free(chunk);
+}

@@ -1,0 +1,52 @@
+/* A pump's queue: its chunks in order, and the rules for how many more it takes and how large.
+ * It has no lock of its own. */
+#ifndef FEED_PIPELINE_WINDOW_H
+#define FEED_PIPELINE_WINDOW_H
+
+#include "pipeline/chunk.h"
+#include "pipeline/landing.h"
+#include "pipeline/run.h"
+
+typedef struct {
+    int64_t rows_per_worker;     /* `queue_size`, or FEED_UNSET to size it by the rows' cost */
+    size_t chunks;               /* if not 0, the limit is this many chunks instead */
+    bool batches;                /* each row is a batch, and so a chunk of its own */
+    const feed_landing *landing; /* or NULL */
+} feed_window_limits;
+
+typedef struct {
+    feed_run *run;
+    feed_window_limits limits;
+    feed_chunk *head, *tail, *spare;
+    size_t chunks, rows, bytes;
+    uint64_t ordinal; /* rows taken in since it was last emptied */
+
+    /* Learnt from the rows that were finished. */
+    double row_nanoseconds, row_bytes;
+    size_t chunk_rows;
+} feed_window;
+
+/* How many rows to pull next, or 0 while the window is full; and the memory they are likely to
+ * take. An empty window always takes a chunk, so that nothing can wait for ever. */
+size_t feed_window_admit(const feed_window *window, int workers, size_t *bytes);
+
+/* From 0 to 1, by whichever limit is nearest. */
+double feed_window_fill(const feed_window *window, int workers);
+
+void feed_window_append(feed_window *window, feed_chunk *chunk);
+
+/* Notes that rows of a chunk are finished, and sizes the next chunks by what they took. */
+void feed_window_finish(feed_window *window, feed_chunk *chunk, size_t rows, size_t bytes,
+                        int64_t nanoseconds);
+
+/* Moves the head, which has been cleared and had `rows` rows and `bytes` bytes, to the spares. */
+void feed_window_pop(feed_window *window, size_t rows, size_t bytes);
+
+/* A spare chunk, or NULL. */
+feed_chunk *feed_window_spare(feed_window *window);
+void feed_window_keep_spare(feed_window *window, feed_chunk *chunk);
+
+void feed_window_empty(feed_window *window);
+void feed_window_destroy(feed_window *window);
+
+#endif

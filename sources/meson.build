@@ -1,0 +1,6 @@
+library_sources += files(
+  'arrays.c',
+  'generator.c',
+  'range.c',
+  'sequence.c',
+)

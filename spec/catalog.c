@@ -1,0 +1,63 @@
+/* The list of everything built in, and looking names up in it. */
+#include "spec/catalog.h"
+
+#include <string.h>
+
+#include "pipeline/array.h"
+#include "pipeline/dataset.h"
+
+#define ENTRY(type, descriptor) extern const type descriptor;
+#include "spec/entries/all.inc"
+#undef ENTRY
+
+#define ENTRY(type, descriptor) (const feed_entry *)&(descriptor),
+static const feed_entry *const entries[] = {
+#include "spec/entries/all.inc" // NOLINT(readability-duplicate-include)
+};
+
+const feed_entry *feed_catalog_entry(size_t index)
+{
+    return index < FEED_COUNT(entries) ? entries[index] : NULL;
+}
+
+static const char *article(const char *noun)
+{
+    return strchr("aeiou", noun[0]) ? "an" : "a";
+}
+
+int feed_catalog_search(unsigned kinds, const char *name, const feed_entry **entry)
+{
+    if (!name || !entry)
+        return feed_fail(FEED_ERR_INVALID, "a name is needed, and a place for the result");
+    feed_nearest nearest = {.typed = name};
+    const feed_entry *other_kind = NULL;
+    for (size_t i = 0; i < FEED_COUNT(entries); i++) {
+        bool wanted = kinds >> entries[i]->kind & 1;
+        if (strcmp(entries[i]->name, name) != 0) {
+            if (wanted)
+                feed_nearest_offer(&nearest, entries[i]->name);
+        } else if (wanted) {
+            *entry = entries[i];
+            return FEED_OK;
+        } else {
+            other_kind = entries[i];
+        }
+    }
+    const char *kind = kinds ? feed_kind_name((feed_kind)__builtin_ctz(kinds)) : "entry";
+    if (other_kind) {
+        const char *its = feed_kind_name(other_kind->kind);
+        return feed_fail(FEED_ERR_INVALID, "%s is %s %s, and %s %s is needed here%s", name,
+                         article(its), its, article(kind), kind,
+                         other_kind->kind == FEED_KIND_TRANSFORM ? "; put it in the ops of a map"
+                                                                 : "");
+    }
+    if (!nearest.best)
+        return feed_fail(FEED_ERR_UNSUPPORTED, "this build has no %s, '%s' or other", kind, name);
+    return feed_fail(FEED_ERR_INVALID, "there is no %s '%s'; the nearest is '%s'", kind, name,
+                     nearest.best);
+}
+
+int feed_catalog_find(feed_kind kind, const char *name, const feed_entry **entry)
+{
+    return feed_catalog_search((unsigned)kind <= FEED_KIND_MODEL ? 1U << kind : 0, name, entry);
+}

@@ -1,0 +1,1 @@
+/* Transforms of tensors, and of any row. */

@@ -1,0 +1,9 @@
+library_sources += files(
+  'by_name.c',
+  'call.c',
+  'catalog.c',
+  'document.c',
+  'pipeline.c',
+  'spec.c',
+  'write.c',
+)

@@ -1,0 +1,63 @@
+"""What the Python tests share: the built command, and the data that lies beside the checkout."""
+
+import json
+import os
+import pathlib
+import subprocess
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[1]
+BUILD = pathlib.Path(os.environ.get("FEED_TEST_BUILD", ROOT / "build"))
+
+
+class Command:
+    """Runs the feedline command of the build folder."""
+
+    path = BUILD / "tools" / "cli" / "feedline"
+
+    def __call__(self, *words, status=0, env=None, **more):
+        done = subprocess.run(
+            [self.path, *map(str, words)],
+            capture_output=True,
+            text=True,
+            timeout=300,
+            env={**os.environ, **(env or {})},
+            **more,
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def json(self, *words, **more):
+        return json.loads(self(*words, "--json", **more).stdout)
+
+
+def existing(path):
+    if not path.exists():
+        pytest.skip(f"needs {path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def command():
+    return Command()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    return existing(pathlib.Path(os.environ.get("FEED_TEST_DATA", ROOT.parent / "shared" / "data")))
+
+
+@pytest.fixture(scope="session")
+def fashion_mnist():
+    return existing(pathlib.Path("/usr/share/datasets/fashion-mnist"))

@@ -1,0 +1,1 @@
+unit_tests += {'loader': files('test_loader.c')}

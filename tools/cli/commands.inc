@@ -1,0 +1,9 @@
+/* The subcommands, in the order of the help. COMMAND(x) is the cli_command named cli_command_x. */
+// clang-format off
+COMMAND(run)
+
+/* Looking at data, and storing it. */
+
+#ifdef FEED_WITH_TRAINER
+/* Training. */
+#endif

@@ -1,0 +1,90 @@
+/* Messages, and opening and reading a spec's loader. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "cli.h"
+
+enum { POLL_MS = 50 };
+
+int cli_complain(int status, const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    feed_error_set(FEED_ERR_INVALID, text, 0); /* which escapes it */
+    fprintf(stderr, "feedline: %s\n", feed_error_message());
+    return status;
+}
+
+int cli_report(int status)
+{
+    if (status >= 0)
+        return EXIT_DONE;
+    if (cli_interrupted())
+        return cli_complain(EXIT_INTERRUPTED, "interrupted");
+    bool wrong_call = status == FEED_ERR_INVALID || status == FEED_ERR_NOT_FOUND;
+    return cli_complain(wrong_call ? EXIT_USAGE : EXIT_FAILED, "%s", feed_error_message());
+}
+
+int cli_next(feed_loader *loader, feed_row **batch)
+{
+    int status = FEED_ERR_TIMEOUT;
+    *batch = NULL;
+    while (status == FEED_ERR_TIMEOUT)
+        status = cli_interrupted() ? FEED_ERR_CANCELLED : feed_loader_next(loader, POLL_MS, batch);
+    return status;
+}
+
+/* "8", "auto" or "prepare=8". */
+static int set_workers(feed_loader *loader, const char *setting)
+{
+    const char *sign = strrchr(setting, '='), *count = sign ? sign + 1 : setting;
+    char *end, stage[256];
+    long workers = strtol(count, &end, 10);
+    if (!strcmp(count, "auto"))
+        workers = FEED_WORKERS_AUTO;
+    else if (*end || workers < 1 || workers > FEED_MAX_WORKERS)
+        return cli_complain(EXIT_USAGE,
+                            "--workers takes [STAGE=]N, with N from 1 to %d or auto, not '%s'",
+                            FEED_MAX_WORKERS, setting);
+    snprintf(stage, sizeof stage, "%.*s", sign ? (int)(sign - setting) : 0, setting);
+    return cli_report(feed_loader_set_workers(loader, sign ? stage : NULL, (int)workers));
+}
+
+int cli_open_loader(const cli_arguments *arguments, const char *options, feed_loader **loader)
+{
+    int64_t seed = -1;
+    int result = cli_number(arguments, "seed", 0, &seed);
+    if (result)
+        return result;
+    char all[1024];
+    snprintf(all, sizeof all, seed < 0 ? "%s" : "%s | seed=%" PRId64, options ? options : "", seed);
+
+    feed_spec *spec = NULL;
+    *loader = NULL;
+    int status = feed_spec_read(arguments->operands[0], &spec);
+    if (!status)
+        status = feed_spec_loader(spec, NULL, all, loader);
+    result = cli_report(status);
+    feed_spec_free(spec);
+    for (const char *const *setting = cli_values(arguments, "workers"); !result && *setting;
+         setting++)
+        result = set_workers(*loader, *setting);
+    if (result) {
+        feed_loader_free(*loader);
+        *loader = NULL;
+    }
+    return result;
+}
+
+double cli_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

@@ -1,0 +1,18 @@
+cli_sources = files(
+  'arguments.c',
+  'common.c',
+  'main.c',
+  'progress.c',
+  'run.c',
+)
+
+# Looking at data, and storing it.
+
+if get_option('trainer')
+  # Training.
+endif
+
+feedline_command = executable('feedline', cli_sources,
+  c_args: library_args,
+  dependencies: feedline_dep,
+  install: true)

@@ -1,0 +1,78 @@
+#include "progress.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define REDRAW_SECONDS 0.1
+
+void terminal_size(int *columns, int *lines)
+{
+    struct winsize size;
+    bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col && size.ws_row;
+    *columns = known ? size.ws_col : 80;
+    *lines = known ? size.ws_row : 24;
+}
+
+void print_bar(FILE *to, int width, double share)
+{
+    for (int i = 0; i < width; i++)
+        fputs(i < lround(share * width) ? "█" : "░", to);
+}
+
+static void print_time(FILE *to, double seconds)
+{
+    long whole = lround(fmin(seconds, 1e9));
+    if (whole >= 3600)
+        fprintf(to, "%ld:%02ld:%02ld", whole / 3600, whole / 60 % 60, whole % 60);
+    else
+        fprintf(to, "%ld:%02ld", whole / 60, whole % 60);
+}
+
+void print_progress(FILE *to, const char *label, int64_t done, int64_t total, double seconds,
+                    const char *note)
+{
+    fprintf(to, "%s  ", label);
+    if (total > 0 && total != FEED_LENGTH_ENDLESS) {
+        print_bar(to, 20, (double)done / (double)total);
+        fprintf(to, "  %" PRId64 "/%" PRId64 "  ", done, total);
+        if (done > 0) {
+            print_time(to, seconds * (double)(total - done) / (double)done);
+            fputs(" left  ", to);
+        }
+    } else {
+        fprintf(to, "%" PRId64 " in ", done);
+        print_time(to, seconds);
+        fputs("  ", to);
+    }
+    fputs(note ? note : "", to);
+}
+
+void cli_progress_show(cli_progress *bar, const char *label, int64_t done, int64_t total,
+                       const char *note)
+{
+    double now = cli_seconds();
+    if (bar->began == 0)
+        bar->began = now;
+    if (now - bar->drawn < REDRAW_SECONDS)
+        return;
+    bar->drawn = now;
+    if (!isatty(STDERR_FILENO))
+        return;
+    char line[1024] = "";
+    FILE *text = fmemopen(line, sizeof line - 1, "w");
+    if (!text)
+        return;
+    print_progress(text, label, done, total, now - bar->began, note);
+    fclose(text);
+    /* Wrapping is off while it is drawn, so that a narrow terminal cuts the line. */
+    fprintf(stderr, "\r\033[?7l%s\033[K\033[?7h", line);
+}
+
+void cli_progress_clear(cli_progress *bar)
+{
+    if (bar->drawn > 0 && isatty(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
+    *bar = (cli_progress){0};
+}

@@ -1,0 +1,131 @@
+/* feedline run: drains a pipeline and says how it went. */
+#include <inttypes.h>
+#include <string.h>
+
+#include <jansson.h>
+#include <xxhash.h>
+
+#include "cli.h"
+
+static const cli_flag run_flags[] = {
+    {"epochs", "N", "epochs to run (default 1)"},
+    {"seed", "N", "the seed, in place of the spec's"},
+    {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
+    {"digest", NULL, "print a hash of all that was delivered"},
+    {"json", NULL, "print the figures as one JSON object"},
+    {0},
+};
+
+enum { BAD_ROWS_SHOWN = 20 };
+
+static void digest_batch(XXH3_state_t *digest, const feed_row *batch)
+{
+    for (size_t i = 0; i < feed_row_columns(batch); i++) {
+        const char *name = feed_row_name(batch, i);
+        const feed_value *value = feed_row_value(batch, i);
+        int64_t head[] = {value->type, value->rank, (int64_t)value->size};
+        XXH3_128bits_update(digest, name, strlen(name) + 1);
+        XXH3_128bits_update(digest, head, sizeof head);
+        XXH3_128bits_update(digest, value->shape, (size_t)value->rank * sizeof *value->shape);
+        XXH3_128bits_update(digest, value->data, value->size);
+    }
+}
+
+static int drain(feed_loader *loader, int64_t epochs, XXH3_state_t *digest)
+{
+    int status = FEED_END;
+    for (int64_t epoch = 0; status == FEED_END && epoch < epochs; epoch++) {
+        feed_row *batch;
+        while ((status = cli_next(loader, &batch)) == FEED_OK) {
+            if (digest)
+                digest_batch(digest, batch);
+            feed_row_free(batch);
+        }
+    }
+    return status;
+}
+
+static int print_json(const feed_stats *stats, const char *digest)
+{
+    char *text;
+    int status = feed_stats_json(stats, &text);
+    if (status)
+        return cli_report(status);
+    json_t *object = json_loads(text, 0, NULL);
+    feed_free(text);
+    bool failed =
+        json_object_set_new(object, "digest", digest ? json_string(digest) : json_null()) ||
+        json_dumpf(object, stdout, JSON_REAL_PRECISION(6));
+    json_decref(object);
+    putchar('\n');
+    return failed ? cli_complain(EXIT_FAILED, "cannot write the figures") : EXIT_DONE;
+}
+
+static void print_bad_rows(const feed_stats *stats)
+{
+    int64_t count = stats->skipped + stats->replaced;
+    if (!count)
+        return;
+    printf("\nBad rows: %" PRId64 " skipped, %" PRId64 " replaced\n", stats->skipped,
+           stats->replaced);
+    size_t shown = stats->bad_row_count < BAD_ROWS_SHOWN ? stats->bad_row_count : BAD_ROWS_SHOWN;
+    for (size_t i = stats->bad_row_count - shown; i < stats->bad_row_count; i++)
+        printf("  %s: %s: %s\n", stats->bad_rows[i]->stage, stats->bad_rows[i]->origin,
+               stats->bad_rows[i]->message);
+    if (count > (int64_t)shown)
+        printf("  These are the latest %zu; feedline check lists them all.\n", shown);
+}
+
+static int print_table(const feed_stats *stats, const char *digest)
+{
+    char *table;
+    int status = feed_stats_table(stats, &table);
+    if (status)
+        return cli_report(status);
+    puts(table);
+    feed_free(table);
+    print_bad_rows(stats);
+    if (digest)
+        printf("\ndigest %s\n", digest);
+    return EXIT_DONE;
+}
+
+static int print_figures(feed_loader *loader, bool json, const XXH3_state_t *digest)
+{
+    char hex[33] = "";
+    if (digest) {
+        XXH128_hash_t hash = XXH3_128bits_digest(digest);
+        snprintf(hex, sizeof hex, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    }
+    feed_stats *stats;
+    int status = feed_loader_stats(loader, FEED_SPAN_RUN, &stats);
+    if (status)
+        return cli_report(status);
+    int result = (json ? print_json : print_table)(stats, digest ? hex : NULL);
+    feed_stats_free(stats);
+    return result;
+}
+
+static int run(const cli_arguments *arguments)
+{
+    int64_t epochs = 1;
+    feed_loader *loader = NULL;
+    XXH3_state_t *digest = NULL;
+    int result = cli_number(arguments, "epochs", 1, &epochs);
+    if (!result && cli_value(arguments, "digest") &&
+        (!(digest = XXH3_createState()) || XXH3_128bits_reset(digest)))
+        result = cli_complain(EXIT_FAILED, "out of memory");
+    if (!result)
+        result = cli_open_loader(arguments, NULL, &loader);
+    if (!result)
+        result = cli_report(drain(loader, epochs, digest));
+    if (!result)
+        result = print_figures(loader, cli_value(arguments, "json"), digest);
+    feed_loader_free(loader);
+    XXH3_freeState(digest);
+    return result;
+}
+
+const cli_command cli_command_run = {
+    "run", "SPEC", "Drains the pipeline, and shows each stage's figures and the bottleneck.",
+    run_flags, run};
