@@ -1,0 +1,5 @@
+library_sources += files(
+  'image.c',
+)
+
+subdir('augment')

@@ -1,1 +1,2 @@
 /* Images. */
+#include "spec/entries/augment.inc"
