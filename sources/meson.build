@@ -1,6 +1,7 @@
 library_sources += files(
   'arrays.c',
   'generator.c',
+  'paths.c',
   'range.c',
   'sequence.c',
 )

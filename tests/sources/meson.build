@@ -1,0 +1,1 @@
+unit_tests += {'paths': files('test_paths.c')}
