@@ -12,7 +12,9 @@
 
 #include <feedline/catalog.h>
 #include <feedline/dataset.h>
+#include <feedline/executor.h>
 #include <feedline/loader.h>
+#include <feedline/model.h>
 #include <feedline/row.h>
 #include <feedline/spec.h>
 #include <feedline/stats.h>
