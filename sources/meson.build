@@ -2,6 +2,8 @@ library_sources += files(
   'arrays.c',
   'generator.c',
   'paths.c',
+  'idx.c',
   'range.c',
   'sequence.c',
 )
+required_libraries += {'zlib': 'zlib1g-dev'}

@@ -1,4 +1,5 @@
 /* The engine's own sources and operators. */
+ENTRY(feed_dataset_def, feed_source_idx)
 ENTRY(feed_dataset_def, feed_source_range)
 ENTRY(feed_dataset_def, feed_source_arrays)
 ENTRY(feed_dataset_def, feed_source_sequence)
