@@ -43,7 +43,10 @@ int feed_catalog_search(unsigned kinds, const char *name, const feed_entry **ent
             other_kind = entries[i];
         }
     }
-    const char *kind = kinds ? feed_kind_name((feed_kind)__builtin_ctz(kinds)) : "entry";
+    const char *kind = __builtin_popcount(kinds) == 1
+                           ? feed_kind_name((feed_kind)__builtin_ctz(kinds))
+                       : kinds == ~0U ? "entry"
+                                      : "source or operator";
     if (other_kind) {
         const char *its = feed_kind_name(other_kind->kind);
         return feed_fail(FEED_ERR_INVALID, "%s is %s %s, and %s %s is needed here%s", name,
@@ -59,5 +62,5 @@ int feed_catalog_search(unsigned kinds, const char *name, const feed_entry **ent
 
 int feed_catalog_find(feed_kind kind, const char *name, const feed_entry **entry)
 {
-    return feed_catalog_search((unsigned)kind <= FEED_KIND_MODEL ? 1U << kind : 0, name, entry);
+    return feed_catalog_search((unsigned)kind <= FEED_KIND_MODEL ? 1U << kind : ~0U, name, entry);
 }

@@ -10,6 +10,7 @@
 #include <feedline/status.h>
 
 typedef enum feed_kind {
+    FEED_KIND_ANY = -1, /* for feed_catalog_find() */
     FEED_KIND_SOURCE = 0,
     FEED_KIND_OPERATOR = 1,
     FEED_KIND_TRANSFORM = 2,

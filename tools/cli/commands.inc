@@ -7,3 +7,5 @@ COMMAND(run)
 #ifdef FEED_WITH_TRAINER
 /* Training. */
 #endif
+
+COMMAND(help)

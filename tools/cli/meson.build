@@ -1,6 +1,7 @@
 cli_sources = files(
   'arguments.c',
   'common.c',
+  'help.c',
   'main.c',
   'progress.c',
   'run.c',
