@@ -1,0 +1,7 @@
+# The programs that the suites run. tools/bench/run builds them.
+bench_programs = [
+  feedline_command,
+  executable('synthetic', 'synthetic.c', dependencies: feedline_dep, build_by_default: false),
+]
+
+alias_target('benchmarks', bench_programs)

@@ -1,0 +1,144 @@
+"""What a benchmark suite works with: feedline, the peers, the data, and a way to compare."""
+
+import functools
+import json
+import os
+import pathlib
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+HERE = pathlib.Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+BUILD = ROOT / "build"
+FASHION = pathlib.Path("/usr/share/datasets/fashion-mnist")
+PHOTO_COUNT = 4000
+
+Measure = Callable[[], float]
+
+
+class Missing(Exception):
+    """A suite cannot run here; the message says what it needs."""
+
+
+@dataclass
+class Result:
+    title: str
+    unit: str
+    ours: float
+    peers: dict[str, float | None] = field(default_factory=dict)  # None: not installed
+    lower_is_better: bool = False
+
+    def ratio(self, peer: float) -> float:
+        """How many times better feedline is."""
+        return peer / self.ours if self.lower_is_better else self.ours / peer
+
+
+def run_json(words: Sequence[object], env: Mapping[str, str] | None = None) -> Any:
+    """Runs a program, and reads the last line that it prints as JSON."""
+    done = subprocess.run(
+        [str(word) for word in words],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        check=False,
+    )
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(map(str, words))} failed:\n{done.stderr[-2000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def figure(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+@dataclass
+class Bench:
+    scratch: pathlib.Path  # removed at the end
+    pythons: Sequence[str]  # the interpreters to look for peers in
+    data_folder: pathlib.Path
+    user_folder: pathlib.Path | None
+    repeats: int
+    results: list[Result] = field(default_factory=list)
+    cores: int = len(os.sched_getaffinity(0))
+    command: pathlib.Path = BUILD / "tools" / "cli" / "feedline"
+
+    def data(self, name: str) -> pathlib.Path:
+        """A path in the sample data. Without it, the suite is left out."""
+        if not (self.data_folder / name).exists():
+            raise Missing(f"it needs {self.data_folder / name}; see --data")
+        return self.data_folder / name
+
+    @functools.cached_property
+    def photos(self) -> pathlib.Path:
+        """The user's class folders, or the sample photos linked a few thousand times."""
+        if self.user_folder:
+            return self.user_folder
+        files = sorted(self.data("photos").glob("*/*"))
+        for copy in range(-(-PHOTO_COUNT // len(files))):
+            for file in files:
+                link = self.scratch / "photos" / file.parent.name / f"{copy}-{file.name}"
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(file)
+        return self.scratch / "photos"
+
+    def spec(self, text: str) -> pathlib.Path:
+        """Writes a spec into the scratch folder."""
+        path = self.scratch / f"spec-{len(list(self.scratch.glob('spec-*')))}.yaml"
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    def feedline(self, *words: object) -> Any:
+        """Runs the command with --json, as in feedline("run", spec)["rows_per_s"]."""
+        return run_json([self.command, *words, "--json"])
+
+    def python_with(self, module: str) -> str | None:
+        """The first interpreter that has a module."""
+        test = f"import importlib.util as u, sys; sys.exit(not u.find_spec({module!r}))"
+        for python in self.pythons:
+            if not subprocess.run(
+                [python, "-c", test], capture_output=True, check=False
+            ).returncode:
+                return python
+        return None
+
+    def peer(self, module: str, key: str, script: str, *words: object) -> Measure | None:
+        """A measure that runs peers/SCRIPT and takes `key` from its JSON; None without `module`."""
+        python = self.python_with(module)
+        if python is None:
+            return None
+        return lambda: float(run_json([python, HERE / "peers" / script, *words])[key])
+
+    def compare(
+        self,
+        title: str,
+        unit: str,
+        ours: Measure,
+        peers: Mapping[str, Measure | None] | None = None,
+        lower_is_better: bool = False,
+    ) -> Result:
+        """Takes the measures in turn, several times over, and records the median of each."""
+        present = {name: measure for name, measure in (peers or {}).items() if measure}
+        rounds = [[measure() for measure in (ours, *present.values())] for _ in range(self.repeats)]
+        own, *others = (statistics.median(column) for column in zip(*rounds, strict=True))
+        medians = dict(zip(present, others, strict=True))
+        return self.record(
+            Result(
+                title, unit, own, {name: medians.get(name) for name in peers or {}}, lower_is_better
+            )
+        )
+
+    def record(self, result: Result) -> Result:
+        """Prints and keeps a result; compare() calls this."""
+        self.results.append(result)
+        print(f"\n{result.title} ({result.unit})\n  {'feedline':<40}{figure(result.ours):>12}")
+        for name, value in result.peers.items():
+            outcome = (
+                f"{figure(value):>12}  {result.ratio(value):6.2f}x" if value else "not installed"
+            )
+            print(f"  {name:<40}{outcome}")
+        sys.stdout.flush()
+        return result
