@@ -1,2 +1,3 @@
 subdir('image')
+subdir('tensor')
 subdir('text')

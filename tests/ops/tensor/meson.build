@@ -1,0 +1,1 @@
+unit_tests += {'tensor': files('test_tensor.c')}
