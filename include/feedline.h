@@ -15,6 +15,7 @@
 #include <feedline/executor.h>
 #include <feedline/loader.h>
 #include <feedline/model.h>
+#include <feedline/records.h>
 #include <feedline/row.h>
 #include <feedline/spec.h>
 #include <feedline/stats.h>

@@ -11,7 +11,7 @@
 const char *feed_kind_name(feed_kind kind)
 {
     static const char *const names[] = {"source", "operator",  "transform", "loader", "layer",
-                                        "loss",   "optimizer", "schedule",  "model"};
+                                        "loss",   "optimizer", "schedule",  "model",  "writer"};
     return (size_t)kind < FEED_COUNT(names) ? names[kind] : "unknown";
 }
 

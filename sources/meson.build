@@ -1,3 +1,4 @@
+subdir('records')
 library_sources += files(
   'arrays.c',
   'generator.c',

@@ -62,5 +62,5 @@ int feed_catalog_search(unsigned kinds, const char *name, const feed_entry **ent
 
 int feed_catalog_find(feed_kind kind, const char *name, const feed_entry **entry)
 {
-    return feed_catalog_search((unsigned)kind <= FEED_KIND_MODEL ? 1U << kind : ~0U, name, entry);
+    return feed_catalog_search((unsigned)kind <= FEED_KIND_WRITER ? 1U << kind : ~0U, name, entry);
 }

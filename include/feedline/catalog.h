@@ -20,6 +20,7 @@ typedef enum feed_kind {
     FEED_KIND_OPTIMIZER = 6,
     FEED_KIND_SCHEDULE = 7,
     FEED_KIND_MODEL = 8,
+    FEED_KIND_WRITER = 9,
 } feed_kind;
 
 typedef enum feed_option_type {

@@ -1,6 +1,7 @@
 /* Everything built in, as ENTRY(descriptor's type, its name), in the order that help lists it. */
 // clang-format off
 #include "spec/entries/files.inc"
+#include "spec/entries/records.inc"
 #include "spec/entries/core.inc"
 #include "spec/entries/image.inc"
 #include "spec/entries/text.inc"

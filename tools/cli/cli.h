@@ -56,6 +56,15 @@ int cli_number(const cli_arguments *arguments, const char *flag, int64_t least, 
  */
 int cli_complain(int status, const char *format, ...) CLI_PRINTF(2, 3);
 
+/* Text that is safe in a terminal and valid in JSON. It lasts until the next call into the library.
+ */
+const char *cli_printable(const char *text);
+
+/* Prints a JSON value on one line and releases it. NULL stands for one that could not be made.
+ * Returns an exit status. */
+struct json_t;
+int cli_print_json(struct json_t *value);
+
 /* Prints the library's message for a failure and returns the exit status that it calls for, or
  * EXIT_DONE for a status that is no failure. */
 int cli_report(int status);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include <jansson.h>
+
 #include "cli.h"
 
 enum { POLL_MS = 50 };
@@ -16,9 +18,22 @@ int cli_complain(int status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    feed_error_set(FEED_ERR_INVALID, text, 0); /* which escapes it */
-    fprintf(stderr, "feedline: %s\n", feed_error_message());
+    fprintf(stderr, "feedline: %s\n", cli_printable(text));
     return status;
+}
+
+const char *cli_printable(const char *text)
+{
+    feed_error_set(FEED_ERR_INVALID, text, 0); /* which escapes it */
+    return feed_error_message();
+}
+
+int cli_print_json(json_t *value)
+{
+    bool failed = !value || json_dumpf(value, stdout, JSON_REAL_PRECISION(6));
+    json_decref(value);
+    putchar('\n');
+    return failed ? cli_complain(EXIT_FAILED, "cannot write the result as JSON") : EXIT_DONE;
 }
 
 int cli_report(int status)

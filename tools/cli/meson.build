@@ -8,6 +8,7 @@ cli_sources = files(
 )
 
 # Looking at data, and storing it.
+cli_sources += files('pack.c')
 
 if get_option('trainer')
   # Training.

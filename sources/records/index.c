@@ -1,0 +1,98 @@
+#include "sources/records/index.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/array.h"
+#include "pipeline/file.h"
+
+static int check_header(int descriptor, const char *path, uint64_t file_size)
+{
+    feed_records_header header = {FEED_RECORDS_MAGIC, FEED_RECORDS_VERSION};
+    int status =
+        feed_file_read_at(descriptor, path, &header, FEED_MIN(file_size, sizeof header), 0);
+    if (status)
+        return status;
+    if (memcmp(header.magic, FEED_RECORDS_MAGIC, sizeof header.magic) != 0)
+        return feed_fail(FEED_ERR_DATA,
+                         "%s is not a .feed file, as feedline pack writes them; if it was "
+                         "compressed since, unpack it",
+                         path);
+    if (header.version != FEED_RECORDS_VERSION || header.reserved)
+        return feed_fail(FEED_ERR_UNSUPPORTED,
+                         "%s needs a newer feedline, or its header is damaged: it says version "
+                         "%" PRIu32 ", and this release reads version %d",
+                         path, header.version, FEED_RECORDS_VERSION);
+    return FEED_OK;
+}
+
+static int fail_damaged(const char *path)
+{
+    return feed_fail(FEED_ERR_DATA,
+                     "the index of %s is damaged, or the file is several joined into one; copy or "
+                     "pack it again",
+                     path);
+}
+
+static int read_trailer(feed_records_trailer *trailer, int descriptor, const char *path,
+                        uint64_t file_size)
+{
+    uint64_t end = file_size - sizeof *trailer;
+    bool has_room = file_size >= sizeof(feed_records_header) + sizeof *trailer;
+    int status =
+        has_room ? feed_file_read_at(descriptor, path, trailer, sizeof *trailer, end) : FEED_OK;
+    if (status)
+        return status;
+    if (!has_room || memcmp(trailer->magic, FEED_RECORDS_MAGIC, sizeof trailer->magic) != 0)
+        return feed_fail(FEED_ERR_DATA,
+                         "%s is cut short, or its end is damaged: it has %" PRIu64
+                         " bytes, and no index; copy or pack it again",
+                         path, file_size);
+    if (trailer->blocks > end / sizeof(feed_records_entry) ||
+        trailer->index_offset != end - trailer->blocks * sizeof(feed_records_entry))
+        return fail_damaged(path);
+    return FEED_OK;
+}
+
+static bool is_sound(const feed_records_index *index)
+{
+    const feed_records_entry *entry = index->entries;
+    for (uint64_t i = 0; i < index->trailer.blocks; i++, entry++)
+        if (entry[1].end <= entry->end ||
+            entry[1].end - entry->end > FEED_RECORDS_MAX_PAYLOAD + 1 ||
+            entry[1].end_row <= entry->end_row ||
+            entry[1].end_row - entry->end_row > FEED_RECORDS_MAX_PAYLOAD / sizeof(uint32_t))
+            return false;
+    return entry->end == index->trailer.index_offset;
+}
+
+int feed_records_index_read(feed_records_index *index, int descriptor, const char *path,
+                            uint64_t file_size)
+{
+    feed_records_trailer *trailer = &index->trailer;
+    int status = check_header(descriptor, path, file_size);
+    if (!status)
+        status = read_trailer(trailer, descriptor, path, file_size);
+    if (status)
+        return status;
+    feed_records_entry *entries = index->entries = calloc(trailer->blocks + 1, sizeof *entries);
+    if (!entries)
+        return feed_fail_nomem();
+    entries[0].end = sizeof(feed_records_header);
+    status = feed_file_read_at(descriptor, path, entries + 1, trailer->blocks * sizeof *entries,
+                               trailer->index_offset);
+    if (status)
+        return status;
+    bool whole = feed_records_checksum(entries + 1, trailer) == trailer->checksum;
+    return whole && is_sound(index) ? FEED_OK : fail_damaged(path);
+}
+
+uint64_t feed_records_index_find(const feed_records_index *index, uint64_t row)
+{
+    /* Written to compile without a branch, which shuffled rows would mispredict half the time. */
+    uint64_t block = 0;
+    for (uint64_t span = index->trailer.blocks; span > 1; span -= span / 2)
+        block += index->entries[block + span / 2].end_row <= row ? span / 2 : 0;
+    return block;
+}

@@ -1,0 +1,26 @@
+/* A record file's index, read whole and checked. */
+#ifndef FEED_SOURCES_RECORDS_INDEX_H
+#define FEED_SOURCES_RECORDS_INDEX_H
+
+#include "sources/records/format.h"
+
+typedef struct {
+    feed_records_trailer trailer;
+
+    /* Block b lies between entries b and b + 1: the first is made up, and ends with the header. */
+    feed_records_entry *entries;
+} feed_records_index;
+
+/* `entries` is for free(), after a failure too. A file that is not whole is FEED_ERR_DATA. */
+int feed_records_index_read(feed_records_index *index, int descriptor, const char *path,
+                            uint64_t file_size);
+
+static inline uint64_t feed_records_index_rows(const feed_records_index *index)
+{
+    return index->entries[index->trailer.blocks].end_row;
+}
+
+/* The block that holds a row of the file. */
+uint64_t feed_records_index_find(const feed_records_index *index, uint64_t row);
+
+#endif

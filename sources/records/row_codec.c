@@ -1,0 +1,221 @@
+#include "sources/records/row_codec.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "pipeline/utf8.h"
+#include "sources/records/format.h"
+
+static void put_number(feed_text *out, uint64_t number)
+{
+    char bytes[10];
+    size_t size = 0;
+    for (; number >= 0x80; number >>= 7)
+        bytes[size++] = (char)(number | 0x80);
+    bytes[size++] = (char)number;
+    feed_text_append(out, bytes, size);
+}
+
+static void put_string(feed_text *out, const char *string, size_t size)
+{
+    put_number(out, size);
+    if (size)
+        feed_text_append(out, string, size);
+}
+
+static int fail_too_large(void)
+{
+    return feed_fail(FEED_ERR_DATA, "it is larger than a record can be, which is %d MiB",
+                     FEED_RECORDS_MAX_ROW >> 20);
+}
+
+/* Writes slice `index` of the `slices` along the first axis, or with no slices the whole value. */
+static int encode_column(const feed_column *column, int64_t slices, int64_t index, feed_text *out)
+{
+    const feed_value *value = &column->value;
+    size_t name_size = strlen(column->name);
+    if (feed_utf8_valid_prefix(column->name, name_size) < name_size)
+        return feed_fail(FEED_ERR_DATA, "the name of column '%s' is not UTF-8", column->name);
+    if (slices && (!value->rank || value->shape[0] != slices))
+        return feed_fail(FEED_ERR_DATA,
+                         "column '%s' is %s, so a batch of %" PRId64
+                         " cannot be split into rows; write the rows before batch",
+                         column->name, feed_value_describe(value).text, slices);
+    int first_axis = slices > 0;
+    put_string(out, column->name, name_size);
+    put_number(out, value->type);
+    put_number(out, (uint64_t)(value->rank - first_axis));
+    size_t count = 1;
+    for (int i = first_axis; i < value->rank; i++) {
+        put_number(out, (uint64_t)value->shape[i]);
+        count *= (size_t)value->shape[i];
+    }
+
+    size_t size = count * feed_type_size(value->type);
+    if (size > FEED_RECORDS_MAX_ROW)
+        return fail_too_large();
+    if (size)
+        feed_text_append(out, (const char *)value->data + (size_t)index * size, size);
+    for (size_t i = 0; feed_type_is_string(value->type) && i < count; i++) {
+        const char *string = feed_value_string(value, (size_t)index * count + i, &size);
+        if (size > FEED_RECORDS_MAX_ROW)
+            return fail_too_large();
+        put_string(out, string, size);
+    }
+    return FEED_OK;
+}
+
+int feed_record_encode(const feed_row *row, int64_t index, feed_text *out)
+{
+    if (row->count > FEED_RECORDS_MAX_COLUMNS)
+        return feed_fail(FEED_ERR_DATA, "it has %zu columns, and a record has %d at most",
+                         row->count, FEED_RECORDS_MAX_COLUMNS);
+    size_t start = out->size;
+    put_number(out, row->count);
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < row->count; i++) {
+        status = encode_column(&row->columns[i], row->batch_size, index, out);
+        if (!status && out->size - start > FEED_RECORDS_MAX_ROW)
+            status = fail_too_large();
+    }
+    return !status && out->failed ? feed_fail_nomem() : status;
+}
+
+/* Each take_...() moves past what it reads, and is false if that is not there or out of range. */
+
+static bool take_number(feed_bytes *in, uint64_t most, uint64_t *number)
+{
+    *number = 0;
+    for (int shift = 0; in->size && shift < 63; shift += 7) {
+        uint8_t byte = *in->data++;
+        in->size--;
+        *number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return *number <= most;
+    }
+    return false;
+}
+
+static bool take_bytes(feed_bytes *in, uint64_t size, feed_bytes *taken)
+{
+    if (size > in->size)
+        return false;
+    *taken = (feed_bytes){in->data, size};
+    *in = (feed_bytes){in->data + size, in->size - size};
+    return true;
+}
+
+static bool take_string(feed_bytes *in, bool text, feed_bytes *string)
+{
+    uint64_t size;
+    return take_number(in, UINT64_MAX, &size) && take_bytes(in, size, string) &&
+           (!text || feed_utf8_valid_prefix((const char *)string->data, size) == size);
+}
+
+/* A column that has been checked, and is still in its record. */
+typedef struct {
+    feed_bytes name, data;
+    feed_value value; /* with no data */
+    size_t count;
+} stored_column;
+
+static bool take_shape(feed_bytes *in, stored_column *column)
+{
+    uint64_t type, rank, axis;
+    if (!take_number(in, FEED_TEXT, &type) || !take_number(in, FEED_MAX_RANK, &rank))
+        return false;
+    column->value = (feed_value){.type = (feed_type)type, .rank = (int)rank};
+    column->count = 1;
+    for (uint64_t i = 0; i < rank; i++) {
+        if (!take_number(in, INT64_MAX, &axis) ||
+            __builtin_mul_overflow(column->count, axis, &column->count))
+            return false;
+        column->value.shape[i] = (int64_t)axis;
+    }
+    return column->count <= in->size;
+}
+
+static bool take_column(feed_bytes *in, stored_column *column)
+{
+    feed_value *value = &column->value;
+    if (!take_string(in, true, &column->name) || memchr(column->name.data, 0, column->name.size) ||
+        !take_shape(in, column))
+        return false;
+    if (!feed_type_is_string(value->type)) {
+        value->size = column->count * feed_type_size(value->type);
+        return take_bytes(in, value->size, &column->data);
+    }
+    if (!value->rank) {
+        bool taken = take_string(in, value->type == FEED_TEXT, &column->data);
+        value->size = taken ? column->data.size : 0;
+        return taken;
+    }
+    column->data = *in;
+    value->size = feed_strings_size(column->count, 0);
+    for (size_t i = 0; i < column->count; i++) {
+        feed_bytes string;
+        if (!take_string(in, value->type == FEED_TEXT, &string))
+            return false;
+        value->size += string.size;
+    }
+    return true;
+}
+
+static int copy_column(stored_column *column, feed_row *row, feed_work *work)
+{
+    feed_value *value = &column->value;
+    const char *name;
+    int status = feed_work_name(work, (const char *)column->name.data, column->name.size, &name);
+    if (!status)
+        status = feed_work_allocate(work, value);
+    if (status)
+        return status;
+    if (feed_type_is_string(value->type) && value->rank) {
+        *(feed_string_offset *)value->data = 0;
+        feed_bytes string;
+        for (size_t i = 0; i < column->count && take_string(&column->data, false, &string); i++)
+            feed_strings_write(value->data, column->count, i, string.data, string.size);
+    } else {
+        memcpy(value->data, column->data.data, value->size);
+    }
+    return feed_row_put(row, name, value);
+}
+
+/* The block's checksum was right, so this is the fault of whatever wrote the file. */
+#define fail_malformed() feed_fail(FEED_ERR_BAD_ROW, "the record does not follow the .feed format")
+
+int feed_record_decode(feed_bytes record, feed_row *row, feed_work *work)
+{
+    uint64_t columns;
+    if (!take_number(&record, FEED_RECORDS_MAX_COLUMNS, &columns))
+        return fail_malformed();
+    for (uint64_t i = 0; i < columns; i++) {
+        stored_column column;
+        int status =
+            take_column(&record, &column) ? copy_column(&column, row, work) : fail_malformed();
+        if (status)
+            return status;
+    }
+    return record.size || row->count < columns ? fail_malformed() : FEED_OK;
+}
+
+int feed_record_number(feed_bytes record, const char *name, int64_t *number)
+{
+    uint64_t columns;
+    if (!take_number(&record, FEED_RECORDS_MAX_COLUMNS, &columns))
+        return fail_malformed();
+    for (uint64_t i = 0; i < columns; i++) {
+        stored_column column;
+        if (!take_column(&record, &column))
+            return fail_malformed();
+        if (column.name.size != strlen(name) ||
+            memcmp(column.name.data, name, column.name.size) != 0 || column.value.rank ||
+            feed_type_is_string(column.value.type))
+            continue;
+        max_align_t aligned;
+        column.value.data = memcpy(&aligned, column.data.data, column.data.size);
+        *number = feed_value_int(&column.value, 0);
+        return FEED_OK;
+    }
+    return feed_fail(FEED_ERR_INVALID, "it has no column '%s' of one number", name);
+}

@@ -1,0 +1,21 @@
+/* One row as bytes, and back. */
+#ifndef FEED_SOURCES_RECORDS_ROW_CODEC_H
+#define FEED_SOURCES_RECORDS_ROW_CODEC_H
+
+#include "pipeline/work.h"
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} feed_bytes;
+
+/* Appends the row; or, if it is a batch, its row `index`. */
+int feed_record_encode(const feed_row *row, int64_t index, feed_text *out);
+
+/* Copies the columns into `row`. Bytes that are no row are FEED_ERR_BAD_ROW. */
+int feed_record_decode(feed_bytes record, feed_row *row, feed_work *work);
+
+/* Reads the column `name`, which must be one number. */
+int feed_record_number(feed_bytes record, const char *name, int64_t *number);
+
+#endif

@@ -1,0 +1,42 @@
+/* The files that one writing makes. They stay under hidden names until all of them are whole. */
+#ifndef FEED_SOURCES_RECORDS_SHARDS_H
+#define FEED_SOURCES_RECORDS_SHARDS_H
+
+#include "pipeline/file.h"
+#include "sources/records/block.h"
+
+/* So that their names sort as their numbers do. */
+enum { FEED_MAX_SHARDS = 100000 };
+
+/* The caller sets the first three members, and the rest start as zeros. */
+typedef struct {
+    const char *path;
+    int64_t shard_rows, shard_size; /* both FEED_UNSET: one file, at `path` itself */
+
+    feed_new_file *files;
+    const char **paths;
+    size_t count, file_capacity, path_capacity;
+    int64_t bytes; /* of all files */
+
+    /* Of the last file. */
+    feed_records_entry *index;
+    size_t blocks, index_capacity;
+    feed_records_entry last;
+    uint64_t previous;
+} feed_shards;
+
+int feed_shards_open(feed_shards *shards);
+
+/* Adds blocks that lie back to back in `data`. None may reach across a multiple of `shard_rows`. */
+int feed_shards_add(feed_shards *shards, const char *data, const feed_block_facts *blocks,
+                    size_t count);
+
+int feed_shards_commit(feed_shards *shards);
+
+/* Always comes last. It removes what was not committed. */
+void feed_shards_close(feed_shards *shards);
+
+/* The size of a path without its ending ".feed" and the shard's number before that. */
+size_t feed_shard_stem(const char *path);
+
+#endif

@@ -1,0 +1,129 @@
+/* feedline pack: writes a pipeline's rows to record files. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jansson.h>
+
+#include "cli.h"
+
+/* Those before "seed" are the writer's options. */
+static const cli_flag pack_flags[] = {
+    {"level", "N", "zstd's level, up to 19; 0 for no compression (default 3)"},
+    {"block-size", "SIZE", "rows that are compressed together (default 8KiB)"},
+    {"shard-rows", "N", "split into OUT-00000.feed and so on, of this many rows"},
+    {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},
+    {"seed", "N", "the seed, in place of the spec's"},
+    {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
+    {"json", NULL, "print the result as one JSON object"},
+    {0},
+};
+
+typedef struct {
+    feed_loader *loader;
+    bool json;
+    double began;
+    cli_progress bar;
+    int result;
+} packing;
+
+static int write_options(const cli_arguments *arguments, FILE *to)
+{
+    for (const cli_flag *flag = pack_flags; strcmp(flag->name, "seed") != 0; flag++) {
+        const char *value = cli_value(arguments, flag->name);
+        char *quoted;
+        if (!value)
+            continue;
+        int status = feed_option_quote(value, &quoted);
+        if (status)
+            return status;
+        for (const char *letter = flag->name; *letter; letter++)
+            fputc(*letter == '-' ? '_' : *letter, to);
+        fprintf(to, "=%s | ", quoted);
+        feed_free(quoted);
+    }
+    return FEED_OK;
+}
+
+static int print_json(const feed_records_progress *done, const feed_stats *stats, double seconds)
+{
+    json_t *files = json_array();
+    for (size_t i = 0; i < done->file_count; i++)
+        json_array_append_new(files, json_string(cli_printable(done->paths[i])));
+    return cli_print_json(
+        json_pack("{sI sI sI sI sI sf so}", "rows", (json_int_t)done->rows, "skipped",
+                  (json_int_t)stats->skipped, "replaced", (json_int_t)stats->replaced, "row_bytes",
+                  (json_int_t)done->row_bytes, "file_bytes", (json_int_t)done->file_bytes,
+                  "seconds", seconds, "files", files));
+}
+
+static void print_summary(const feed_records_progress *done, const feed_stats *stats,
+                          double seconds)
+{
+    printf("Packed %" PRId64 " row%s into %s", done->rows, done->rows == 1 ? "" : "s",
+           cli_printable(done->paths[0]));
+    if (done->file_count > 1)
+        printf(" ... %s (%zu shards)", cli_printable(done->paths[done->file_count - 1]),
+               done->file_count);
+    printf(": %.2f MB, from %.2f MB, in %.1f s\n", (double)done->file_bytes / 1e6,
+           (double)done->row_bytes / 1e6, seconds);
+    if (stats->skipped || stats->replaced)
+        printf("Bad rows: %" PRId64 " skipped, %" PRId64 " replaced; feedline check lists them.\n",
+               stats->skipped, stats->replaced);
+}
+
+static int finish(packing *self, const feed_records_progress *done)
+{
+    feed_stats *stats = NULL;
+    double seconds = cli_seconds() - self->began;
+    cli_progress_clear(&self->bar);
+    int result = cli_report(feed_loader_stats(self->loader, FEED_SPAN_RUN, &stats));
+    if (stats && self->json)
+        result = print_json(done, stats, seconds);
+    else if (stats)
+        print_summary(done, stats, seconds);
+    feed_stats_free(stats);
+    return result;
+}
+
+static int watch(const feed_records_progress *progress, void *user)
+{
+    packing *self = user;
+    if (progress->done) {
+        self->result = finish(self, progress);
+        return FEED_OK;
+    }
+    char note[32];
+    snprintf(note, sizeof note, "%.1f MB", (double)progress->file_bytes / 1e6);
+    cli_progress_show(&self->bar, "packing", progress->rows, progress->total_rows, note);
+    return cli_interrupted() ? FEED_ERR_CANCELLED : FEED_OK;
+}
+
+static int pack(const cli_arguments *arguments)
+{
+    /* The path is overwritten, so a slip such as `pack a.yaml b.yaml` must not go through. */
+    const char *path = arguments->operands[1], *ending = strrchr(path, '.');
+    if (!ending || strcmp(ending, ".feed") != 0)
+        return cli_complain(EXIT_USAGE, "the file to write must end in .feed, unlike '%s'", path);
+
+    char *options = NULL;
+    size_t size;
+    FILE *text = open_memstream(&options, &size);
+    int result = text ? cli_report(write_options(arguments, text)) : EXIT_DONE;
+    if (!text || fclose(text))
+        result = cli_complain(EXIT_FAILED, "out of memory");
+    packing self = {.json = cli_value(arguments, "json"), .began = cli_seconds()};
+    if (!result)
+        result = cli_open_loader(arguments, NULL, &self.loader);
+    if (!result) {
+        int status = feed_records_write(self.loader, path, options, watch, &self);
+        cli_progress_clear(&self.bar);
+        result = status ? cli_report(status) : self.result;
+    }
+    feed_loader_free(self.loader);
+    free(options);
+    return result;
+}
+
+const cli_command cli_command_pack = {"pack", "SPEC OUT.feed", "Writes the rows to a record file.",
+                                      pack_flags, pack};
