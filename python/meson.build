@@ -1,0 +1,18 @@
+python = import('python').find_installation()
+python_headers = python.dependency(required: false)
+if not python_headers.found() or not cc.has_header('Python.h', dependencies: python_headers)
+  error('feedline needs the headers of Python, which are missing. On Debian or Ubuntu:\n'
+        + '    sudo apt-get install python3-dev')
+endif
+
+extension_sources = files(
+  'extension/callbacks.c',
+  'extension/dataset.c',
+  'extension/loader.c',
+  'extension/module.c',
+  'extension/threads.c',
+  'extension/values.c',
+)
+generate_entries = files('generate.py')
+
+subdir('feedline')

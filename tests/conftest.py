@@ -1,14 +1,20 @@
-"""What the Python tests share: the built command, and the data that lies beside the checkout."""
+"""What the Python tests share: the built command and package, and the data beside the checkout."""
 
 import json
 import os
 import pathlib
 import subprocess
+import sys
 
 import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 BUILD = pathlib.Path(os.environ.get("FEED_TEST_BUILD", ROOT / "build"))
+
+# `meson configure build -Dpython=true` puts the package there. Programs that tests start get it too.
+PACKAGE_PATH = str(BUILD.resolve() / "python")
+sys.path.insert(0, PACKAGE_PATH)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGE_PATH, os.getenv("PYTHONPATH")]))
 
 
 class Command:

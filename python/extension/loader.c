@@ -1,0 +1,226 @@
+/* Loaders. The capsule has no destructor: the Python object around it calls loader_free(). */
+#include "extension.h"
+
+#define LOADER "feedline.loader"
+
+static int loader_arg(PyObject *capsule, void *loader)
+{
+    return unwrap(capsule, LOADER, loader);
+}
+
+static PyObject *loader_open(PyObject *module, PyObject *args)
+{
+    feed_dataset *data;
+    const char *options;
+    if (!PyArg_ParseTuple(args, "O&y", dataset_arg, &data, &options))
+        return NULL;
+    feed_loader *loader = NULL;
+    int status;
+    WITHOUT_GIL(status = feed_loader_open(data, options, &loader));
+    PyObject *capsule = status ? raise_status(status) : PyCapsule_New(loader, LOADER, NULL);
+    if (!capsule)
+        feed_loader_free(loader);
+    return capsule;
+}
+
+/* The next batch as a dict, or None at the end of an epoch. */
+static PyObject *loader_next(PyObject *module, PyObject *capsule)
+{
+    feed_loader *loader;
+    if (!loader_arg(capsule, (void *)&loader))
+        return NULL;
+    feed_row *batch;
+    int status = FEED_ERR_TIMEOUT;
+    while (status == FEED_ERR_TIMEOUT) {
+        if (PyErr_CheckSignals())
+            return NULL;
+        WITHOUT_GIL(status = feed_loader_next(loader, WAIT_SLICE_MS, &batch));
+    }
+    if (status)
+        return none_result(status == FEED_END ? FEED_OK : status);
+    PyObject *columns = row_to_dict(batch, false);
+    feed_row_free(batch);
+    return columns;
+}
+
+static PyObject *act(PyObject *args, int (*action)(feed_loader *))
+{
+    feed_loader *loader;
+    if (!PyArg_ParseTuple(args, "O&", loader_arg, &loader))
+        return NULL;
+    int status;
+    WITHOUT_GIL(status = action(loader));
+    return none_result(status);
+}
+
+static int cancel(feed_loader *loader)
+{
+    feed_loader_cancel(loader);
+    return FEED_OK;
+}
+
+static PyObject *loader_begin(PyObject *module, PyObject *args)
+{
+    return act(args, feed_loader_begin);
+}
+
+static PyObject *loader_cancel(PyObject *module, PyObject *args)
+{
+    return act(args, cancel);
+}
+
+static PyObject *loader_close(PyObject *module, PyObject *args)
+{
+    return act(args, feed_loader_close);
+}
+
+static void destroy(void *loader)
+{
+    feed_loader_free(loader);
+}
+
+static PyObject *loader_free(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    PyObject *owner;
+    if (!PyArg_ParseTuple(args, "O&O", loader_arg, &loader, &owner))
+        return NULL;
+    WITHOUT_GIL(feed_loader_cancel(loader));
+    destroy_safely(destroy, loader, owner);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *loader_length(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    if (!PyArg_ParseTuple(args, "O&", loader_arg, &loader))
+        return NULL;
+    return PyLong_FromLongLong(feed_loader_length(loader));
+}
+
+static PyObject *loader_epoch(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    if (!PyArg_ParseTuple(args, "O&", loader_arg, &loader))
+        return NULL;
+    int64_t epoch;
+    WITHOUT_GIL(epoch = feed_loader_epoch(loader));
+    return epoch < 0 ? raise_status(FEED_ERR_FORKED) : PyLong_FromLongLong(epoch);
+}
+
+static PyObject *loader_set_epoch(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    long long epoch;
+    if (!PyArg_ParseTuple(args, "O&L", loader_arg, &loader, &epoch))
+        return NULL;
+    int status;
+    WITHOUT_GIL(status = feed_loader_set_epoch(loader, epoch));
+    return none_result(status);
+}
+
+static PyObject *loader_save(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    if (!PyArg_ParseTuple(args, "O&", loader_arg, &loader))
+        return NULL;
+    char *state = NULL;
+    int status;
+    WITHOUT_GIL(status = feed_loader_save(loader, &state));
+    return text_result(status, state);
+}
+
+static PyObject *loader_restore(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    const char *state;
+    if (!PyArg_ParseTuple(args, "O&s", loader_arg, &loader, &state))
+        return NULL;
+    int status;
+    WITHOUT_GIL(status = feed_loader_restore(loader, state));
+    return none_result(status);
+}
+
+static PyObject *steer(PyObject *args, int (*change)(feed_loader *, const char *, int))
+{
+    feed_loader *loader;
+    const char *stage;
+    int workers, status;
+    if (!PyArg_ParseTuple(args, "O&zi", loader_arg, &loader, &stage, &workers))
+        return NULL;
+    WITHOUT_GIL(status = change(loader, stage, workers));
+    return none_result(status);
+}
+
+static PyObject *loader_set_workers(PyObject *module, PyObject *args)
+{
+    return steer(args, feed_loader_set_workers);
+}
+
+static PyObject *loader_add_workers(PyObject *module, PyObject *args)
+{
+    return steer(args, feed_loader_add_workers);
+}
+
+static PyObject *loader_workers(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    const char *stage;
+    int workers, status;
+    if (!PyArg_ParseTuple(args, "O&z", loader_arg, &loader, &stage))
+        return NULL;
+    WITHOUT_GIL(status = feed_loader_workers(loader, stage, &workers));
+    return status ? raise_status(status) : PyLong_FromLong(workers);
+}
+
+static PyObject *loader_add_hook(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    const char *stage;
+    PyObject *function;
+    long long every;
+    if (!PyArg_ParseTuple(args, "O&zOL", loader_arg, &loader, &stage, &function, &every))
+        return NULL;
+    feed_hook hook = {call_hook, function, NULL, every};
+    int status;
+    WITHOUT_GIL(status = feed_loader_add_hook(loader, stage, hook));
+    return none_result(status);
+}
+
+/* A snapshot of the figures, as JSON or as a table. */
+static PyObject *loader_stats(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    int recent, table, status;
+    if (!PyArg_ParseTuple(args, "O&pp", loader_arg, &loader, &recent, &table))
+        return NULL;
+    feed_stats *stats;
+    char *text = NULL;
+    feed_span span = recent ? FEED_SPAN_RECENT : FEED_SPAN_RUN;
+    WITHOUT_GIL(status = feed_loader_stats(loader, span, &stats));
+    if (!status) {
+        status = table ? feed_stats_table(stats, &text) : feed_stats_json(stats, &text);
+        feed_stats_free(stats);
+    }
+    return text_result(status, text);
+}
+
+PyMethodDef loader_methods[] = {
+    {"loader_next", loader_next, METH_O, NULL},
+    METHOD(loader_open),
+    METHOD(loader_begin),
+    METHOD(loader_cancel),
+    METHOD(loader_close),
+    METHOD(loader_free),
+    METHOD(loader_length),
+    METHOD(loader_epoch),
+    METHOD(loader_set_epoch),
+    METHOD(loader_save),
+    METHOD(loader_restore),
+    METHOD(loader_set_workers),
+    METHOD(loader_add_workers),
+    METHOD(loader_workers),
+    METHOD(loader_add_hook),
+    METHOD(loader_stats),
+    {0},
+};

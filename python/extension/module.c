@@ -1,0 +1,131 @@
+/* The module, the catalog, and errors in both directions. */
+#include "extension.h"
+
+struct package package;
+
+PyObject *raise_status(int status)
+{
+    PyObject *error =
+        PyObject_CallFunction(package.error, "ssK", feed_status_name(status), feed_error_message(),
+                              (unsigned long long)feed_error_tag());
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+    return NULL;
+}
+
+int fail_from_exception(int usual)
+{
+    PyObject *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    if (traceback)
+        PyException_SetTraceback(exception, traceback);
+    PyObject *failure = PyObject_CallFunction(package.failure, "Oi", exception, usual);
+    Py_XDECREF(type);
+    Py_XDECREF(exception);
+    Py_XDECREF(traceback);
+
+    int status = FEED_ERR_STOPPED;
+    const char *message = "a Python function raised an exception that could not be described";
+    unsigned long long tag = 0;
+    if (!failure || !PyArg_ParseTuple(failure, "iyK", &status, &message, &tag))
+        PyErr_Clear();
+    feed_error_set(status, message, tag);
+    Py_XDECREF(failure);
+    return status;
+}
+
+PyObject *none_result(int status)
+{
+    return status ? raise_status(status) : Py_NewRef(Py_None);
+}
+
+PyObject *text_result(int status, char *text)
+{
+    if (status)
+        return raise_status(status);
+    PyObject *result = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+    feed_free(text);
+    return result;
+}
+
+int unwrap(PyObject *capsule, const char *name, void *out)
+{
+    void *pointer = PyCapsule_GetPointer(capsule, name);
+    memcpy(out, (const void *)&pointer, sizeof pointer);
+    return pointer != NULL;
+}
+
+/* Takes over `item`. If it is NULL or cannot be added, the list is released and becomes NULL. */
+static void append(PyObject **list, PyObject *item)
+{
+    if (!item || PyList_Append(*list, item))
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
+static PyObject *describe_option(const feed_option *option)
+{
+    PyObject *choices = PyList_New(0);
+    for (size_t i = 0; choices && option->choices && option->choices[i]; i++)
+        append(&choices, PyUnicode_FromString(option->choices[i]));
+    return Py_BuildValue("sssziiNz", option->name, option->help,
+                         feed_option_type_name(option->type), option->def, option->required,
+                         option->min_items, choices, option->keyword);
+}
+
+static PyObject *describe_entry(const feed_entry *entry)
+{
+    PyObject *options = PyList_New(0);
+    for (size_t i = 0; options && feed_entry_option(entry, i); i++)
+        append(&options, describe_option(feed_entry_option(entry, i)));
+    return Py_BuildValue("sssiN", feed_kind_name(entry->kind), entry->name, entry->summary,
+                         entry->takes, options);
+}
+
+static PyObject *catalog(PyObject *module, PyObject *args)
+{
+    PyObject *entries = PyList_New(0);
+    for (size_t i = 0; entries && feed_catalog_entry(i); i++)
+        append(&entries, describe_entry(feed_catalog_entry(i)));
+    return entries;
+}
+
+static PyObject *quote(PyObject *module, PyObject *args)
+{
+    const char *text;
+    char *quoted = NULL;
+    if (!PyArg_ParseTuple(args, "y", &text))
+        return NULL;
+    int status = feed_option_quote(text, &quoted);
+    return text_result(status, quoted);
+}
+
+static PyObject *connect(PyObject *module, PyObject *args)
+{
+    if (!PyArg_ParseTuple(args, "OOOO", &package.as_array, &package.to_column, &package.error,
+                          &package.failure))
+        return NULL;
+    Py_INCREF(args); /* for good, and with it the functions */
+    return Py_NewRef(Py_None);
+}
+
+static PyMethodDef methods[] = {METHOD(catalog), METHOD(quote), METHOD(connect), {0}};
+
+#define ADD_STATUS(name, value, summary) || PyModule_AddIntConstant(module, #name, value)
+
+PyMODINIT_FUNC PyInit__core(void);
+PyMODINIT_FUNC PyInit__core(void)
+{
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "feedline._core", NULL, -1, methods};
+    PyObject *module = PyModule_Create(&definition);
+    if (!module)
+        return NULL;
+    if (threads_init() || values_init() || PyModule_AddFunctions(module, thread_methods) ||
+        PyModule_AddFunctions(module, dataset_methods) ||
+        PyModule_AddFunctions(module, loader_methods) ||
+        PyModule_AddStringConstant(module, "version", feed_version()) FEED_STATUS_LIST(ADD_STATUS))
+        Py_CLEAR(module);
+    return module;
+}

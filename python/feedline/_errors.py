@@ -1,0 +1,71 @@
+"""The library's failures as exceptions, and a function's exceptions as failures."""
+
+import collections
+import itertools
+import traceback
+
+from . import _core, _exit
+
+
+class Error(Exception):
+    """A failure of feedline. If a function of yours raised, that exception is its `__cause__`.
+
+    `status` is the library's name for the kind of failure, such as "FEED_ERR_NOT_FOUND".
+    """
+
+    __module__ = "feedline"
+
+    def __init__(self, message: str, status: str = "FEED_ERR_INVALID") -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Misuse(TypeError):
+    """A function's result that no row is to blame for, so `on_error` does not apply."""
+
+
+# An exception waits here while its tag travels to the consumer with the failed row. That of a row
+# which is skipped is never asked for, so only the latest are kept.
+_waiting: collections.deque[tuple[int, BaseException]] = collections.deque(maxlen=4096)
+_tags = itertools.count(1)
+
+
+def to_status(exception: BaseException, usual: int) -> tuple[int, bytes, int]:
+    """The status, message and tag with which a callback reports an exception."""
+    if isinstance(exception, Misuse):
+        return _core.FEED_ERR_DATA, _message(str(exception)), 0
+    status = usual if isinstance(exception, Exception) else _core.FEED_ERR_STOPPED
+    if isinstance(exception, MemoryError):
+        status = _core.FEED_ERR_NOMEM
+    _release_rows(exception)
+    tag = next(_tags)
+    _waiting.append((tag, exception))
+    name, detail = type(exception).__name__, str(exception)
+    return status, _message(f"{name}: {detail}" if detail else name), tag
+
+
+def _message(text: str) -> bytes:
+    return " ".join(text.replace("\0", " ").split()).encode(errors="replace")
+
+
+def _release_rows(exception: BaseException) -> None:
+    """Clears the variables of its frames, which hold rows, and leaves the traceback's lines."""
+    seen = set()
+    link: BaseException | None = exception
+    while link is not None and id(link) not in seen:
+        seen.add(id(link))
+        traceback.clear_frames(link.__traceback__)
+        link = link.__cause__ or link.__context__
+
+
+def from_status(status: str, message: str, tag: int) -> BaseException:
+    """The exception to raise for a failure of the library."""
+    if status == "FEED_ERR_CANCELLED" and _exit.begun:
+        return SystemExit()  # ends a daemon thread's loop without a word
+    cause = dict(_waiting.copy()).get(tag) if tag else None
+    if isinstance(cause, KeyboardInterrupt | SystemExit):
+        return cause
+    error = Error(message, status)
+    if cause is not None:
+        error.__cause__ = cause
+    return error

@@ -1,0 +1,127 @@
+"""The user's functions, in the form that the extension calls them."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._errors import Misuse
+
+Row = dict[str, Any]
+Names = str | Sequence[str] | None
+MapFunction = Callable[[Row], Mapping[str, Any]] | Callable[[Row, Any], Mapping[str, Any]]
+FilterFunction = Callable[[Row], object] | Callable[[Row, Any], object]
+FlatMapFunction = (
+    Callable[[Row], Iterable[Mapping[str, Any]]] | Callable[[Row, Any], Iterable[Mapping[str, Any]]]
+)
+
+
+def _takes(function: Callable[..., Any], position: int, name: str) -> bool:
+    """Whether it wants an argument there. One with a default is its own, unless it has `name`."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # some built-in functions have no signature
+        return False
+    if position >= len(parameters):
+        return False
+    it = parameters[position]
+    by_position = it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD)
+    return by_position and (it.default is it.empty or it.name == name)
+
+
+def _as_row(result: Any) -> Row:
+    if type(result) is dict:
+        return result
+    if isinstance(result, Mapping):
+        return dict(result)
+    raise Misuse(f"the function must give a row, which is a dict, and gave {_describe(result)}")
+
+
+def _describe(value: Any) -> str:
+    return "None" if value is None else f"a {type(value).__name__}"
+
+
+class RowFunction:
+    """A function of a row and, if it takes one, of a generator that is seeded for that row."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"a transform or a function is needed, not {_describe(function)}")
+        self.function = function
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self.random = _takes(function, 1, "rng")
+
+    def _run(self, row: Row, seed: int) -> Any:
+        if self.random:
+            return self.function(row, np.random.Generator(np.random.PCG64(seed)))
+        return self.function(row)
+
+    def map(self, row: Row, seed: int) -> Row:
+        return _as_row(self._run(row, seed))
+
+    def filter(self, row: Row, seed: int) -> bool:
+        return bool(self._run(row, seed))
+
+    def flat_map(self, row: Row, seed: int) -> list[Row]:
+        rows = self._run(row, seed)
+        if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
+            raise Misuse(f"the function must yield rows or list them, and gave {_describe(rows)}")
+        # A generator may change what it has yielded, to yield it again.
+        return [{name: _snapshot(value) for name, value in _as_row(each).items()} for each in rows]
+
+
+def _snapshot(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray | list) else value
+
+
+def _labeller(names: Names) -> Callable[[Any], Row]:
+    """Gives the function that turns a source's item into a row."""
+    labels = [names] if isinstance(names, str) else list(names or ())
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"names has one name twice: {labels}")
+
+    def label(item: Any) -> Row:
+        if not labels:
+            if isinstance(item, Mapping):
+                return dict(item)
+            if hasattr(item, "_asdict"):
+                return dict(item._asdict())
+            raise Misuse(
+                f"an item is {_describe(item)}, not a dict, so its columns need names, as in "
+                'names=("image", "label")'
+            )
+        if isinstance(item, Mapping):
+            raise Misuse("an item is a dict, which has names of its own; leave out names")
+        several = isinstance(item, tuple) or (isinstance(item, list) and len(labels) > 1)
+        values = item if several else (item,)
+        if len(values) != len(labels):
+            raise Misuse(f"an item has {len(values)} values, and names has {len(labels)}")
+        return dict(zip(labels, values, strict=True))
+
+    return label
+
+
+def getter(items: Any, names: Names) -> Callable[[int], Row]:
+    label = _labeller(names)
+    return lambda index: label(items[index])
+
+
+def opener(source: Any, names: Names) -> Callable[[int], Iterator[Row]]:
+    """Gives the function that starts a pass over an iterable, or over a function's result."""
+    label = _labeller(names)
+    if isinstance(source, Iterator):
+        raise TypeError(
+            "an iterator can be read only once, and each epoch reads from the start; pass the "
+            "function that makes it, as in fl.generator(rows) for fl.generator(rows())"
+        )
+    iterable = isinstance(source, Iterable)
+    if not iterable and not callable(source):
+        raise TypeError(f"a function or an iterable is needed, not {_describe(source)}")
+    takes_epoch = not iterable and _takes(source, 0, "epoch")
+
+    def rows(epoch: int) -> Iterator[Row]:
+        for item in source if iterable else source(epoch) if takes_epoch else source():
+            yield label(item)
+
+    return rows

@@ -1,0 +1,245 @@
+"""The loader: one running dataset."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from . import _core, _dataset, _exit, _torch
+from ._catalog import Entry
+from ._dataset import Dataset
+from ._errors import Error
+from ._functions import Row
+from ._methods import LoaderMethods
+from ._options import ENTRIES, encode
+
+_AUTO = 0
+_EVENT_KINDS = ("run_begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "run_end")
+
+
+class Event(NamedTuple):
+    """What a hook is told. Steps count from 1.
+
+    `kind` is "run_begin", "epoch_begin", "step_begin", "step_end", "epoch_end" or "run_end".
+    """
+
+    kind: str
+    epoch: int
+    step: int
+    total_step: int
+
+
+def as_hook(function: Callable[[Event], object]) -> Callable[..., object]:
+    if not callable(function):
+        raise TypeError(f"a hook is a function of an event, not a {type(function).__name__}")
+    return lambda kind, *counts: function(Event(_EVENT_KINDS[kind], *counts))
+
+
+class Loader(LoaderMethods):
+    """Runs a dataset on threads of its own. Each `for` over it is one epoch.
+
+    A batch is a dict of columns. Its arrays are the loader's own buffers, handed over: they are
+    yours to write to and to keep.
+    """
+
+    __module__ = "feedline"
+
+    _handle: Any = None
+
+    def _call(self, entry: Entry, /, data: Dataset, **options: Any) -> None:
+        self._open(data, b"", **options)
+
+    def _open(
+        self,
+        data: Dataset,
+        spec_options: bytes,
+        /,
+        tensors: str = "numpy",
+        columns: Sequence[str] | None = None,
+        pin_memory: bool = False,
+        device: Any = None,
+        **options: Any,
+    ) -> None:
+        if tensors not in ("numpy", "torch"):
+            raise Error(f"tensors is 'numpy' or 'torch', not {tensors!r}")
+        if tensors != "torch" and (pin_memory or device is not None):
+            raise Error("pin_memory and device need tensors='torch'")
+        text = b" | ".join(filter(None, [spec_options, encode(options)]))
+        if _torch.ranks() > 1 and not re.search(rb"\b(shard|rank)\s*=", text):
+            raise Error(
+                f"all {_torch.ranks()} ranks of torch.distributed would see the same rows; give "
+                "rank and world_size, or shard='env', or shard='none' if that is what you want"
+            )
+        self._data = data
+        self._hooks: list[object] = []
+        self._columns = (columns,) if isinstance(columns, str) else columns and tuple(columns)
+        self._tensors = _torch.Tensors(pin_memory, device) if tensors == "torch" else None
+        self._loops = 0
+        self._pid = os.getpid()
+        self._handle = _core.loader_open(_dataset.handle_of(data), text)
+        _exit.running.add(self)
+
+    def __del__(self, free: Any = _core.loader_free) -> None:
+        # `free` is bound early, since this module's names may be gone when the interpreter exits.
+        handle, self._handle = self._handle, None
+        if handle is not None:
+            free(handle, (self._data, self._hooks))
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Loader holds threads; pickle its dataset and its state_dict() instead")
+
+    def __enter__(self) -> Loader:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is KeyboardInterrupt:
+            self.cancel()  # closing would wait for the functions that are running
+        else:
+            self.close()
+
+    def __iter__(self) -> Iterator[Any]:
+        """The rest of the epoch; after a `break`, the next epoch."""
+        _torch.refuse_several_workers()
+        _core.loader_begin(self._handle)
+        self._loops += 1
+        return _Epoch(self)
+
+    def __len__(self) -> int:
+        """The batches that a whole epoch gives this rank. TypeError where it is unknown."""
+        return _dataset.known_length(_core.loader_length(self._handle), "loader")
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def dataset(self) -> Dataset:
+        """The dataset that it runs."""
+        return self._data
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the next batch, from 0."""
+        return int(_core.loader_epoch(self._handle))
+
+    def set_epoch(self, epoch: int) -> None:
+        """Goes to an epoch's start. After `load_state_dict`, the saved epoch keeps its place."""
+        _core.loader_set_epoch(self._handle, epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch delivered: a small dict of plain values."""
+        return dict(json.loads(_core.loader_save(self._handle)))
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Goes to a saved position, and clears a failure."""
+        _core.loader_restore(self._handle, json.dumps(dict(state_dict)))
+
+    def workers(self, stage: str) -> int:
+        """The number of workers that a stage has now."""
+        return int(_core.loader_workers(self._handle, stage))
+
+    def set_workers(self, stage: str | None, workers: int | Literal["auto"]) -> None:
+        """Sets the workers of a stage, or of all stages for None, while it runs."""
+        if workers != "auto" and (isinstance(workers, str) or workers < 1):
+            raise Error(f"workers is a number from 1, or 'auto', not {workers!r}")
+        _core.loader_set_workers(self._handle, stage, _AUTO if workers == "auto" else workers)
+
+    def add_workers(self, stage: str | None, count: int = 1) -> None:
+        """Gives a stage more workers."""
+        _core.loader_add_workers(self._handle, stage, count)
+
+    def remove_workers(self, stage: str | None, count: int = 1) -> None:
+        """Takes workers from a stage. Each finishes the rows that it holds."""
+        _core.loader_add_workers(self._handle, stage, -count)
+
+    def add_hook(
+        self, hook: Callable[[Event], object], *, stage: str | None = None, every: int = 1
+    ) -> None:
+        """Has `hook` told of the run, its epochs, and every n-th step; `every=0` gives no steps.
+
+        On the loader a step is a batch, and the hook runs on the consumer's thread. On a stage it
+        is a row, and the hook runs ahead of the consumer. An exception in it stops the run. Hooks
+        are added before the first batch.
+        """
+        call = as_hook(hook)
+        self._hooks.append(call)
+        _core.loader_add_hook(self._handle, stage, call, every)
+
+    def stats(self, *, recent: bool = False) -> dict[str, Any]:
+        """The figures of the run, or of about the last second.
+
+        Among them are "stages", the "bottleneck", a "verdict" in words, and the tuner's
+        "decisions".
+        """
+        return dict(json.loads(_core.loader_stats(self._handle, recent, False)))
+
+    def errors(self) -> list[dict[str, Any]]:
+        """The latest thousand bad rows, each with its "stage", "origin", "message" and "epoch"."""
+        return list(self.stats()["bad_rows"])
+
+    def report(self, *, recent: bool = False) -> str:
+        """The figures as a table, with a sentence on what limits the rate."""
+        return str(_core.loader_stats(self._handle, recent, True)).rstrip("\n")
+
+    def cancel(self) -> None:
+        """Ends every wait for a batch with an Error, now and later. It does not block."""
+        if self._handle is not None:
+            _core.loader_cancel(self._handle)
+
+    def close(self) -> None:
+        """Ends the threads, once running functions return. Figures and state can still be read."""
+        # The child of a fork has none of the threads.
+        if self._handle is not None and self._pid == os.getpid():
+            _core.loader_close(self._handle)
+
+
+class _Epoch:
+    """Not a generator, since one that has raised would then look like the end of the data."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._loop = loader._loops
+        self._ended = False
+
+    def __iter__(self) -> _Epoch:
+        return self
+
+    def __next__(self) -> Any:
+        loader = self._loader
+        if self._ended:
+            raise StopIteration
+        if self._loop != loader._loops:
+            raise Error(
+                "a later loop has taken over this loader; two loops at once need a Loader each",
+                "FEED_ERR_STATE",
+            )
+        batch = _core.loader_next(loader._handle)
+        if batch is None:
+            self._ended = True
+            raise StopIteration
+        columns = loader._columns
+        if columns:
+            batch = _chosen(batch, columns)
+        if loader._tensors:
+            batch = loader._tensors(batch)
+        return tuple([batch[name] for name in columns]) if columns else batch
+
+
+def _chosen(batch: Row, columns: Sequence[str]) -> Row:
+    try:
+        return {name: batch[name] for name in columns}
+    except KeyError as missing:
+        message = f"columns names {missing}, and the batch has only {', '.join(batch)}"
+        raise Error(message, "FEED_ERR_DATA") from None
+
+
+def load(spec: str | os.PathLike[str], key: str | None = None, **options: Any) -> Loader:
+    """The loader of a YAML spec. `options` are those of a Loader, and override the spec's.
+
+    In a training spec, `key` chooses "train" (the default), "valid" or "test".
+    """
+    loader = object.__new__(Loader)
+    loader._open(*_dataset.from_spec(ENTRIES["loader", "loader"], spec, key), **options)
+    return loader

@@ -1,0 +1,82 @@
+"""What concerns PyTorch, which is imported only for a loader that asks for its tensors."""
+
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ._columns import BFLOAT16
+from ._errors import Error
+from ._functions import Row
+
+
+class Tensors:
+    """Turns a batch's arrays into tensors over the same memory, then pins and moves them."""
+
+    def __init__(self, pin_memory: bool, device: Any) -> None:
+        import torch
+
+        self._torch: Any = torch
+        self._device = None if device is None else torch.device(device)
+        self._stream = None
+        if pin_memory and not torch.cuda.is_available():
+            warnings.warn("pin_memory does nothing, since CUDA is not available", stacklevel=6)
+            pin_memory = False
+        if self._device is not None and self._device.type == "cuda":
+            if not torch.cuda.is_available():
+                raise Error(f"device is '{device}', and CUDA is not available to PyTorch")
+            if self._device.index is None:
+                self._device = torch.device("cuda", torch.cuda.current_device())
+            self._stream = self._torch.cuda.Stream(self._device)
+        # Only a copy from pinned memory leaves the host free.
+        self._pin = pin_memory or self._stream is not None
+
+    def __call__(self, batch: Row) -> Row:
+        from_numpy = self._torch.from_numpy
+        tensors = {}
+        for name, value in batch.items():
+            if type(value) is not np.ndarray:
+                continue
+            if value.dtype.kind != BFLOAT16.kind:
+                tensors[name] = from_numpy(value)
+            else:
+                tensors[name] = from_numpy(value.view(np.int16)).view(self._torch.bfloat16)
+        if self._pin:
+            # PyTorch's own allocator holds a pinned block back until the copies from it are done.
+            tensors = {name: tensor.pin_memory() for name, tensor in tensors.items()}
+        if self._stream is not None:
+            tensors = self._copy_beside(tensors, self._stream)
+        elif self._device is not None:
+            tensors = {name: tensor.to(self._device) for name, tensor in tensors.items()}
+        batch.update(tensors)
+        return batch
+
+    def _copy_beside(self, tensors: Row, stream: Any) -> Row:
+        """Copies on a stream of its own, while the device still works on the previous step."""
+        cuda = self._torch.cuda
+        with cuda.stream(stream):
+            moved = {name: it.to(self._device, non_blocking=True) for name, it in tensors.items()}
+        consumer = cuda.current_stream(self._device)
+        consumer.wait_stream(stream)
+        for tensor in moved.values():
+            tensor.record_stream(consumer)  # or its memory could be reused while still being read
+        return moved
+
+
+def refuse_several_workers() -> None:
+    data = sys.modules.get("torch.utils.data")
+    worker = data.get_worker_info() if data else None
+    if worker and worker.num_workers > 1:
+        raise Error(
+            f"each of DataLoader's {worker.num_workers} workers would give all of the rows; a "
+            "Loader has its own threads, so iterate it directly, or set num_workers=0",
+            "FEED_ERR_STATE",
+        )
+
+
+def ranks() -> int:
+    """The size of the process group, which need not have come from a launcher."""
+    group = sys.modules.get("torch.distributed")
+    ready = group and group.is_available() and group.is_initialized()
+    return int(group.get_world_size()) if group and ready else 1

@@ -1,0 +1,40 @@
+# The whole package is also put together in this folder of the build, so that it can be imported
+# without being installed: PYTHONPATH=build/python.
+package_folder = python.get_install_dir(subdir: 'feedline', pure: false)
+
+# Named by hand, since meson knows the stable ABI only from 1.3.
+extension = shared_module('_core', extension_sources,
+  name_prefix: '',
+  name_suffix: 'abi3.so',
+  c_args: library_args,
+  dependencies: [feedline_dep, python_headers.partial_dependency(compile_args: true, includes: true)],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: package_folder)
+
+custom_target('python_entries',
+  output: ['_sources.py', '_methods.py', 'ops.py'],
+  command: [python, '-B', generate_entries, extension, '@OUTPUT@'],
+  depend_files: '_catalog.py',
+  install: true,
+  install_dir: package_folder)
+
+package_files = [
+  '__init__.py',
+  '_catalog.py',
+  '_columns.py',
+  '_core.pyi',
+  '_dataset.py',
+  '_errors.py',
+  '_exit.py',
+  '_functions.py',
+  '_loader.py',
+  '_options.py',
+  '_torch.py',
+  'py.typed',
+]
+python.install_sources(package_files, subdir: 'feedline', pure: false)
+foreach name : package_files
+  custom_target('python_' + name, input: name, output: name,
+    command: ['cp', '@INPUT@', '@OUTPUT@'], build_by_default: true)
+endforeach

@@ -1,0 +1,233 @@
+"""Writes the package's typed stubs from the catalog of the built extension.
+
+    generate.py EXTENSION OUTPUT...
+
+A stub is a signature and a docstring, which help(), editors and type checkers read. Its decorator,
+`calls`, gives it its behaviour.
+"""
+
+import importlib.util
+import keyword
+import pathlib
+import sys
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from feedline._catalog import Entry, Option
+
+HEADER = '''\
+"""{doc}"""
+
+# Generated from the library's option tables.
+# mypy: disable-error-code="empty-body"
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal
+
+from ._options import calls, method
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from ._dataset import Dataset, Transform
+    from ._functions import FilterFunction, FlatMapFunction, MapFunction
+'''
+
+TYPES = {
+    "true or false": "bool",
+    "whole number": "int",
+    "number": "float",
+    "size in bytes": "int | str",
+    "count or share": "int | str",
+    "text": "str",
+    "path": "str | PathLike[str]",
+    "list of whole numbers": "int | Iterable[int]",
+    "list of numbers": "float | Iterable[float]",
+    "list of text": "str | float | Iterable[str | float]",
+    "list of paths": "str | PathLike[str] | Iterable[str | PathLike[str]]",
+    "mapping": "Mapping[str, Any] | Sequence[str] | str | float",
+}
+
+
+class Extra(NamedTuple):
+    """A parameter that Python has beside the entry's options."""
+
+    declaration: str
+    help: str
+
+    @property
+    def name(self) -> str:
+        return self.declaration.partition(":")[0]
+
+
+RANDOM = "if it takes a second argument, that is a NumPy generator seeded for the row"
+NAMES = Extra("names: str | Sequence[str] | None = None", "the columns of items that are no dicts")
+OPS = Extra(
+    "*ops: Transform | MapFunction | Sequence[Transform | MapFunction]",
+    f"transforms, and functions from a row (a dict) to a row; {RANDOM}",
+)
+INPUTS = Extra("*inputs: Dataset | Sequence[Dataset]", "the datasets")
+
+# What is given by position, where that is more than the entry's first option.
+LEADING = {
+    ("source", "arrays"): [
+        Extra(
+            "columns: Mapping[str, ArrayLike]",
+            "arrays, tensors or lists of strings; they are not copied, so leave them unchanged",
+        )
+    ],
+    ("source", "sequence"): [
+        Extra("items: Any", "any object with __len__ and __getitem__, such as a torch Dataset"),
+        NAMES,
+    ],
+    ("source", "generator"): [
+        Extra(
+            "rows: Iterable[Any] | Callable[[], Iterable[Any]] | Callable[[int], Iterable[Any]]",
+            "an iterable, or a function that gives one and may take the epoch",
+        ),
+        NAMES,
+    ],
+    ("operator", "filter"): [
+        Extra("function: FilterFunction | str | None = None", f"tells the rows to keep; {RANDOM}")
+    ],
+    ("operator", "flat_map"): [Extra("function: FlatMapFunction", f"gives rows; {RANDOM}")],
+    ("loader", "loader"): [
+        Extra("data: Dataset", "the dataset to run"),
+        Extra("*", ""),
+        Extra('tensors: Literal["numpy", "torch"] = "numpy"', "what arrays come as, with no copy"),
+        Extra("columns: Sequence[str] | None = None", "give tuples of these in place of dicts"),
+        Extra("pin_memory: bool = False", "put tensors in page-locked memory"),
+        Extra("device: Any = None", "move tensors to this device of PyTorch's"),
+    ],
+}
+AFTER_FIRST = {("operator", "select"): Extra("*more: str", "further columns")}
+
+
+def annotation(option: "Option") -> str:
+    words = [*option.choices, *filter(None, [option.keyword])]
+    kinds = [] if option.choices else [TYPES[option.type]]
+    if words:
+        kinds.append(f"Literal[{', '.join(map(repr, words))}]")
+    if option.default is None and not option.required:
+        kinds.append("None")
+    return " | ".join(kinds)
+
+
+def default(option: "Option") -> object:
+    """The default as Python would write it."""
+    text = option.default
+    if text is None or text == option.keyword:
+        return text
+    if option.type == "true or false":
+        return text == "true"
+    if option.type.endswith(("number", "numbers")):
+        numbers = [
+            int(float(item)) if "whole" in option.type else float(item) for item in text.split(",")
+        ]
+        return numbers[0] if len(numbers) == 1 else tuple(numbers)
+    if option.type.startswith("list") and "," in text:
+        return tuple(item.strip() for item in text.split(","))
+    return text.removeprefix('"').removesuffix('"')
+
+
+def parameters(entry: "Entry") -> list[Extra]:
+    options = [
+        Extra(
+            f"{option.name}: {annotation(option)}"
+            + ("" if option.required else f" = {default(option)!r}"),
+            option.help,
+        )
+        for option in entry.options
+        if not keyword.iskeyword(option.name)
+    ]
+    key = entry.kind, entry.name
+    leading = LEADING.get(key) or {"INPUTS": [INPUTS], "TRANSFORMS": [OPS]}.get(entry.takes.name)
+    if leading is None:
+        leading, options = options[:1], options[1:]
+    if key in AFTER_FIRST:
+        leading = [*leading, AFTER_FIRST[key]]
+    starred = any(each.name.startswith("*") for each in leading)
+    return [*leading, *([Extra("*", "")] if options and not starred else []), *options]
+
+
+def docstring(summary: str, given: list[Extra]) -> str:
+    lines = textwrap.wrap(summary, 88)
+    described = [each for each in given if each.help]
+    if described:
+        lines += ["", "Args:"]
+    for each in described:
+        text = f"{each.name}: {each.help}"
+        lines += textwrap.wrap(text, 88, initial_indent=" " * 4, subsequent_indent=" " * 8)
+    return '"""' + "\n".join(lines).replace("\\", "\\\\").replace('"""', r"\"\"\"") + '\n"""'
+
+
+def stub(entry: "Entry", target: str, result: str, name: str | None = None) -> str:
+    given = parameters(entry)
+    declarations = ["self"] * (target == "method") + [each.declaration for each in given]
+    text = (
+        f"@calls({target}, {entry.kind!r}, {entry.name!r})\n"
+        f"def {name or entry.name}(\n"
+        + "".join(f"    {declaration},\n" for declaration in declarations)
+        + f") -> {result}:\n"
+        + textwrap.indent(docstring(entry.summary, given), " " * 4)
+    )
+    return textwrap.indent(text, " " * 4) if target == "method" else text
+
+
+def exports(entries: list["Entry"]) -> str:
+    return f"__all__ = {sorted(entry.name for entry in entries)!r}"
+
+
+def sources(catalog: list["Entry"]) -> Iterator[str]:
+    yield HEADER.format(doc="The sources, and the operators that take several datasets.")
+    yield "from . import _dataset"
+    targets = {"NOTHING": "source", "INPUTS": "combine"}
+    entries = [each for each in catalog if each.kind == "source" or each.takes.name == "INPUTS"]
+    yield exports(entries)
+    for entry in entries:
+        yield stub(entry, f"_dataset.{targets.get(entry.takes.name, entry.name)}", "Dataset")
+
+
+def methods(catalog: list["Entry"]) -> Iterator[str]:
+    yield HEADER.format(doc="The methods that take an entry's options.")
+    yield "class DatasetMethods:"
+    yield from (stub(entry, "method", "Dataset") for entry in catalog if entry.kind == "operator")
+    yield "class LoaderMethods:"
+    yield from (stub(it, "method", "None", "__init__") for it in catalog if it.kind == "loader")
+
+
+def ops(catalog: list["Entry"]) -> Iterator[str]:
+    yield HEADER.format(doc="The transforms, for `Dataset.map`.")
+    yield "from . import _dataset"
+    entries = [entry for entry in catalog if entry.kind == "transform"]
+    yield exports(entries) if entries else ""
+    yield from (stub(entry, "_dataset.transform", "Transform") for entry in entries)
+
+
+MODULES = {"_sources": sources, "_methods": methods, "ops": ops}
+
+
+def load(name: str, path: pathlib.Path) -> Any:
+    """One module of the package, without the rest, which needs NumPy and what is written here."""
+    spec = importlib.util.spec_from_file_location(name, path.resolve())
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def main() -> None:
+    extension, *outputs = map(pathlib.Path, sys.argv[1:])
+    reader = load("_catalog", pathlib.Path(__file__).parent / "feedline" / "_catalog.py")
+    catalog = list(reader.read(load("_core", extension)).values())
+    for output in outputs:
+        output.write_text("\n\n".join(MODULES[output.stem](catalog)) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
