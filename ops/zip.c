@@ -26,7 +26,7 @@ static bool is_aligned(const feed_dataset *zip)
 static int check_aligned(const feed_measuring *measuring, size_t index)
 {
     const feed_extent *input = &measuring->inputs[index];
-    if (input->drops || input->replaces)
+    if (input->drops || (input->replaces && !measuring->dataset->checking))
         return feed_fail(FEED_ERR_INVALID,
                          "input %zu %s rows, which would pair the wrong ones; do that after zip "
                          "and set on_error: error before it, or set aligned: false",

@@ -189,8 +189,8 @@ static int end_pass(feed_stage *stage, feed_rows *out, feed_work *work)
 {
     const feed_tally *tally = &stage->tally;
     feed_stand_ins *stand_ins = &stage->stand_ins;
-    if (places_wait(stage) ? !stand_ins->has_last
-                           : tally->seen && tally->bad == tally->seen && !tally->steps)
+    bool all_bad = tally->seen && tally->bad == tally->seen && !tally->steps;
+    if (places_wait(stage) ? !stand_ins->has_last : all_bad && !stage->cursor->dataset->checking)
         return fail_all_bad(stage);
     if (too_many_bad(stage, true))
         return fail_too_many(stage, NULL);

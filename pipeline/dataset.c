@@ -117,6 +117,7 @@ int feed_dataset_new(const feed_dataset_def *def, feed_dataset_parts parts, feed
     }
     *dataset = (feed_dataset){
         .def = def, .references = 1, .records = FEED_LENGTH_UNKNOWN, .depth = 1, .nodes = 1};
+    dataset->checking = parts.checking;
     if (parts.state)
         dataset->state = memcpy(dataset + 1, parts.state, def->state_size);
 

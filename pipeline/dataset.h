@@ -67,6 +67,7 @@ struct feed_dataset {
     size_t op_count;
     feed_chain chain; /* of the `ops`; where there are none, init() may build it */
     void *state;
+    bool checking; /* its rows are only looked at, so no number of bad ones is too many */
 
     /* A source's init() sets these. */
     int64_t records;   /* if it is indexed; otherwise FEED_LENGTH_UNKNOWN */
@@ -86,6 +87,7 @@ typedef struct {
     feed_transform *const *ops;
     size_t op_count;
     const void *state; /* if not NULL, the first contents of the node's `state` */
+    bool checking;
 } feed_dataset_parts;
 
 /* If `parts.state` is given and this fails, deinit() has seen a copy of it. */

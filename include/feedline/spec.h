@@ -26,6 +26,11 @@ FEED_API const char *feed_spec_loader_options(const feed_spec *spec);
 FEED_API int feed_spec_loader(const feed_spec *spec, const char *key, const char *options,
                               feed_loader **out);
 
+/* Opens a loader that finds every bad row of that dataset, for feed_loader_on_bad_row(). Its epoch
+ * reads each row once, in order and as one rank, decodes files in full, and skips what is bad,
+ * whatever the spec says. */
+FEED_API int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out);
+
 /* Writes a dataset as a spec that loads as the same dataset, in a new string for feed_free(). One
  * that holds callbacks or arrays is FEED_ERR_UNSUPPORTED, and the message says which. */
 FEED_API int feed_dataset_to_spec(const feed_dataset *dataset, char **yaml);

@@ -3,6 +3,7 @@
 COMMAND(run)
 
 /* Looking at data, and storing it. */
+COMMAND(check)
 COMMAND(pack)
 
 #ifdef FEED_WITH_TRAINER

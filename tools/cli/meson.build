@@ -8,7 +8,7 @@ cli_sources = files(
 )
 
 # Looking at data, and storing it.
-cli_sources += files('pack.c')
+cli_sources += files('check.c', 'check_summary.c', 'pack.c')
 
 if get_option('trainer')
   # Training.

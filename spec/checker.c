@@ -1,0 +1,129 @@
+/* The loader of `feedline check`: the spec's tree, built again without all that would make it miss
+ * a row, meet one twice, or stop at a bad one. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <feedline/spec.h>
+
+#include "pipeline/array.h"
+#include "pipeline/loader.h"
+
+extern const feed_dataset_def feed_operator_concat;
+
+static const char *const choose_rows[] = {"shuffle", "weights", NULL};
+static const char *const lose_rows[] = {"on_error", "max_errors", "drop_last", NULL};
+static const char *const divide_rows[] = {"rank", "world_size", "shard", "epoch_batches", NULL};
+
+/* Clears the options' bits in a copy of a config, and says if any was set. */
+static bool forget(feed_config *copy, const char *const *names)
+{
+    uint64_t before = copy->given;
+    const feed_option *option;
+    for (size_t i = 0; (option = feed_entry_option(copy->entry, i)); i++)
+        for (const char *const *name = names; *name; name++)
+            if (!strcmp(option->name, *name))
+                copy->given &= ~(UINT64_C(1) << i);
+    return copy->given != before;
+}
+
+static bool is(const feed_dataset *node, const char *name)
+{
+    return !strcmp(node->def->entry.name, name);
+}
+
+typedef struct {
+    bool paired;    /* a `zip` above needs each row to stay in its place */
+    bool reordered; /* the result: rows do not come as they would in training */
+} rebuilding;
+
+static bool is_left_out(const feed_dataset *node, const rebuilding *how)
+{
+    if (is(node, "repeat"))
+        return !how->paired || node->nominal.length == FEED_LENGTH_ENDLESS;
+    /* Of rows in random order, any may be among those that are taken. */
+    if (is(node, "take") || is(node, "skip"))
+        return !how->paired && how->reordered;
+    return is(node, "shuffle") || is(node, "cache");
+}
+
+static int copy_node(const feed_dataset *node, feed_dataset *const *inputs, rebuilding *how,
+                     feed_dataset **out)
+{
+    feed_config config = node->config;
+    const feed_dataset_def *def = node->def;
+    how->reordered |= forget(&config, choose_rows) || is(node, "mix");
+    forget(&config, lose_rows);
+    if (is(node, "mix")) {
+        def = &feed_operator_concat;
+        config.given = 0;
+    }
+    feed_text options = {0};
+    feed_config_write(&config, &options);
+    if (is(node, "map")) /* fused with a crop, a decoder reads only part of its file */
+        feed_text_add(&options, " | fuse=false");
+    if (how->paired && (def->source || def->yield))
+        feed_text_add(&options, " | on_error=%s", node->nominal.batched ? "error" : "replace");
+    feed_dataset_parts parts = {feed_text_get(&options), inputs,
+                                node->input_count,       node->ops,
+                                node->op_count,          .checking = true};
+    int status = options.failed ? feed_fail_nomem() : feed_dataset_new(def, parts, out);
+    feed_text_free(&options);
+    return status;
+}
+
+static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out)
+{
+    feed_dataset **inputs = calloc(node->input_count + 1, sizeof *inputs);
+    if (!inputs)
+        return feed_fail_nomem();
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < node->input_count; i++) {
+        rebuilding below = {.paired = how->paired ||
+                                      (is(node, "zip") && !node->inputs[i]->nominal.drops)};
+        status = rebuild(node->inputs[i], &below, &inputs[i]);
+        how->reordered |= below.reordered;
+    }
+    if (!status && is_left_out(node, how))
+        *out = feed_dataset_ref(inputs[0]);
+    else if (!status)
+        status = copy_node(node, inputs, how, out);
+    how->reordered |= is(node, "shuffle");
+    for (size_t i = 0; i < node->input_count; i++)
+        feed_dataset_unref(inputs[i]);
+    free(inputs);
+    return status;
+}
+
+static int open_as_one_rank(const feed_spec *spec, feed_dataset *data, const char *more,
+                            feed_loader **out)
+{
+    feed_config config;
+    feed_text options = {0};
+    int status = feed_config_parse(&config, &feed_loader_entry, feed_spec_loader_options(spec));
+    if (!status) {
+        forget(&config, divide_rows);
+        feed_config_write(&config, &options);
+        feed_text_add(&options, " | shard=none | %s", more);
+        status = options.failed ? feed_fail_nomem() : feed_loader_open(data, options.data, out);
+    }
+    feed_text_free(&options);
+    feed_config_free(&config);
+    return status;
+}
+
+int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out)
+{
+    feed_dataset *written = NULL, *rebuilt = NULL;
+    feed_loader *trial = NULL;
+    int status = out ? feed_spec_dataset(spec, key, &written) : feed_fail_null();
+    if (!status) /* a spec that cannot run as it is written must not pass */
+        status = open_as_one_rank(spec, written, "", &trial);
+    feed_loader_free(trial);
+    if (!status)
+        status = rebuild(written, &(rebuilding){0}, &rebuilt);
+    if (!status)
+        status = open_as_one_rank(spec, rebuilt, "on_error=skip", out);
+    feed_dataset_unref(written);
+    feed_dataset_unref(rebuilt);
+    return status;
+}
