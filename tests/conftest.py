@@ -11,7 +11,7 @@ import pytest
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 BUILD = pathlib.Path(os.environ.get("FEED_TEST_BUILD", ROOT / "build"))
 
-# `meson configure build -Dpython=true` puts the package there. Programs that tests start get it too.
+# `meson configure build -Dpython=true` puts the package there. Child processes get it too.
 PACKAGE_PATH = str(BUILD.resolve() / "python")
 sys.path.insert(0, PACKAGE_PATH)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGE_PATH, os.getenv("PYTHONPATH")]))
