@@ -30,22 +30,18 @@ static bool is_stage(const feed_cursor *cursor)
 }
 
 /* Lets a stage read the tickets of the source right below it, which saves a pool of threads and a
- * trip between cores. That needs one mode for both, unless the source's is simply to fail. */
+ * trip between cores. A source that skips or replaces keeps its own stage: only then are the rows
+ * and the saved position the same whether it was given workers of its own or not. */
 static void take_over_reading(feed_stage *stage, feed_cursor *input)
 {
     const feed_dataset *source = input->dataset;
     const feed_stage_opts *opts = feed_dataset_opts(source);
-    feed_stage *own = input->state;
-    if (source->def->source->own_thread || opts->name || opts->workers != FEED_UNSET ||
-        opts->queue_size != FEED_UNSET || opts->max_errors.amount >= 0)
-        return;
-    bool follows = source->def->source->whole_files && opts->on_error == FEED_UNSET &&
-                   own->mode == FEED_ON_ERROR_FAIL;
-    if (own->mode != FEED_ON_ERROR_FAIL && own->mode != stage->mode)
+    const feed_stage *own = input->state;
+    if (own->mode != FEED_ON_ERROR_FAIL || source->def->source->own_thread || opts->name ||
+        opts->workers != FEED_UNSET || opts->queue_size != FEED_UNSET)
         return;
     stage->source = source;
-    stage->read_is_fatal = own->mode == FEED_ON_ERROR_FAIL && !follows;
-    own->mode = FEED_ON_ERROR_FAIL;
+    stage->read_is_fatal = !source->def->source->whole_files || opts->on_error != FEED_UNSET;
     input->ops = &feed_absent_stage_cursor;
 }
 
