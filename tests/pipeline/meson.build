@@ -1,1 +1,4 @@
-unit_tests += {'loader': files('test_loader.c')}
+unit_tests += {
+  'loader': files('test_loader.c'),
+  'trees': files('test_trees.c', 'model.c'),
+}

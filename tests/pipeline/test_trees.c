@@ -1,0 +1,323 @@
+/* Random trees with random bad rows, ranks, worker counts, resizes and save points, each batch of
+ * which must equal the reference model's. FEED_TEST_TREES sets how many, and FEED_TEST_SEED the
+ * first. */
+#include <inttypes.h>
+
+#include "pipeline/random.h"
+#include "tests/pipeline/model.h"
+#include "tests/support/support.h"
+
+enum { MOST_NODES = 64, EPOCHS = 3, BUCKETS = 3 };
+
+typedef struct {
+    uint64_t number;
+    feed_rng rng;
+    node nodes[MOST_NODES], *root;
+    size_t node_count, leaves;
+    uint64_t batch, epoch_batches; /* 0 for none */
+    bool bucketed, drop_last;
+    model run;
+    char *printed;
+    list expected;                /* the rows of all batches */
+    size_t sizes[1 << 16], count; /* of the batches; 0 ends an epoch */
+} trial;
+
+static uint64_t below(trial *test, uint64_t bound)
+{
+    return feed_rng_below(&test->rng, bound);
+}
+
+static node *grow(trial *test, int depth, bool may_draw)
+{
+    node *at = &test->nodes[test->node_count++];
+    at->kind = !depth           ? (below(test, 4) ? SEQUENCE : GENERATOR)
+               : below(test, 4) ? (node_kind)(MAP + below(test, NODE_KINDS - MAP))
+                                : MAP;
+    at->salt = feed_rng_next(&test->rng);
+    at->flag = below(test, 2) && (may_draw || at->kind != MAP);
+    at->count = at->kind == REPEAT ? 1 + below(test, 3)
+                : !depth           ? below(test, below(test, 8) ? 40 : 400)
+                                   : 1 + below(test, 20);
+    if (at->kind == MAP || (at->kind == SEQUENCE && !below(test, 3)))
+        at->mode = (feed_on_error)below(test, 3);
+    if (!depth)
+        at->leaf = test->leaves++;
+    else
+        at->a = grow(test, depth - 1, may_draw && at->kind != CACHE);
+    if (at->kind >= CONCAT)
+        at->b = grow(test, (int)below(test, (uint64_t)FEED_MIN(depth, 3)), may_draw);
+    return at;
+}
+
+static uint64_t number_in(const feed_row *row, const char *name)
+{
+    return (uint64_t)feed_value_int(feed_row_find(row, name), 0);
+}
+
+static int fill_row(feed_row *row, uint64_t tag, uint64_t value)
+{
+    int status = feed_row_set_int(row, "tag", (int64_t)tag);
+    return status ? status : feed_row_set_int(row, "value", (int64_t)value);
+}
+
+static int get_record(int64_t index, feed_row *row, void *user)
+{
+    const node *at = user;
+    uint64_t tag = at->salt + (uint64_t)index;
+    return is_bad(at, tag) ? FEED_ERR_BAD_ROW : fill_row(row, tag, tag);
+}
+
+static int next_record(void *pass, feed_row *row, void *user)
+{
+    int64_t index = feed_row_position(row);
+    return (uint64_t)index < ((const node *)user)->count ? get_record(index, row, user) : FEED_END;
+}
+
+static int on_row(feed_row *row, void *user)
+{
+    const node *at = user;
+    uint64_t tag = number_in(row, "tag"), value = number_in(row, "value");
+    int status = FEED_OK;
+    if (at->kind == FILTER)
+        return is_kept(at, tag) ? FEED_OK : FEED_DROP;
+    if (at->kind == FLAT_MAP) {
+        feed_row *copy;
+        for (uint64_t k = 1; !status && k <= copies_of(at, tag); k++)
+            if (!(status = feed_row_emit(row, &copy)))
+                status = fill_row(copy, feed_mix(tag, k), value);
+        return status;
+    }
+    uint64_t salt = at->kind == ZIP ? number_in(row, "other")
+                    : at->flag      ? feed_row_seed(row)
+                                    : at->salt;
+    feed_row_remove(row, "other");
+    return is_bad(at, tag) ? FEED_ERR_BAD_ROW : fill_row(row, tag, feed_mix(value, salt));
+}
+
+/* Gives `bucket` a length to sort by. */
+static int add_filler(feed_row *row, void *user)
+{
+    static const uint8_t zeros[BUCKETS];
+    return feed_row_set(row, "filler",
+                        &(feed_value){.type = FEED_BYTES,
+                                      .data = (void *)zeros,
+                                      .size = number_in(row, "tag") % BUCKETS});
+}
+
+static const char *stage_options(trial *test, const node *at)
+{
+    return text_of("on_error=%s%s%s", feed_on_error_names[at->mode],
+                   below(test, 2) ? "" : text_of(" | workers=%d", 1 + (int)below(test, 4)),
+                   below(test, 4) ? "" : text_of(" | queue_size=%d", 1 + (int)below(test, 5)));
+}
+
+static feed_dataset *build(trial *test, node *at)
+{
+    static const char *const names[] = {[TAKE] = "take", "skip", "repeat", "shuffle"};
+    feed_dataset *data = at->a ? build(test, at->a) : NULL,
+                 *other = at->b ? build(test, at->b) : NULL;
+    feed_callback callback = {on_row, at};
+    switch (at->kind) {
+    case SEQUENCE:
+        assert_ok(feed_dataset_sequence(
+            (feed_sequence){(int64_t)at->count, get_record, at},
+            text_of("shuffle=%d | %s", at->flag, stage_options(test, at)), &data));
+        return data;
+    case GENERATOR:
+        assert_ok(feed_dataset_generator((feed_generator){.next = next_record, .user = at},
+                                         text_of("%d", 1 + (int)below(test, 30)), &data));
+        return data;
+    case MAP:
+        return map_call(data, on_row, at, stage_options(test, at));
+    case FILTER:
+    case FLAT_MAP:
+        assert_ok((at->kind == FILTER ? feed_dataset_filter : feed_dataset_flat_map)(
+            &data, callback, stage_options(test, at)));
+        return data;
+    case CACHE:
+        return apply(data, "cache", below(test, 3) ? NULL : "limit=37KB");
+    case SELECT:
+        return apply(data, "select", "value,tag");
+    case CONCAT:
+        return combine("concat", data, other, NULL);
+    case ZIP:
+        other = apply(apply(other, "select", "value"), "rename", "value:other");
+        return map_call(combine("zip", data, other, "aligned=false"), on_row, at, NULL);
+    case MIX:
+        return combine("mix", data, other, at->flag ? "1,2 | stop=all" : "1,2");
+    default:
+        return apply(data, names[at->kind], text_of("%" PRIu64, at->count));
+    }
+}
+
+/* Each time with other worker counts and queue sizes. */
+static int open_trial(trial *test, feed_loader **loader)
+{
+    static const char *const remainders[] = {"pad", "drop", "keep"};
+    feed_dataset *data = build(test, test->root);
+    const char *batching = text_of("size=%" PRIu64 " | drop_last=%d", test->batch, test->drop_last);
+    if (test->bucketed)
+        data = apply(map_call(data, add_filler, NULL, NULL), "bucket",
+                     text_of("1,2 | column=filler | %s", batching));
+    else if (test->batch)
+        data = apply(data, "batch", batching);
+    const model *run = &test->run;
+    feed_free(test->printed);
+    assert_ok(feed_dataset_print(data, &test->printed));
+    int status = feed_loader_open(
+        data,
+        text_of("seed=%" PRIu64 " | rank=%" PRId64 " | world_size=%" PRId64
+                " | remainder=%s | prefetch=%d%s",
+                run->seed, run->ranks.rank, run->ranks.world, remainders[run->remainder_asked],
+                1 + (int)below(test, 4),
+                test->epoch_batches ? text_of(" | epoch_batches=%" PRIu64, test->epoch_batches)
+                                    : ""),
+        loader);
+    feed_dataset_unref(data);
+    return status;
+}
+
+static void expect_batch(trial *test, const item *rows, size_t count)
+{
+    list *all = &test->expected;
+    assert_ok(FEED_RESERVE(all->items, all->capacity, all->count + count + 1));
+    require(test->count < FEED_COUNT(test->sizes));
+    for (size_t i = 0; i < count; i++)
+        all->items[all->count++] = rows[i];
+    test->sizes[test->count++] = count;
+}
+
+static void expect_pass(trial *test, uint64_t pass)
+{
+    list rows = model_epoch(&test->run, test->root, pass);
+    item waiting[BUCKETS][8];
+    size_t counts[BUCKETS] = {0}, size = FEED_MAX(test->batch, 1);
+    for (size_t i = 0; i < rows.count; i++) {
+        size_t bucket = test->bucketed ? rows.items[i].tag % BUCKETS : 0;
+        waiting[bucket][counts[bucket]++] = rows.items[i];
+        if (counts[bucket] == size)
+            expect_batch(test, waiting[bucket], size);
+        counts[bucket] %= size;
+    }
+    for (size_t bucket = 0; bucket < BUCKETS; bucket++)
+        if (counts[bucket] && !test->drop_last)
+            expect_batch(test, waiting[bucket], counts[bucket]);
+    free(rows.items);
+}
+
+/* False for a tree whose run is meant to fail. */
+static bool plan(trial *test)
+{
+    test->root = grow(test, (int)below(test, 6), true);
+    test->batch = below(test, 8);
+    test->bucketed = test->batch && !below(test, 6);
+    test->drop_last = !below(test, 4);
+    test->epoch_batches = below(test, 4) ? 0 : 1 + below(test, 30);
+    int64_t world = below(test, 2) ? 1 : 2 + (int64_t)below(test, 4);
+    bool even = is_sized(test->root) && !test->bucketed;
+    feed_remainder asked =
+        even || test->epoch_batches ? (feed_remainder)below(test, 3) : FEED_REMAINDER_KEEP;
+    test->run =
+        (model){below(test, 100),
+                {(int64_t)below(test, (uint64_t)world), world, even ? asked : FEED_REMAINDER_KEEP},
+                asked};
+    for (uint64_t pass = 0;
+         test->epoch_batches ? test->count < EPOCHS * test->epoch_batches : pass < EPOCHS; pass++) {
+        size_t before = test->count;
+        expect_pass(test, pass);
+        if (!test->epoch_batches)
+            expect_batch(test, NULL, 0);
+        else if (test->count == before)
+            return false;
+    }
+    return !test->run.all_bad;
+}
+
+static void disturb(trial *test, feed_loader **loader)
+{
+    uint64_t choice = below(test, test->count > 200 ? 200 : 24);
+    if (choice > 5)
+        return;
+    if (choice > 2) {
+        assert_ok(feed_loader_set_workers(*loader, NULL, (int)below(test, 5)));
+        return;
+    }
+    char *state;
+    assert_ok(feed_loader_save(*loader, &state));
+    if (choice) {
+        feed_loader_free(*loader);
+        assert_ok(open_trial(test, loader));
+    }
+    assert_ok(feed_loader_restore(*loader, state));
+    feed_free(state);
+}
+
+static void check_batch(const trial *test, feed_loader *loader, const item *rows, size_t size,
+                        size_t step)
+{
+    feed_row *batch;
+    int status = feed_loader_next(loader, 60000, &batch);
+    const feed_value *values = feed_row_find(batch, "value");
+    bool same = size ? values && feed_value_count(values) == size : status == FEED_END;
+    for (size_t i = 0; same && i < size; i++)
+        same = (uint64_t)feed_value_int(values, i) == rows[i].value;
+    feed_row_free(batch);
+    if (!same)
+        fail_at(__FILE__, __LINE__,
+                "tree %" PRIu64 " on rank %" PRId64 " of %" PRId64
+                " differs at step %zu: %s %s\n%s",
+                test->number, test->run.ranks.rank, test->run.ranks.world, step,
+                feed_status_name(status), status < 0 ? feed_error_message() : "", test->printed);
+}
+
+static bool run_trial(trial *test)
+{
+    feed_loader *loader;
+    if (!plan(test))
+        return false;
+    int status = open_trial(test, &loader);
+    if (status) {
+        assert_fails(status, FEED_ERR_INVALID, "cache: a stage before it replaces");
+        return false;
+    }
+    const item *rows = test->expected.items;
+    size_t steps = test->epoch_batches ? EPOCHS * test->epoch_batches : test->count;
+    if (feed_loader_length(loader) != FEED_LENGTH_UNKNOWN && !test->epoch_batches)
+        assert_int_equal(feed_loader_length(loader), steps / EPOCHS - 1);
+    for (size_t step = 0; step < steps; rows += test->sizes[step++]) {
+        disturb(test, &loader);
+        check_batch(test, loader, rows, test->sizes[step], step);
+        if (test->epoch_batches && (step + 1) % test->epoch_batches == 0) {
+            disturb(test, &loader);
+            check_batch(test, loader, NULL, 0, step);
+        }
+    }
+    assert_int_equal(feed_loader_epoch(loader), EPOCHS);
+    feed_loader_free(loader);
+    return true;
+}
+
+static uint64_t setting(const char *name, uint64_t usual)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : usual;
+}
+
+static void every_batch_equals_the_model(void **state)
+{
+    static trial test;
+    uint64_t first = setting("FEED_TEST_SEED", 0), count = setting("FEED_TEST_TREES", 400), ran = 0;
+    for (uint64_t number = first; number < first + count; number++) {
+        test = (trial){.number = number, .rng = {feed_scramble(number)}};
+        ran += run_trial(&test);
+        free(test.expected.items);
+        feed_free(test.printed);
+    }
+    assert_true(ran >= count * 3 / 4);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_batch_equals_the_model)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
