@@ -5,6 +5,7 @@ COMMAND(run)
 /* Looking at data, and storing it. */
 COMMAND(check)
 COMMAND(pack)
+COMMAND(show)
 
 #ifdef FEED_WITH_TRAINER
 /* Training. */
