@@ -2,6 +2,8 @@ subdir('records')
 library_sources += files(
   'arrays.c',
   'generator.c',
+  'image_folder.c',
+  'image_folder_listing.c',
   'paths.c',
   'idx.c',
   'range.c',

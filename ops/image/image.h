@@ -2,6 +2,8 @@
 #ifndef FEED_OPS_IMAGE_H
 #define FEED_OPS_IMAGE_H
 
+#include <string.h>
+
 #include "pipeline/transform.h"
 
 /* No image is wider or higher, so a coordinate or the bytes in a line always fit in an int. */
@@ -18,6 +20,19 @@ typedef struct {
 static inline size_t feed_image_pixel_size(const feed_image *image)
 {
     return (size_t)image->channels * feed_type_size(image->type);
+}
+
+/* The usual sizes are spelled out, so that they need no call. */
+static inline void feed_pixel_copy(uint8_t *to, const uint8_t *from, size_t size)
+{
+    if (size == 1)
+        *to = *from;
+    else if (size == 3)
+        memcpy(to, from, 3);
+    else if (size == 4)
+        memcpy(to, from, 4);
+    else
+        memcpy(to, from, size);
 }
 
 /* A column that is uint8[H, W, C] or uint8[H, W]. Any other type is FEED_ERR_DATA, with a message

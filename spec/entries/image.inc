@@ -1,2 +1,12 @@
 /* Images. */
+ENTRY(feed_dataset_def, feed_source_image_folder)
+ENTRY(feed_transform_def, feed_transform_decode_image)
+ENTRY(feed_transform_def, feed_transform_resize)
+ENTRY(feed_transform_def, feed_transform_center_crop)
+ENTRY(feed_transform_def, feed_transform_random_crop)
+ENTRY(feed_transform_def, feed_transform_random_resized_crop)
+ENTRY(feed_transform_def, feed_transform_random_horizontal_flip)
+ENTRY(feed_transform_def, feed_transform_random_vertical_flip)
 #include "spec/entries/augment.inc"
+ENTRY(feed_transform_def, feed_transform_normalize)
+ENTRY(feed_transform_def, feed_transform_to_layout)

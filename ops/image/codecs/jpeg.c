@@ -1,0 +1,256 @@
+/* JPEG through libjpeg-turbo, which reports a failure by a jump. */
+#include "ops/image/codecs/jpeg.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+/* Its list of messages depends on the settings in the header above. */
+#include <jerror.h>
+
+#include "pipeline/array.h"
+
+/* Each scan of a progressive file is a pass over the whole picture, and real files have a dozen. */
+enum { MAX_SCANS = 500, LINES_AT_ONCE = 16, EXIF_MARKER = JPEG_APP0 + 1 };
+
+struct feed_jpeg {
+    struct jpeg_decompress_struct decoder; /* first, so that callbacks find the rest */
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    jmp_buf failed;
+    int status;
+    feed_encoded file;
+    feed_orientation orientation;
+    bool seen_exif;
+};
+
+static _Noreturn void give_up(j_common_ptr decoder, int status)
+{
+    feed_jpeg *jpeg = (feed_jpeg *)decoder;
+    jpeg->status = status;
+    longjmp(jpeg->failed, 1);
+}
+
+static void on_error(j_common_ptr decoder)
+{
+    char detail[JMSG_LENGTH_MAX];
+    decoder->err->format_message(decoder, detail);
+    switch (decoder->err->msg_code) {
+    case JERR_OUT_OF_MEMORY:
+        give_up(decoder, feed_fail_nomem());
+    case JWRN_JPEG_EOF:
+    case JWRN_HIT_MARKER:
+        give_up(decoder, feed_fail_truncated("JPEG"));
+    case JERR_BAD_PRECISION:
+        give_up(decoder, feed_fail(FEED_ERR_BAD_ROW, "%d-bit JPEG is not supported",
+                                   decoder->err->msg_parm.i[0]));
+    case JERR_SOF_UNSUPPORTED:
+        give_up(decoder,
+                feed_fail(FEED_ERR_BAD_ROW, "lossless and hierarchical JPEG are not supported"));
+    default:
+        give_up(decoder, feed_fail_damaged("JPEG", detail));
+    }
+}
+
+/* After some warnings the library makes pixels up. The others, such as stray bytes between
+ * segments, are common in good files. A file may lack its end marker: if it lacks any data too,
+ * JWRN_HIT_MARKER follows, except between scans and in arithmetic coding. */
+static void on_message(j_common_ptr common, int level)
+{
+    j_decompress_ptr decoder = (j_decompress_ptr)common;
+    int code = common->err->msg_code;
+    if (level >= 0)
+        return;
+    if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC ||
+        code == JWRN_ARITH_BAD_CODE)
+        on_error(common);
+    if (code == JWRN_JPEG_EOF &&
+        (!decoder->input_scan_number || decoder->progressive_mode || decoder->arith_code ||
+         decoder->comps_in_scan < decoder->num_components))
+        on_error(common);
+}
+
+static void on_progress(j_common_ptr decoder)
+{
+    if (((j_decompress_ptr)decoder)->input_scan_number > MAX_SCANS)
+        give_up(decoder,
+                feed_fail(FEED_ERR_BAD_ROW, "the JPEG file has more than %d scans", MAX_SCANS));
+}
+
+/* Reads the segment where it lies, which saves a copy of up to 64 KiB. */
+static boolean on_exif(j_decompress_ptr decoder)
+{
+    feed_jpeg *jpeg = (feed_jpeg *)decoder;
+    struct jpeg_source_mgr *source = decoder->src;
+    const uint8_t *segment = source->next_input_byte;
+    size_t size = source->bytes_in_buffer < 2 ? 2 : FEED_MAX(segment[0] << 8 | segment[1], 2);
+    if (size > source->bytes_in_buffer)
+        give_up((j_common_ptr)decoder, feed_fail_truncated("JPEG"));
+    if (!jpeg->seen_exif && !decoder->input_scan_number && size > 8 &&
+        !memcmp(segment + 2, "Exif", 4)) {
+        jpeg->seen_exif = true;
+        jpeg->orientation = feed_orientation_in_exif(segment + 2, size - 2);
+    }
+    source->skip_input_data(decoder, (long)size);
+    return TRUE;
+}
+
+/* The library turns CMYK into nothing else. */
+static void choose_colors(struct jpeg_decompress_struct *decoder, feed_mode mode)
+{
+    if (decoder->num_components == 4 || mode == FEED_MODE_UNCHANGED)
+        return;
+    decoder->out_color_space = mode == FEED_MODE_RGBA  ? JCS_EXT_RGBA
+                               : mode == FEED_MODE_RGB ? JCS_RGB
+                                                       : JCS_GRAYSCALE;
+}
+
+static int read_header(feed_jpeg *jpeg, feed_image *shape)
+{
+    static const int channels[] = {[FEED_MODE_RGB] = 3, [FEED_MODE_GRAY] = 1, [FEED_MODE_RGBA] = 4};
+    struct jpeg_decompress_struct *decoder = &jpeg->decoder;
+    /* A decoder that is used again keeps its tables, and would lend them to a file that has none.
+     */
+    jpeg_create_decompress(decoder);
+    decoder->progress = &jpeg->progress;
+    jpeg_mem_src(decoder, jpeg->file.data, jpeg->file.size);
+    if (jpeg->file.exif)
+        jpeg_set_marker_processor(decoder, EXIF_MARKER, on_exif);
+    jpeg_read_header(decoder, TRUE);
+    if (decoder->data_precision != 8)
+        return feed_fail(FEED_ERR_BAD_ROW, "%d-bit JPEG is not supported", decoder->data_precision);
+    if (decoder->jpeg_color_space == JCS_UNKNOWN)
+        return feed_fail(FEED_ERR_BAD_ROW, "JPEG with %d channels is not supported",
+                         decoder->num_components);
+    feed_mode mode = jpeg->file.mode;
+    choose_colors(decoder, mode);
+    bool transpose = jpeg->orientation.transpose;
+    *shape = (feed_image){.height = (int)(transpose ? decoder->image_width : decoder->image_height),
+                          .width = (int)(transpose ? decoder->image_height : decoder->image_width),
+                          .channels = mode == FEED_MODE_UNCHANGED ? decoder->num_components
+                                                                  : channels[mode],
+                          .type = FEED_UINT8};
+    return feed_codec_check_size(&jpeg->file, shape->height, shape->width);
+}
+
+int feed_jpeg_open(const feed_encoded *file, feed_jpeg **out, feed_image *shape)
+{
+    static const char key;
+    feed_jpeg *jpeg = *out = feed_work_scratch(file->work, &key, sizeof *jpeg, NULL);
+    if (!jpeg)
+        return FEED_ERR_NOMEM;
+    *jpeg = (feed_jpeg){.file = *file, .progress.progress_monitor = on_progress};
+    jpeg->decoder.err = jpeg_std_error(&jpeg->errors);
+    jpeg->errors.error_exit = on_error;
+    jpeg->errors.emit_message = on_message;
+    if (setjmp(jpeg->failed))
+        return (*out)->status;
+    return read_header(*out, shape);
+}
+
+void feed_jpeg_close(feed_jpeg *jpeg)
+{
+    if (jpeg)
+        jpeg_destroy_decompress(&jpeg->decoder);
+}
+
+void feed_jpeg_margins(const feed_jpeg *jpeg, int reduction, int *top, int *left)
+{
+    feed_orientation turn = jpeg->orientation;
+    int lines = turn.reverse_lines ? (int)(-jpeg->decoder.image_height % reduction) : 0;
+    int columns = turn.reverse_columns ? (int)(-jpeg->decoder.image_width % reduction) : 0;
+    *top = turn.transpose ? columns : lines;
+    *left = turn.transpose ? lines : columns;
+}
+
+static feed_box transposed(const feed_jpeg *jpeg, feed_box box)
+{
+    return jpeg->orientation.transpose ? (feed_box){box.left, box.top, box.width, box.height} : box;
+}
+
+static feed_box reversed(const feed_jpeg *jpeg, feed_box box, int height, int width)
+{
+    if (jpeg->orientation.reverse_lines)
+        box.top = height - box.top - box.height;
+    if (jpeg->orientation.reverse_columns)
+        box.left = width - box.left - box.width;
+    return box;
+}
+
+/* Colour that is stored at a lower resolution is blended from its neighbours, so the edge of a crop
+ * has the pixels of the whole picture only if those are decoded too. */
+static void crop_columns(struct jpeg_decompress_struct *decoder, feed_box *box)
+{
+    int margin = 2 * (decoder->max_h_samp_factor - 1);
+    JDIMENSION left = (JDIMENSION)FEED_MAX(box->left - margin, 0);
+    JDIMENSION width =
+        FEED_MIN((JDIMENSION)(box->left + box->width + margin), decoder->output_width) - left;
+    jpeg_crop_scanline(decoder, &left, &width);
+    box->left = (int)left;
+    box->width = (int)width;
+}
+
+static void read_lines(struct jpeg_decompress_struct *decoder, const feed_image *image)
+{
+    size_t stride = (size_t)image->width * image->channels;
+    for (int y = 0; y < image->height;) {
+        JSAMPROW lines[LINES_AT_ONCE];
+        int count = FEED_MIN(image->height - y, LINES_AT_ONCE);
+        for (int i = 0; i < count; i++)
+            lines[i] = image->data + (y + i) * stride;
+        y += (int)jpeg_read_scanlines(decoder, lines, (JDIMENSION)count);
+    }
+}
+
+static void check_rest(struct jpeg_decompress_struct *decoder)
+{
+    JDIMENSION left = decoder->output_height - decoder->output_scanline;
+    if (!left || jpeg_input_complete(decoder))
+        return;
+    JSAMPARRAY line = decoder->mem->alloc_sarray((j_common_ptr)decoder, JPOOL_IMAGE,
+                                                 decoder->output_width * 4, 1);
+    jpeg_skip_scanlines(decoder, left - 1);
+    jpeg_read_scanlines(decoder, line, 1);
+}
+
+static int read_box(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *out)
+{
+    struct jpeg_decompress_struct *decoder = &jpeg->decoder;
+    decoder->scale_denom = (unsigned)reduction;
+    jpeg_start_decompress(decoder);
+    int height = (int)decoder->output_height, width = (int)decoder->output_width;
+    feed_box stored = reversed(jpeg, transposed(jpeg, *box), height, width);
+    crop_columns(decoder, &stored);
+    *box = transposed(jpeg, reversed(jpeg, stored, height, width));
+
+    out->image =
+        (feed_image){NULL, stored.height, stored.width, decoder->output_components, FEED_UINT8};
+    int status = feed_image_allocate(jpeg->file.work, &out->image, &out->value);
+    if (status)
+        return status;
+    jpeg_skip_scanlines(decoder, (JDIMENSION)stored.top);
+    read_lines(decoder, &out->image);
+    check_rest(decoder);
+    return FEED_OK;
+}
+
+static int read_or_catch(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *out)
+{
+    if (setjmp(jpeg->failed))
+        return jpeg->status;
+    return read_box(jpeg, reduction, box, out);
+}
+
+int feed_jpeg_read(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *out)
+{
+    static const feed_colors inks = {FEED_COLORS_CMYK};
+    int status = read_or_catch(jpeg, reduction, box, out);
+    if (!status && jpeg->decoder.out_color_space == JCS_CMYK) {
+        /* Photoshop set the custom of storing the inks inverted. */
+        for (size_t i = 0; i < out->value.size; i++)
+            out->image.data[i] ^= 255;
+        status = feed_pixels_convert(out, &inks, jpeg->file.mode, jpeg->file.work);
+    }
+    return status ? status : feed_pixels_orient(out, jpeg->orientation, jpeg->file.work);
+}

@@ -1,0 +1,182 @@
+/* Turns the bytes of an image file into pixels. The format is told by the content. */
+#include "ops/image/view.h"
+#include "pipeline/array.h"
+
+typedef struct {
+    feed_column_opts columns; /* only its output */
+    feed_texts column;
+    int mode;
+    bool exif;
+    int64_t max_pixels;
+} decode_opts;
+
+static const char *const mode_names[] = {"rgb", "gray", "rgba", "unchanged", NULL};
+
+static const feed_option decode_options[] = {
+    {FEED_OPTION(
+         decode_opts, mode, CHOICE,
+         "the channels to give; unchanged keeps 16 bits and palette indices, as masks need"),
+     .def = "rgb", .choices = mode_names},
+    {FEED_OPTION(decode_opts, exif, BOOL, "turn the picture upright by its EXIF orientation"),
+     .def = "true"},
+    {FEED_OPTION(decode_opts, max_pixels, INT, "an image with more pixels is a bad row"),
+     .def = "200000000", .min = 1, .max = 0x1p32},
+    {FEED_OPTION(decode_opts, column, TEXTS, "the column to read, or a list of alternatives"),
+     .def = "image", .min_items = 1},
+    {FEED_OPTION(feed_column_opts, output, TEXT,
+                 "the column to write; unless it is given, the one that was read goes"),
+     .def = "image"},
+    {0},
+};
+
+/* A file's first bytes, where ? stands for any. */
+typedef struct {
+    const char *start;
+    size_t size;
+    const char *name;
+    feed_decoder *decode;
+    const char *feature; /* of the build, which is missing */
+} signature;
+
+#define STARTS(bytes) bytes, sizeof(bytes) - 1
+
+static const signature signatures[] = {
+    {STARTS("\x89PNG"), "PNG", feed_png_decode},
+    {STARTS("????ftypavi"), "AVIF"},
+    {STARTS("????ftyphe"), "HEIC"},
+    {STARTS("????ftypmif1"), "HEIF"},
+    {STARTS("????ftyp"), "MP4"},
+    {STARTS("\xff\x0a"), "JPEG XL"},
+    {STARTS("????JXL "), "JPEG XL"},
+    {STARTS("????jP  "), "JPEG 2000"},
+    {STARTS("\xff\x4f\xff\x51"), "JPEG 2000"},
+    {STARTS("8BPS"), "Photoshop"},
+    {STARTS("\0\0\1\0"), "ICO"},
+    {STARTS("\x76\x2f\x31\x01"), "OpenEXR"},
+    {STARTS("%PDF"), "PDF"},
+    {STARTS("<svg"), "SVG"},
+    {STARTS("<?xml"), "XML or SVG"},
+    {STARTS("<!DOCTYPE"), "HTML"},
+    {STARTS("<!doctype"), "HTML"},
+    {STARTS("<html"), "HTML"},
+    {STARTS("version https://git-lfs"), "Git LFS pointer"},
+};
+
+static bool matches(const signature *format, const feed_encoded *file)
+{
+    if (file->size < format->size)
+        return false;
+    for (size_t i = 0; i < format->size; i++)
+        if (format->start[i] != '?' && (uint8_t)format->start[i] != file->data[i])
+            return false;
+    return true;
+}
+
+static int find_decoder(const feed_encoded *file, feed_decoder **decode)
+{
+    for (size_t i = 0; i < FEED_COUNT(signatures); i++) {
+        const signature *format = &signatures[i];
+        if (!matches(format, file))
+            continue;
+        *decode = format->decode;
+        if (format->decode)
+            return FEED_OK;
+        if (format->feature)
+            return feed_fail(FEED_ERR_BAD_ROW,
+                             "this feedline was built without %s; build it with -D%s=enabled",
+                             format->name, format->feature);
+        return feed_fail(FEED_ERR_BAD_ROW, "the file's format is %s, which is not supported",
+                         format->name);
+    }
+    return feed_fail(FEED_ERR_BAD_ROW,
+                     file->size ? "the file is not a JPEG, PNG, WebP, GIF, TIFF, BMP or PNM image"
+                                : "the file is empty");
+}
+
+static int decode_whole(const feed_encoded *file, feed_pixels *out)
+{
+    feed_decoder *decode = NULL;
+    feed_decoded decoded = {0};
+    int status = find_decoder(file, &decode);
+    if (!status)
+        status = decode(file, &decoded);
+    if (!status)
+        status = feed_pixels_convert(&decoded.pixels, &decoded.colors, file->mode, file->work);
+    if (!status && file->exif)
+        status = feed_pixels_orient(&decoded.pixels, decoded.orientation, file->work);
+    feed_pixels_replace(out, &decoded.pixels);
+    return status;
+}
+
+static int find_column(const feed_texts *names, const feed_row *row, feed_column **column)
+{
+    *column = NULL;
+    for (size_t i = 0; i < names->count && !*column; i++)
+        *column = feed_row_column(row, names->items[i]);
+    int status = *column ? FEED_OK : feed_row_need(row, names->items[0], column);
+    if (status)
+        return names->count > 1 ? feed_fail_at(status, "none of the alternatives is there")
+                                : status;
+    const feed_value *value = &(*column)->value;
+    if (value->type == FEED_BYTES && !value->rank)
+        return FEED_OK;
+    return feed_fail(FEED_ERR_DATA, "column '%s' is %s, not the bytes of a file; %s",
+                     (*column)->name, feed_value_describe(value).text,
+                     row->batch_size            ? "put decode_image before batch"
+                     : value->type == FEED_TEXT ? "if it is a path, put read_file first"
+                                                : "it needs no decoding");
+}
+
+/* The pixels take the place of the bytes, unless the user has named another for them. Rows with
+ * different alternatives must come out alike, or they could not be batched. */
+static int choose_spent(const feed_step *step, const feed_row *row, const char *input,
+                        feed_view *view)
+{
+    const decode_opts *opts = feed_step_opts(step);
+    if (!strcmp(input, opts->columns.output))
+        return FEED_OK;
+    bool named = feed_config_given(&step->transform->config, "output");
+    const feed_column *taken = feed_row_column(row, opts->columns.output);
+    if (!named && taken && taken->value.rank >= 2)
+        return feed_fail(FEED_ERR_DATA,
+                         "decoding '%s' would overwrite the pixels in '%s'; add output: %s", input,
+                         taken->name, input);
+    view->spent = !named || opts->column.count > 1 ? input : NULL;
+    return FEED_OK;
+}
+
+static int decode_open(const feed_step *step, feed_row *row, feed_view *view)
+{
+    const decode_opts *opts = feed_step_opts(step);
+    feed_column *column;
+    int status = find_column(&opts->column, row, &column);
+    if (!status)
+        status = choose_spent(step, row, column->name, view);
+    if (status)
+        return status;
+    const feed_encoded file = {column->value.data, column->value.size, (feed_mode)opts->mode,
+                               opts->exif,         opts->max_pixels,   view->work};
+    if (matches(&(signature){STARTS("\xff\xd8")}, &file))
+        return feed_jpeg_open(&file, &view->jpeg, &view->source.image);
+    return decode_whole(&file, &view->source);
+}
+
+/* Only the file tells whether `unchanged` gives the uint8 that a view needs. */
+static size_t decode_fuse(const feed_step *steps, size_t count)
+{
+    const decode_opts *opts = feed_step_opts(steps);
+    return opts->mode == FEED_MODE_UNCHANGED ? 1 : feed_view_fuse(steps, count);
+}
+
+const feed_transform_def feed_transform_decode_image = {
+    .entry =
+        {FEED_KIND_TRANSFORM, "decode_image",
+         "Decodes a JPEG, PNG, WebP, GIF, TIFF, BMP or PNM file into uint8[H, W, C]. Of a JPEG "
+         "it decodes only what the crops and resizes right after it need.",
+         .options = decode_options, .options_size = sizeof(decode_opts)},
+    .state_size = sizeof(feed_view_state),
+    .init = feed_view_init,
+    .apply = feed_view_apply,
+    .fuse = decode_fuse,
+    .family = &(const feed_view_step){.open = decode_open},
+};
