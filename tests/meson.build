@@ -20,3 +20,5 @@ foreach name, sources : unit_tests
   test(name, executable('test_' + name, sources, dependencies: support_dep),
     env: test_environment, timeout: 300)
 endforeach
+
+subdir('fuzz')

@@ -11,6 +11,9 @@ enum { LEAST_SAVING = 8 };
 /* Below this size, a record with a block of its own would spend a tenth of it on the index. */
 enum { LEAST_LONE_RECORD = 256 };
 
+/* zstd needs 4 bytes for a run of 128 KiB, so a frame that claims more than this is lying. */
+enum { BEST_RATIO = 32 << 10 };
+
 static size_t bytes_of(feed_record_list records)
 {
     return records.offsets[records.count] - records.offsets[0];
@@ -116,7 +119,8 @@ int feed_block_open(feed_block_opener *opener, feed_bytes block, uint64_t checks
     if (block.data[0] == FEED_BLOCK_STORED)
         return FEED_OK;
     unsigned long long size = ZSTD_getFrameContentSize(payload->data, payload->size);
-    if (block.data[0] != FEED_BLOCK_ZSTD || size > FEED_RECORDS_MAX_PAYLOAD)
+    if (block.data[0] != FEED_BLOCK_ZSTD || size > FEED_RECORDS_MAX_PAYLOAD ||
+        size > payload->size * BEST_RATIO)
         return fail_malformed();
     if ((!opener->zstd && !(opener->zstd = ZSTD_createDCtx())) ||
         FEED_RESERVE(opener->plain, opener->capacity, size))

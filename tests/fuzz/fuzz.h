@@ -14,7 +14,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 const char *fuzz_text(const uint8_t *data, size_t size);
 const char *fuzz_file(const uint8_t *data, size_t size, const char *suffix);
 
+/* The scratch folder in which that file lies, with nothing else. */
+const char *fuzz_folder(void);
+
 /* Reads up to a thousand batches of a dataset, touches all their bytes, and unrefs the dataset. */
 void fuzz_drain(feed_dataset *data, const char *loader_options);
+
+/* The same for a loader, which stays open. */
+void fuzz_read(feed_loader *loader);
+
+/* Ends the program, as a finding, unless something holds. */
+void fuzz_require(bool holds, const char *what);
 
 #endif
