@@ -15,22 +15,13 @@ static bool replaying(const feed_stage *stage)
     return stage->cursor->skip > 0;
 }
 
-/* One rank's rows in one pass of the input. */
-static int64_t pass_length(const feed_stage *stage)
-{
-    const feed_cursor *input = stage->cursor->inputs[0];
-    if (input->extent.indexed && !input->divides)
-        return feed_ranks_share(&input->run->ranks, input->extent.length);
-    return input->extent.length;
-}
-
 static bool too_many_bad(const feed_stage *stage, bool pass_ended)
 {
     const feed_stage_opts *opts = feed_dataset_opts(stage->cursor->dataset);
     const feed_tally *tally = &stage->tally;
     if (!opts->max_errors.percent)
         return opts->max_errors.amount >= 0 && (double)tally->bad > opts->max_errors.amount;
-    int64_t length = pass_length(stage);
+    int64_t length = feed_stage_pass_length(stage);
     uint64_t unit = feed_length_is_finite(length) ? (uint64_t)FEED_MAX(length, 1)
                     : pass_ended                  ? 1
                                                   : SHARE_OF_ROWS;
@@ -109,7 +100,7 @@ static int count_bad(feed_stage *stage, const feed_row *row, const feed_outcome 
 static int fire_step(feed_stage *stage)
 {
     feed_event event = {FEED_STEP_BEGIN, stage->cursor->pass.epoch, (int64_t)stage->tally.steps + 1,
-                        stage->rows + 1};
+                        stage->earlier_steps + stage->rows + 1};
     int status = feed_hooks_fire(&stage->hooks, event);
     event.kind = FEED_STEP_END;
     if (!status)
@@ -190,6 +181,11 @@ static int end_pass(feed_stage *stage, feed_rows *out, feed_work *work)
     const feed_tally *tally = &stage->tally;
     feed_stand_ins *stand_ins = &stage->stand_ins;
     bool all_bad = tally->seen && tally->bad == tally->seen && !tally->steps;
+    if (places_wait(stage) && !stand_ins->has_last && tally->steps && tally->bad < tally->seen)
+        return feed_fail(FEED_ERR_DATA,
+                         "%s: the stream ends in bad rows, and the state, saved under on_error: "
+                         "error, is past the last good row that could replace them; use skip",
+                         stage->name);
     if (places_wait(stage) ? !stand_ins->has_last : all_bad && !stage->cursor->dataset->checking)
         return fail_all_bad(stage);
     if (too_many_bad(stage, true))

@@ -42,6 +42,14 @@ bool feed_stage_is_serial(const feed_stage *stage)
     return source && source->own_thread;
 }
 
+int64_t feed_stage_pass_length(const feed_stage *stage)
+{
+    const feed_cursor *input = stage->cursor->inputs[0];
+    if (input->extent.indexed && !input->divides)
+        return feed_ranks_share(&input->run->ranks, input->extent.length);
+    return input->extent.length;
+}
+
 static bool name_is_taken(const feed_run *run, const char *name)
 {
     for (size_t i = 0; i < run->stage_count; i++)
@@ -130,14 +138,25 @@ static int stage_stop(feed_cursor *cursor, feed_work *work)
     return FEED_OK;
 }
 
+/* No state holds this, since it would differ between ranks. Each epoch counts as one whole pass. */
+static int64_t steps_before_epoch(const feed_stage *stage, int64_t epoch)
+{
+    int64_t length = feed_stage_pass_length(stage), steps;
+    bool known = stage->cursor->one_to_one && feed_length_is_finite(length);
+    return known && !__builtin_mul_overflow(epoch, length, &steps) ? steps : 0;
+}
+
 static int stage_start(feed_cursor *cursor, const feed_start *start, feed_work *work)
 {
     feed_stage *stage = cursor->state;
     /* The counts are the epoch's, so they go on when `repeat` starts another pass. */
     if (stage->serial != start->pass.serial) {
-        stage->serial = start->pass.serial;
         stage->tally = stage->restored;
         stage->tally.steps += start->from / feed_cursor_stride(cursor);
+        if (!stage->serial)
+            stage->earlier_steps =
+                steps_before_epoch(stage, start->pass.epoch) + (int64_t)stage->tally.steps;
+        stage->serial = start->pass.serial;
     }
     stage->tally.partial = stage->restored.partial;
     int status = feed_cursor_start_input(cursor, 0, start, work);
@@ -186,7 +205,8 @@ static int stage_get(const feed_cursor *cursor, feed_pass pass, uint64_t positio
 int feed_stage_announce(feed_stage *stage, feed_event_kind kind, feed_pass pass)
 {
     int64_t steps = stage->serial == pass.serial ? (int64_t)stage->tally.steps : 0;
-    int status = feed_hooks_fire(&stage->hooks, (feed_event){kind, pass.epoch, steps, stage->rows});
+    int status = feed_hooks_fire(
+        &stage->hooks, (feed_event){kind, pass.epoch, steps, stage->earlier_steps + stage->rows});
     return status ? feed_fail_at(status, "%s", stage->name) : FEED_OK;
 }
 

@@ -77,6 +77,7 @@ struct feed_stage {
 
     /* The collector's. */
     uint64_t serial;
+    int64_t earlier_steps; /* for hooks: those before the position where this loader began */
     feed_stand_ins stand_ins;
 
     /* For any thread. `times` has each step's nanoseconds, and then those of the source's read. */
@@ -103,6 +104,9 @@ void feed_stage_expect_batches(feed_cursor *cursor, int64_t rows);
 
 /* Fires an event other than a step on the stage's hooks. The stage must be stopped. */
 int feed_stage_announce(feed_stage *stage, feed_event_kind kind, feed_pass pass);
+
+/* One rank's rows in one pass of the input. */
+int64_t feed_stage_pass_length(const feed_stage *stage);
 
 /* True for a stage that has one thread and can use no more. */
 bool feed_stage_is_serial(const feed_stage *stage);

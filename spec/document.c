@@ -117,7 +117,7 @@ static const char *advice(const yaml_parser_t *parser, const char *text, size_t 
         return "; indent with spaces, not tabs";
     if (found == '\\')
         return "; put a path with backslashes in 'single quotes'";
-    if ((found && strchr("{[*?%", found)) || memmem(at, length, "..", 2))
+    if ((found && strchr("{[*?%", found)) || memchr(at, '*', length) || memmem(at, length, "..", 2))
         return "; a value that holds {, [, * or ? needs quotes, as in \"shard-{000..127}.tar\"";
     return "";
 }
