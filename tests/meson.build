@@ -1,7 +1,8 @@
 cmocka = dependency('cmocka', not_found_message: 'On Debian or Ubuntu: apt-get install libcmocka-dev')
 
 support_dep = declare_dependency(
-  link_with: static_library('test_support', 'support/support.c', dependencies: [internal_dep, cmocka]),
+  link_with: static_library('test_support', 'support/rows.c', 'support/support.c',
+    dependencies: [internal_dep, cmocka]),
   dependencies: [internal_dep, cmocka])
 
 # Each folder adds its programs, as {'name': files(...)}.

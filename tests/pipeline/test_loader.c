@@ -6,12 +6,7 @@
 #include <unistd.h>
 
 #include "pipeline/random.h"
-#include "tests/support/support.h"
-
-static int add_draw(feed_row *row, void *user)
-{
-    return feed_row_set_int(row, "draw", (int64_t)feed_row_seed(row));
-}
+#include "tests/support/rows.h"
 
 /* Large enough to land in its batch. */
 static int add_block(feed_row *row, void *user)

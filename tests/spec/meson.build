@@ -1,0 +1,1 @@
+unit_tests += {'spec': files('test_spec.c')}
