@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli.h"
+#include "terminal.h"
 
 #define COMMAND(name) extern const cli_command cli_command_##name;
 #include "commands.inc"
@@ -18,6 +19,8 @@ static volatile sig_atomic_t interrupted;
 
 static void note_interrupt(int signal)
 {
+    if (interrupted)
+        terminal_die(signal);
     interrupted = 1;
 }
 
@@ -28,7 +31,7 @@ bool cli_interrupted(void)
 
 static void catch_interrupts(void)
 {
-    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }

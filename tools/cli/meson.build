@@ -2,9 +2,12 @@ cli_sources = files(
   'arguments.c',
   'common.c',
   'help.c',
+  'live.c',
   'main.c',
   'progress.c',
   'run.c',
+  'terminal.c',
+  'trace.c',
 )
 
 # Looking at data, and storing it.

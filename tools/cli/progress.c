@@ -2,18 +2,9 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define REDRAW_SECONDS 0.1
-
-void terminal_size(int *columns, int *lines)
-{
-    struct winsize size;
-    bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col && size.ws_row;
-    *columns = known ? size.ws_col : 80;
-    *lines = known ? size.ws_row : 24;
-}
 
 void print_bar(FILE *to, int width, double share)
 {

@@ -4,9 +4,6 @@
 
 #include "cli.h"
 
-/* The size of the terminal on standard error. */
-void terminal_size(int *columns, int *lines);
-
 /* Writes `width` cells, filled to `share`. */
 void print_bar(FILE *to, int width, double share);
 

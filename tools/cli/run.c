@@ -5,18 +5,20 @@
 #include <jansson.h>
 #include <xxhash.h>
 
-#include "cli.h"
+#include "live.h"
+#include "trace.h"
 
 static const cli_flag run_flags[] = {
     {"epochs", "N", "epochs to run (default 1)"},
     {"seed", "N", "the seed, in place of the spec's"},
     {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
     {"digest", NULL, "print a hash of all that was delivered"},
+    {"trace", "FILE", "write a timeline of every thread, which Perfetto opens"},
     {"json", NULL, "print the figures as one JSON object"},
     {0},
 };
 
-enum { BAD_ROWS_SHOWN = 20 };
+enum { BAD_ROWS_SHOWN = 20, POLL_MS = 40 };
 
 static void digest_batch(XXH3_state_t *digest, const feed_row *batch)
 {
@@ -31,17 +33,33 @@ static void digest_batch(XXH3_state_t *digest, const feed_row *batch)
     }
 }
 
-static int drain(feed_loader *loader, int64_t epochs, XXH3_state_t *digest)
+static int drain_epoch(feed_loader *loader, live_view *view, trace_file *trace,
+                       XXH3_state_t *digest)
 {
-    int status = FEED_END;
-    for (int64_t epoch = 0; status == FEED_END && epoch < epochs; epoch++) {
+    int status = FEED_OK;
+    for (int64_t done = 0; status == FEED_OK || status == FEED_ERR_TIMEOUT; done += !status) {
+        if (cli_interrupted() || !live_view_update(view, loader, done))
+            return FEED_ERR_CANCELLED;
         feed_row *batch;
-        while ((status = cli_next(loader, &batch)) == FEED_OK) {
-            if (digest)
-                digest_batch(digest, batch);
-            feed_row_free(batch);
-        }
+        double began = trace ? cli_seconds() : 0;
+        status = feed_loader_next(loader, POLL_MS, &batch);
+        if (trace)
+            trace_consumer_wait(trace, began, batch);
+        if (digest && batch)
+            digest_batch(digest, batch);
+        feed_row_free(batch);
     }
+    return status;
+}
+
+static int drain(feed_loader *loader, int64_t epochs, trace_file *trace, XXH3_state_t *digest)
+{
+    live_view view;
+    live_view_open(&view, epochs);
+    int status = FEED_END;
+    for (int64_t epoch = 0; status == FEED_END && epoch < epochs; epoch++)
+        status = drain_epoch(loader, &view, trace, digest);
+    live_view_close(&view);
     return status;
 }
 
@@ -111,17 +129,29 @@ static int run(const cli_arguments *arguments)
     int64_t epochs = 1;
     feed_loader *loader = NULL;
     XXH3_state_t *digest = NULL;
+    trace_file *trace = NULL;
     int result = cli_number(arguments, "epochs", 1, &epochs);
     if (!result && cli_value(arguments, "digest") &&
         (!(digest = XXH3_createState()) || XXH3_128bits_reset(digest)))
         result = cli_complain(EXIT_FAILED, "out of memory");
     if (!result)
         result = cli_open_loader(arguments, NULL, &loader);
-    if (!result)
-        result = cli_report(drain(loader, epochs, digest));
-    if (!result)
-        result = print_figures(loader, cli_value(arguments, "json"), digest);
+    if (!result && cli_value(arguments, "trace"))
+        result = trace_open(cli_value(arguments, "trace"), loader, &trace);
+    if (!result) {
+        int status = drain(loader, epochs, trace, digest);
+        /* Stopping is the only way that an endless run ends, so it gets its figures too. */
+        bool stopped = status == FEED_ERR_CANCELLED;
+        result = stopped ? EXIT_DONE : cli_report(status);
+        feed_loader_close(loader);
+        if (!result)
+            result = print_figures(loader, cli_value(arguments, "json"), stopped ? NULL : digest);
+        if (stopped)
+            result = cli_complain(EXIT_INTERRUPTED, "interrupted");
+    }
     feed_loader_free(loader);
+    int traced = trace_close(trace);
+    result = result ? result : traced;
     XXH3_freeState(digest);
     return result;
 }
