@@ -1,0 +1,3 @@
+foreach name : ['callback', 'ranks']
+  executable(name, name + '.c', dependencies: feedline_dep)
+endforeach
