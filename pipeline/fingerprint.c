@@ -7,6 +7,8 @@ static int hash_ops(feed_transform *const *ops, size_t count, uint64_t *hash)
     int status = FEED_OK;
     *hash = feed_mix(*hash, count);
     for (size_t i = 0; !status && i < count; i++) {
+        if (ops[i]->identity)
+            *hash = feed_mix(*hash, ops[i]->identity);
         status = feed_config_hash(&ops[i]->config, hash);
         if (!status)
             status = hash_ops(ops[i]->ops, ops[i]->op_count, hash);

@@ -37,8 +37,9 @@ struct feed_transform {
     const feed_transform_def *def;
     atomic_size_t references;
     feed_config config;
-    const char *name; /* the entry's, unless init() has a better one */
-    bool random;      /* it or one of its `ops` */
+    const char *name;  /* the entry's, unless init() has a better one */
+    bool random;       /* it or one of its `ops` */
+    uint64_t identity; /* set by an init() that reads a file: a hash that saved states must match */
     feed_transform **ops;
     size_t op_count;
     void *state;
