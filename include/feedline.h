@@ -21,5 +21,6 @@
 #include <feedline/spec.h>
 #include <feedline/stats.h>
 #include <feedline/status.h>
+#include <feedline/vocabulary.h>
 
 #endif

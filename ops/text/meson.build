@@ -1,0 +1,7 @@
+library_sources += files(
+  'column.c',
+  'join.c',
+  'lookup.c',
+  'table.c',
+  'vocabulary.c',
+)

@@ -1,0 +1,164 @@
+/* Counts the vocabulary of a dataset, and writes the file that `lookup` reads. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <feedline/vocabulary.h>
+
+#include "ops/text/column.h"
+#include "ops/text/table.h"
+#include "pipeline/array.h"
+#include "pipeline/file.h"
+#include "pipeline/options.h"
+#include "pipeline/utf8.h"
+
+typedef struct {
+    const char *column;
+    bool words;
+    int64_t min_count, max_size;
+    feed_texts reserved;
+} vocabulary_opts;
+
+static const feed_option vocabulary_options[] = {
+    {FEED_OPTION(vocabulary_opts, column, TEXT, "the column to count"), .def = "text"},
+    {FEED_OPTION(vocabulary_opts, words, BOOL, "count words, not whole texts"), .def = "false"},
+    {FEED_OPTION(vocabulary_opts, min_count, INT, "leave out what is rarer"), .def = "1", .min = 1,
+     .max = FEED_MANY},
+    {FEED_OPTION(vocabulary_opts, max_size, INT, "entries at most, the reserved ones among them"),
+     .min = 1, .max = FEED_MANY},
+    {FEED_OPTION(vocabulary_opts, reserved, TEXTS, "entries that come first")},
+    {0},
+};
+
+static const feed_entry vocabulary_entry = {FEED_KIND_TRANSFORM, "vocabulary",
+                                            .options = vocabulary_options,
+                                            .options_size = sizeof(vocabulary_opts)};
+
+typedef struct {
+    int64_t count;
+    const feed_table_entry *entry; /* once the table has stopped growing */
+} tally;
+
+typedef struct {
+    feed_table table; /* to places in `tallies` */
+    tally *tallies;
+    size_t capacity;
+} census;
+
+static int count_text(census *found, feed_piece text)
+{
+    size_t size = feed_piece_size(text);
+    if (!size)
+        return FEED_OK;
+    feed_table_entry *entry;
+    int status = feed_table_enter(&found->table, text.at, size, &entry);
+    if (status)
+        return status;
+    if (entry->value == FEED_ABSENT) {
+        if (memchr(text.at, '\n', size) || memchr(text.at, '\r', size) ||
+            memchr(text.at, '\0', size) || feed_utf8_valid_prefix(text.at, size) < size)
+            return feed_fail(FEED_ERR_DATA,
+                             "'%.*s' cannot be a line of a text file; set words, or clean it "
+                             "with normalize_text",
+                             (int)FEED_MIN(size, 80), text.at);
+        if (FEED_RESERVE(found->tallies, found->capacity, found->table.count))
+            return FEED_ERR_NOMEM;
+        entry->value = (uint32_t)found->table.count - 1;
+    }
+    found->tallies[entry->value].count++;
+    return FEED_OK;
+}
+
+static int count_row(census *found, const vocabulary_opts *opts, const feed_row *row)
+{
+    const feed_value *texts;
+    int status = feed_row_strings(row, opts->column, &texts);
+    for (size_t i = 0; !status && i < feed_value_count(texts); i++) {
+        feed_piece rest = feed_value_piece(texts, i);
+        if (!opts->words)
+            status = count_text(found, rest);
+        while (opts->words && !status && feed_piece_size(rest))
+            status = count_text(found, feed_piece_cut_word(&rest));
+    }
+    return status;
+}
+
+static int count_epoch(census *found, const vocabulary_opts *opts, feed_loader *loader)
+{
+    if (feed_loader_length(loader) == FEED_LENGTH_ENDLESS)
+        return feed_fail(FEED_ERR_INVALID, "the dataset never ends; cut it short with take");
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < opts->reserved.count; i++) {
+        const char *name = opts->reserved.items[i];
+        status = count_text(found, (feed_piece){name, name + strlen(name)});
+        if (!status && found->table.count != i + 1)
+            status = feed_fail(FEED_ERR_INVALID, "reserved: '%s' is empty or given twice", name);
+    }
+    feed_row *row;
+    while (!status && !(status = feed_loader_next(loader, FEED_FOREVER, &row))) {
+        status = count_row(found, opts, row);
+        feed_row_free(row);
+    }
+    return status == FEED_END ? FEED_OK : status;
+}
+
+/* Ties go by the bytes, so that the order of the rows does not matter. */
+static int commonest_first(const void *first, const void *second)
+{
+    const tally *a = first, *b = second;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    int order = memcmp(a->entry->key, b->entry->key, FEED_MIN(a->entry->size, b->entry->size));
+    return order ? order : a->entry->size < b->entry->size ? -1 : 1;
+}
+
+/* Sorts the tallies, and gives the number of those that are kept. */
+static size_t rank(census *found, const vocabulary_opts *opts)
+{
+    size_t count = found->table.count, kept = opts->reserved.count;
+    for (const feed_table_entry *entry = NULL; (entry = feed_table_next(&found->table, entry));)
+        found->tallies[entry->value].entry = entry;
+    qsort(found->tallies + kept, count - kept, sizeof(tally), commonest_first);
+    while (kept < count && found->tallies[kept].count >= opts->min_count &&
+           (opts->max_size == FEED_UNSET || kept < (size_t)opts->max_size))
+        kept++;
+    return kept;
+}
+
+static int write_lines(const tally *tallies, size_t count, const char *path)
+{
+    feed_text lines = {0};
+    for (size_t i = 0; i < count; i++) {
+        feed_text_append(&lines, tallies[i].entry->key, tallies[i].entry->size);
+        feed_text_append(&lines, "\n", 1);
+    }
+    feed_new_file file = {0};
+    int status = lines.failed ? feed_fail_nomem() : feed_new_file_open(&file, path);
+    if (!status)
+        status = feed_new_file_write(&file, lines.data, lines.size);
+    if (!status)
+        status = feed_new_file_commit(&file);
+    feed_new_file_close(&file);
+    feed_text_free(&lines);
+    return status;
+}
+
+int feed_vocabulary_count(feed_loader *loader, const char *path, const char *options, int64_t *size)
+{
+    if (!loader || !path)
+        return feed_fail_null();
+    feed_config config;
+    census found = {0};
+    int status = feed_config_parse(&config, &vocabulary_entry, options);
+    if (!status)
+        status = count_epoch(&found, config.values, loader);
+    size_t kept = !status && found.tallies ? rank(&found, config.values) : 0;
+    if (!status)
+        status = kept ? write_lines(found.tallies, kept, path)
+                      : feed_fail(FEED_ERR_DATA, "the vocabulary would be empty");
+    if (!status && size)
+        *size = (int64_t)kept;
+    feed_table_destroy(&found.table);
+    free(found.tallies);
+    feed_config_free(&config);
+    return status;
+}
