@@ -13,7 +13,9 @@ void feed_meter_note_row(feed_meter *meter, int64_t nanoseconds, int64_t weight)
 void feed_totals_add(feed_totals *sum, const feed_totals *more, double factor)
 {
     sum->rows += factor * more->rows;
+    sum->taken += factor * more->taken;
     sum->active += factor * more->active;
+    sum->awaited += factor * more->awaited;
     sum->fill += factor * more->fill;
     sum->working += factor * more->working;
     sum->starved += factor * more->starved;

@@ -11,9 +11,11 @@ enum { FEED_METER_STEPS = 4, FEED_METER_BUCKETS = 40 * FEED_METER_STEPS };
 
 /* Times are in nanoseconds, summed over the workers. */
 typedef struct {
-    double rows;   /* finished by workers */
-    double active; /* on the clock: how long the pool had input or rows */
-    double fill;   /* the queue's fill from 0 to 1, times how long it had it */
+    double rows;    /* finished by workers */
+    double taken;   /* rows, by the collector */
+    double active;  /* on the clock: how long the pool had input or rows */
+    double awaited; /* on the clock: how long the collector waited for it */
+    double fill;    /* the queue's fill from 0 to 1, times how long it had it */
 
     /* Where the workers' time went, counted as it passes. */
     double working, starved, held_back;
@@ -29,6 +31,12 @@ typedef struct {
 } feed_meter;
 
 void feed_meter_note_row(feed_meter *meter, int64_t nanoseconds, int64_t weight);
+
+/* False for a stage that only looks busy, because it is filling a queue that nobody waits on. */
+static inline bool feed_totals_awaited(const feed_totals *totals)
+{
+    return totals->awaited > 0.03 * totals->active;
+}
 
 /* Notes that one thread spent so long on rows, between two readings of its usage. */
 void feed_meter_note_time(feed_meter *meter, int64_t spent, feed_thread_usage before,

@@ -11,6 +11,8 @@
 #define UNDERUSED 0.5
 #define HEADROOM 1.5 /* workers kept for each that is busy on average */
 #define CORES_FULL 0.97
+#define FASTEST_GROWTH 4.0
+#define OVERSHOOT 1.25
 #define PATIENCE (0.6 * FEED_SECOND) /* how long a stage is underused before it shrinks */
 #define WORTHWHILE 1.15              /* the gain for which a trial's workers are kept */
 #define FIRST_BACKOFF (2.0 * FEED_SECOND)
@@ -62,7 +64,7 @@ static feed_policy_choice relieve(feed_policy_notes *notes, int workers,
     int enough = enough_for_cores(recent, load->cores);
     if (workers > 2 * enough)
         return (feed_policy_choice){enough, "its rows compute, and it has more workers than cores"};
-    if (!load->consumer_hungry || workers >= enough)
+    if (!load->consumer_hungry || !feed_totals_awaited(recent) || workers >= enough)
         return (feed_policy_choice){workers, NULL};
     if (workers < load->cores)
         return (feed_policy_choice){FEED_MIN(load->cores, enough), "it limits the rate"};
@@ -70,13 +72,18 @@ static feed_policy_choice relieve(feed_policy_notes *notes, int workers,
         return (feed_policy_choice){workers, NULL};
     notes->trial_from = workers;
     notes->trial_rate = capacity(recent, workers);
-    return (feed_policy_choice){FEED_MIN(enough, 4 * workers),
+    /* The whole pipeline speeds up with this stage, until it has no core left. */
+    double growth = fmin(FASTEST_GROWTH, OVERSHOOT * load->cores / load->cores_used);
+    return (feed_policy_choice){(int)fmin(enough, ceil(growth * workers)),
                                 "it limits the rate, and its rows wait more than they compute"};
 }
 
 static feed_policy_choice trim(const feed_totals *longer, int workers, const feed_policy_load *load)
 {
+    /* Work that only makes a queue longer, while nobody waits, is not needed at that pace. */
     double busy = busy_workers(longer);
+    if (!feed_totals_awaited(longer) && longer->taken < longer->rows)
+        busy *= longer->taken / longer->rows;
     int needed = (int)fmax(1, ceil(busy * HEADROOM));
     if (busy >= UNDERUSED * workers || needed >= workers)
         return (feed_policy_choice){workers, NULL};

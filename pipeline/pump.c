@@ -37,6 +37,7 @@ struct feed_pump {
     bool dispatching, has_run, joined;
     worker *departed; /* the last to leave, whom the next one joins */
 
+    bool awaited; /* the collector waits for the head */
     feed_meter meter;
     int64_t metered_until;
 };
@@ -68,6 +69,7 @@ static int64_t meter(feed_pump *pump)
     feed_totals *totals = &pump->meter.totals;
     bool held = pump->full || (pump->end.status && !pump->working);
     totals->active += span;
+    totals->awaited += pump->awaited ? span : 0;
     totals->fill += span * feed_window_fill(&pump->window, pump->target);
     totals->working += span * pump->working;
     *(held ? &totals->held_back : &totals->starved) += span * (pump->live - pump->working);
@@ -397,7 +399,8 @@ int feed_pump_wait(feed_pump *pump, int64_t deadline, feed_work *waiter, feed_ch
     int64_t began = 0;
     pthread_mutex_lock(&pump->lock);
     while (!status && !head_is_ready(pump)) {
-        began = began ? began : feed_now();
+        began = began ? began : meter(pump);
+        pump->awaited = true;
         if (feed_work_cancelled(waiter))
             status = feed_fail_cancelled();
         else if (!feed_cond_wait_until(&pump->progress, &pump->lock, deadline))
@@ -406,8 +409,9 @@ int feed_pump_wait(feed_pump *pump, int64_t deadline, feed_work *waiter, feed_ch
     *chunk = status ? NULL : pump->window.head;
     if (!status && !*chunk)
         status = feed_failure_raise(&pump->end);
+    waiter->waited += began ? meter(pump) - began : 0;
+    pump->awaited = false;
     pthread_mutex_unlock(&pump->lock);
-    waiter->waited += began ? feed_now() - began : 0;
     return status;
 }
 
@@ -422,6 +426,7 @@ void feed_pump_pop(feed_pump *pump)
 
     pthread_mutex_lock(&pump->lock);
     meter(pump);
+    pump->meter.totals.taken += (double)rows;
     feed_window_pop(&pump->window, rows, bytes);
     offer_task(pump);
     pthread_mutex_unlock(&pump->lock);

@@ -102,10 +102,13 @@ static void add_stage(snapshot *shot, feed_loader *loader, const feed_stage *sta
 static const char *serial_advice(const feed_stage *stage)
 {
     if (feed_stage_is_serial(stage))
-        return "the generator runs on one thread; move its work into a map, or use a sequence";
+        return "it runs on one thread, so more workers would not help; move its work into a map, "
+               "or use a sequence";
     if (stage->source)
-        return "its source is read in order, by one thread; use faster storage or compression";
-    return "the operators before it run on one thread; give them fewer or smaller rows";
+        return "one thread reads its source in order, so more workers would not help; use faster "
+               "storage or compression";
+    return "the operators before it run on one thread, so more workers would not help; give "
+           "them fewer or smaller rows";
 }
 
 static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings *readings)
@@ -126,8 +129,8 @@ static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings 
     }
     suspects[count] = (feed_suspect){
         "loader", &readings->pumps[count].meter.totals, 1, false,
-        "the operators after the last stage, such as batch, run on one thread; give them fewer or "
-        "smaller rows"};
+        "batch and the other operators after the last stage run on one thread, so more "
+        "workers would not help; give them fewer or smaller rows"};
     feed_text sentence = {0};
     const char *name =
         feed_verdict(suspects, count + 1, readings->consumer_wait, run->cores, &sentence);

@@ -7,6 +7,7 @@
 #define CONSUMER_FED 0.1        /* it waits for less than this share of its time */
 #define CONSUMER_MOSTLY_FED 0.3 /* or this, while its prefetched batches are mostly all there */
 #define MOSTLY_ASLEEP 0.5
+#define UNAWAITED 0.1 /* what the load counts for, of a stage that nobody waits on */
 
 static double parallel_load(const feed_totals *totals)
 {
@@ -17,7 +18,8 @@ static double parallel_load(const feed_totals *totals)
 /* A stage that is idle for most of the run, as one side of a `concat` is, limits little. */
 static double load(const feed_totals *totals, double span)
 {
-    return fmax(parallel_load(totals) * totals->active, totals->reading) / span;
+    double busy = fmax(parallel_load(totals) * totals->active, totals->reading) / span;
+    return feed_totals_awaited(totals) ? busy : busy * UNAWAITED;
 }
 
 static void advise(const feed_suspect *stage, int cores, feed_text *sentence)
@@ -26,7 +28,7 @@ static void advise(const feed_suspect *stage, int cores, feed_text *sentence)
     double asleep = feed_policy_sleep_share(totals);
     feed_text_add(sentence, "%s limits the rate: ", stage->name);
     if (totals->reading > parallel_load(totals) * totals->active)
-        feed_text_add(sentence, "%s, and more workers would not help.", stage->serial_advice);
+        feed_text_add(sentence, "%s.", stage->serial_advice);
     else if (asleep > MOSTLY_ASLEEP && stage->automatic)
         feed_text_add(sentence,
                       "its rows wait %.0f%% of the time, on I/O or a lock; more workers help with "

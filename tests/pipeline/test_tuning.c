@@ -52,6 +52,7 @@ static void simulate(machine *sim, int ticks)
             double rows = rate * TICK, all = at->workers * TICK;
             double spent = limits ? all : rows * (at->compute + at->wait + at->locked);
             at->tick = (feed_totals){.rows = rows,
+                                     .taken = rows,
                                      .active = TICK,
                                      .working = spent,
                                      .spent = spent,
@@ -59,6 +60,7 @@ static void simulate(machine *sim, int ticks)
                                      .asleep = spent - rows * at->compute};
             *(after_limit ? &at->tick.starved : &at->tick.held_back) = all - spent;
             after_limit |= limits;
+            at->tick.awaited = after_limit || (i && load.consumer_hungry) ? TICK : 0;
             feed_policy_choice choice =
                 feed_policy_choose(&at->notes, at->workers, &at->tick, &load);
             assert_in_range(choice.workers, 1, FEED_MAX_WORKERS);
@@ -128,6 +130,20 @@ static void workers_that_only_queue_for_a_lock_go_again(void **state)
         ticks_grown += sim.stages[0].workers > 2;
     }
     assert_in_range(ticks_grown, 1, 10);
+}
+
+static void a_stage_that_only_fills_its_queue_gets_no_more_workers(void **state)
+{
+    feed_totals tick = {.rows = 320,
+                        .active = TICK,
+                        .working = 32 * TICK,
+                        .spent = 32 * TICK,
+                        .cpu = MS,
+                        .asleep = 32 * TICK - MS};
+    feed_policy_load load = {2, 1, true};
+    assert_int_equal(feed_policy_choose(&(feed_policy_notes){0}, 32, &tick, &load).workers, 32);
+    tick.awaited = TICK / 2;
+    assert_true(feed_policy_choose(&(feed_policy_notes){0}, 32, &tick, &load).workers > 32);
 }
 
 static void expect_verdict(machine sim, const char *bottleneck, const char *advice)
@@ -218,6 +234,7 @@ int main(void)
         cmocka_unit_test(the_cores_follow_the_slow_stage),
         cmocka_unit_test(a_slow_consumer_gets_the_cores_back),
         cmocka_unit_test(workers_that_only_queue_for_a_lock_go_again),
+        cmocka_unit_test(a_stage_that_only_fills_its_queue_gets_no_more_workers),
         cmocka_unit_test(the_verdict_names_the_limit_and_the_cure),
         cmocka_unit_test(cgroup_limits_of_both_versions_are_read),
         cmocka_unit_test(a_count_set_by_hand_stays_until_it_is_auto_again),
