@@ -17,6 +17,7 @@ library_sources += files(
   'file.c',
   'fingerprint.c',
   'hooks.c',
+  'json.c',
   'landing.c',
   'loader.c',
   'machine.c',

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <jansson.h>
-
 #include "pipeline/fingerprint.h"
+#include "pipeline/json.h"
 #include "pipeline/loader.h"
 
 #define FORMAT "feedline loader state"
@@ -102,8 +101,8 @@ int feed_loader_save(feed_loader *loader, char **state)
     status = describe(loader, !loader->driver->extent.portable, &root);
     if (!status)
         status = add_position(root, &position, word_count);
-    if (!status && !(*state = json_dumps(root, JSON_COMPACT)))
-        status = feed_fail_nomem();
+    if (!status)
+        status = feed_json_write(root, JSON_COMPACT, state);
     json_decref(root);
     free(words);
     return status;
@@ -201,11 +200,13 @@ static int parse(const feed_loader *loader, const char *state, feed_position *po
     if (strnlen(state, LARGEST_STATE + 1) > LARGEST_STATE)
         return feed_fail(FEED_ERR_MISMATCH, "this is not a loader state: it is larger than 4 MiB");
     json_error_t error;
-    json_t *saved = json_loads(state, 0, &error), *own = NULL;
-    if (!saved)
+    json_t *saved, *own = NULL;
+    int status = feed_json_parse(state, strlen(state), 0, &saved, &error);
+    if (status == FEED_ERR_DATA)
         return feed_fail(FEED_ERR_MISMATCH, "the state is not JSON: %s, at byte %d", error.text,
                          error.position);
-    int status = describe(loader, json_object_get(saved, "rank"), &own);
+    if (!status)
+        status = describe(loader, json_object_get(saved, "rank"), &own);
     if (!status)
         status = compare(saved, own);
     if (!status)

@@ -1,9 +1,8 @@
 /* A snapshot of the figures as JSON, with the names of the structs' fields. */
-#include <jansson.h>
-
 #include <feedline/stats.h>
 
 #include "pipeline/error.h"
+#include "pipeline/json.h"
 
 static json_t *transform_json(const void *item)
 {
@@ -84,7 +83,7 @@ int feed_stats_json(const feed_stats *stats, char **json)
         "bad_rows", list_json(stats->bad_rows, stats->bad_row_count, bad_row_json),
         "decisions", list_json(stats->decisions, stats->decision_count, decision_json));
     // clang-format on
-    *json = json_dumps(root, JSON_REAL_PRECISION(6));
+    int status = feed_json_write(root, JSON_REAL_PRECISION(6), json);
     json_decref(root);
-    return *json ? FEED_OK : feed_fail_nomem();
+    return status;
 }
