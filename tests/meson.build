@@ -22,4 +22,5 @@ foreach name, sources : unit_tests
     env: test_environment, timeout: 300)
 endforeach
 
+subdir('faults')
 subdir('fuzz')

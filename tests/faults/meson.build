@@ -1,0 +1,17 @@
+# The linker sends to faults.c every function that it defines with WRAP(type, name, ...).
+wrapped = []
+foreach line : import('fs').read('faults.c').split('\n')
+  if line.startswith('WRAP(')
+    wrapped += '-Wl,--wrap=' + line.split(',')[1].strip()
+  endif
+endforeach
+
+faults_dep = declare_dependency(
+  link_whole: static_library('faults', 'faults.c', 'sweep.c', dependencies: support_dep),
+  link_args: wrapped,
+  dependencies: support_dep)
+
+foreach name : ['engine_faults']
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: faults_dep),
+    suite: 'faults', env: test_environment, timeout: 1800)
+endforeach
