@@ -24,3 +24,4 @@ endforeach
 
 subdir('faults')
 subdir('fuzz')
+subdir('soak')

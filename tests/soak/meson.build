@@ -1,0 +1,1 @@
+test('soak', executable('soak', 'soak.c', dependencies: support_dep), args: ['2', '1'], timeout: 300)
