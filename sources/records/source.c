@@ -187,7 +187,7 @@ static int read_block(block_reader *reader, const records_file *file,
 static int keep_block(records_state *state, _Atomic(kept_block *) *slot, feed_bytes payload)
 {
     long long size = (long long)payload.size;
-    if (state->room < size || (state->room -= size) < 0)
+    if (state->room < size || atomic_fetch_sub(&state->room, size) < size)
         return FEED_OK;
     kept_block *block = malloc(sizeof *block + payload.size), *none = NULL;
     if (!block)
