@@ -1,0 +1,75 @@
+/* Fault sweeps over writing and reading record files. */
+#include <glob.h>
+#include <unistd.h>
+
+#include "pipeline/random.h"
+#include "tests/faults/sweep.h"
+
+typedef struct {
+    const char *options;
+    char *path, *pattern;
+} packing;
+
+/* Hashes the names and bytes of all files in the folder, hidden ones too. */
+static uint64_t hash_folder(const char *pattern)
+{
+    uint64_t hash = 0;
+    glob_t found = {0};
+    glob(pattern, GLOB_BRACE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char bytes[1 << 16];
+        FILE *file = fopen(found.gl_pathv[i], "rb"); /* stdio's calls are not made to fail */
+        require(file);
+        hash = feed_hash(feed_hash_string(hash, found.gl_pathv[i]), bytes,
+                         fread(bytes, 1, sizeof bytes, file));
+        fclose(file);
+    }
+    globfree(&found);
+    return hash;
+}
+
+/* Each run packs over the files of the one before, so whether it fails or not they must be the
+ * same afterwards, with nothing beside them. */
+static int pack(const void *argument, uint64_t *digest)
+{
+    const packing *job = argument;
+    uint64_t before = hash_folder(job->pattern);
+    feed_dataset *data = NULL;
+    feed_loader *loader = NULL;
+    int status = feed_dataset_source("range", "60", &data);
+    if (!status)
+        status = feed_dataset_apply(&data, "batch", "16");
+    if (!status)
+        status = feed_loader_open(data, "", &loader);
+    if (!status)
+        status = feed_records_write(loader, job->path, job->options, NULL, NULL);
+    feed_loader_free(loader);
+    feed_dataset_unref(data);
+    *digest = hash_folder(job->pattern);
+    require(!before || *digest == before);
+    return status;
+}
+
+static void sweep_packing(const char *folder, const char *options)
+{
+    unlink(write_scratch(text_of("%s/empty", folder), "", 0));
+    packing job = {options, strdup(scratch_path(text_of("%s/rows.feed", folder))),
+                   strdup(scratch_path(text_of("%s/{*,.??*}", folder)))};
+    sweep(options, pack, &job);
+    free(job.path);
+    free(job.pattern);
+}
+
+static void packing_and_reading(void **state)
+{
+    sweep_packing("one", "level=0");
+    sweep_packing("shards", "shard_rows=25 | block_size=200");
+    sweep_spec("pipeline: [records: {path: [one/rows.feed, shards/*.feed], shuffle: true}, "
+               "batch: 50]");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(packing_and_reading)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
