@@ -1,0 +1,12 @@
+/* Augmentations. */
+ENTRY(feed_transform_def, feed_transform_pad)
+ENTRY(feed_transform_def, feed_transform_random_rotation)
+ENTRY(feed_transform_def, feed_transform_random_affine)
+ENTRY(feed_transform_def, feed_transform_color_jitter)
+ENTRY(feed_transform_def, feed_transform_grayscale)
+ENTRY(feed_transform_def, feed_transform_gaussian_blur)
+ENTRY(feed_transform_def, feed_transform_random_erasing)
+ENTRY(feed_transform_def, feed_transform_rand_augment)
+ENTRY(feed_transform_def, feed_transform_trivial_augment)
+ENTRY(feed_transform_def, feed_transform_mixup)
+ENTRY(feed_transform_def, feed_transform_cutmix)

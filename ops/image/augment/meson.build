@@ -1,0 +1,17 @@
+library_sources += files(
+  'adjust.c',
+  'affine.c',
+  'canvas.c',
+  'color_jitter.c',
+  'draws.c',
+  'gaussian_blur.c',
+  'grayscale.c',
+  'kernels.c',
+  'kernels_avx2.c',
+  'mixing.c',
+  'pad.c',
+  'planes.c',
+  'policies.c',
+  'random_erasing.c',
+  'warp.c',
+)

@@ -1,0 +1,84 @@
+/* An image under augmentation, and the edits that the augmentations are made of.
+ *
+ * A transform opens a canvas on its row, draws its parameters, and makes one edit or several. Each
+ * edit writes a new image to the output column, where the next one finds it.
+ */
+#ifndef FEED_OPS_AUGMENT_CANVAS_H
+#define FEED_OPS_AUGMENT_CANVAS_H
+
+#include "ops/image/augment/kernels.h"
+
+typedef struct {
+    feed_row *row;
+    feed_work *work;
+    const feed_augment_kernels *kernels;
+    const char *output;
+    feed_image image;
+    bool unfinished; /* another edit follows the next, whose result must not land in the batch */
+} feed_canvas;
+
+/* The `state` of every transform that opens a canvas, and the init() that fills it. */
+typedef struct {
+    const feed_augment_kernels *kernels;
+} feed_canvas_state;
+
+int feed_canvas_init(feed_transform *transform);
+
+/* The transform's options begin with a feed_column_opts. If it then makes no edit, its output is
+ * the input unchanged. */
+int feed_canvas_open(feed_canvas *canvas, const feed_step *step, feed_row *row, feed_work *work);
+
+/* An edit makes the memory for *next, fills it, and then shows it. */
+int feed_canvas_prepare(feed_canvas *canvas, feed_image *next, feed_value *value);
+int feed_canvas_show(feed_canvas *canvas, const feed_image *next, const feed_value *value);
+
+/* Edits of colour. None changes alpha, which is the last of 2 or 4 channels. */
+typedef enum {
+    FEED_BRIGHTNESS, /* the amount of the first four is a factor, of which 1 changes nothing */
+    FEED_CONTRAST,
+    FEED_SATURATION,
+    FEED_SHARPNESS,
+    FEED_HUE,       /* a share of the circle, from -0.5 to 0.5 */
+    FEED_POSTERIZE, /* the bits to keep */
+    FEED_SOLARIZE,  /* the level from which bytes are inverted */
+    FEED_AUTOCONTRAST,
+    FEED_EQUALIZE,
+} feed_adjustment;
+
+int feed_canvas_adjust(feed_canvas *canvas, feed_adjustment adjustment, double amount);
+
+/* A movement in the plane, where y points down. The image is sheared, turned clockwise and scaled
+ * about the centre, and then shifted. Angles are in degrees. */
+typedef struct {
+    double center[2]; /* x and y, from the top left corner */
+    double angle, shear[2], scale, shift[2];
+    bool expand; /* the result grows to hold the whole image */
+} feed_motion;
+
+/* No movement, about the middle of the canvas. */
+feed_motion feed_motion_none(const feed_canvas *canvas);
+
+/* The first member, named `warp`, of the options of a transform that warps. */
+typedef struct {
+    feed_geometry_opts columns;
+    int interpolation;
+    feed_reals fill;
+    double mask_fill;
+} feed_warp_opts;
+
+// clang-format off
+#define FEED_WARP_OPTIONS                                                                        \
+    FEED_FILTER_OPTION(feed_warp_opts, "nearest"),                                               \
+    {FEED_OPTION(feed_warp_opts, fill, REALS,                                                     \
+                 "the colour of what the image no longer covers: one level, or one a channel"),  \
+     .def = "0", .min = 0, .max = UINT8_MAX, .min_items = 1,                                     \
+     .max_items = FEED_IMAGE_MAX_CHANNELS},                                                      \
+    {FEED_OPTION(feed_warp_opts, mask_fill, REAL, "the label there, such as 255 for 'ignore'"),   \
+     .def = "0"},                                                                                \
+    FEED_GEOMETRY_OPTIONS
+// clang-format on
+
+/* Moves the image and its mask. */
+int feed_canvas_warp(feed_canvas *canvas, const feed_motion *motion, const feed_warp_opts *opts);
+
+#endif

@@ -1,0 +1,23 @@
+/* Ranges as options give them, and the distributions that augmentations draw from. */
+#ifndef FEED_OPS_AUGMENT_DRAWS_H
+#define FEED_OPS_AUGMENT_DRAWS_H
+
+#include "pipeline/options.h"
+#include "pipeline/random.h"
+
+/* Refuses a list in which a pair is not low then high, or a lone number is below 0. */
+int feed_check_ranges(const char *name, const feed_reals *range);
+
+/* Uniform in [low, high] for a pair, and in [-x, x] for a lone number x. */
+double feed_draw_around_zero(feed_rng *rng, const feed_reals *range);
+
+/* Uniform in [low, high] for a pair; a lone number is itself. */
+double feed_draw_between(feed_rng *rng, const feed_reals *range);
+
+/* Beta(alpha, alpha). */
+double feed_draw_beta(feed_rng *rng, double alpha);
+
+/* The point of the standard normal distribution that has this share of it below. */
+double feed_normal_quantile(double share);
+
+#endif
