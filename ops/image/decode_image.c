@@ -35,13 +35,43 @@ typedef struct {
     size_t size;
     const char *name;
     feed_decoder *decode;
-    const char *feature; /* of the build, which is missing */
+    const char *feature; /* of the build, without which there is no decoder */
 } signature;
+
+#ifdef FEED_WITH_WEBP
+#define WEBP_DECODER feed_webp_decode
+#else
+#define WEBP_DECODER NULL
+#endif
+#ifdef FEED_WITH_GIF
+#define GIF_DECODER feed_gif_decode
+#else
+#define GIF_DECODER NULL
+#endif
+#ifdef FEED_WITH_TIFF
+#define TIFF_DECODER feed_tiff_decode
+#else
+#define TIFF_DECODER NULL
+#endif
 
 #define STARTS(bytes) bytes, sizeof(bytes) - 1
 
 static const signature signatures[] = {
     {STARTS("\x89PNG"), "PNG", feed_png_decode},
+    {STARTS("RIFF????WEBP"), "WebP", WEBP_DECODER, "webp"},
+    {STARTS("GIF8?a"), "GIF", GIF_DECODER, "gif"},
+    {STARTS("II*\0"), "TIFF", TIFF_DECODER, "tiff"},
+    {STARTS("MM\0*"), "TIFF", TIFF_DECODER, "tiff"},
+    {STARTS("II+\0"), "BigTIFF", TIFF_DECODER, "tiff"},
+    {STARTS("MM\0+"), "BigTIFF", TIFF_DECODER, "tiff"},
+    {STARTS("BM"), "BMP", feed_bmp_decode},
+    {STARTS("P1"), "PNM", feed_pnm_decode},
+    {STARTS("P2"), "PNM", feed_pnm_decode},
+    {STARTS("P3"), "PNM", feed_pnm_decode},
+    {STARTS("P4"), "PNM", feed_pnm_decode},
+    {STARTS("P5"), "PNM", feed_pnm_decode},
+    {STARTS("P6"), "PNM", feed_pnm_decode},
+    {STARTS("P7\n"), "PAM"},
     {STARTS("????ftypavi"), "AVIF"},
     {STARTS("????ftyphe"), "HEIC"},
     {STARTS("????ftypmif1"), "HEIF"},

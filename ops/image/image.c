@@ -47,15 +47,26 @@ static int look_at(const feed_column *column, feed_image *image)
     return FEED_OK;
 }
 
-int feed_image_get(const feed_row *row, const char *name, feed_image *image)
+static int get(const feed_row *row, const char *name, bool deep, feed_image *image)
 {
     feed_column *column;
     int status = feed_row_need(row, name, &column);
     if (status)
         return status;
-    if (column->value.type != FEED_UINT8 || !has_image_shape(&column->value) || row->batch_size)
+    bool fits = column->value.type == FEED_UINT8 || (deep && column->value.type == FEED_UINT16);
+    if (!fits || !has_image_shape(&column->value) || row->batch_size)
         return refuse(row, column, "one uint8[H, W, C] image");
     return look_at(column, image);
+}
+
+int feed_image_get(const feed_row *row, const char *name, feed_image *image)
+{
+    return get(row, name, false, image);
+}
+
+int feed_image_get_deep(const feed_row *row, const char *name, feed_image *image)
+{
+    return get(row, name, true, image);
 }
 
 int feed_image_get_mask(const feed_row *row, const char *name, int height, int width,

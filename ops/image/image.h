@@ -39,6 +39,9 @@ static inline void feed_pixel_copy(uint8_t *to, const uint8_t *from, size_t size
  * that says what to do, and an image with no pixel is a bad row. */
 int feed_image_get(const feed_row *row, const char *name, feed_image *image);
 
+/* The same, but uint16 is allowed too. */
+int feed_image_get_deep(const feed_row *row, const char *name, feed_image *image);
+
 /* The mask of an image: numbers of any type, with its height and width, or else a bad row. Where
  * `name` is NULL, so is mask->data. */
 int feed_image_get_mask(const feed_row *row, const char *name, int height, int width,

@@ -1,10 +1,13 @@
 library_sources += files(
   'border.c',
   'center_crop.c',
+  'codecs/bmp.c',
   'codecs/codec.c',
   'codecs/jpeg.c',
   'codecs/png.c',
+  'codecs/pnm.c',
   'decode_image.c',
+  'encode_image.c',
   'flip.c',
   'image.c',
   'kernels.c',
@@ -20,5 +23,22 @@ library_sources += files(
   'view.c',
 )
 required_libraries += {'libjpeg': 'libjpeg-dev', 'libpng': 'libpng-dev'}
+
+# Before 4.5, libtiff has only one error handler for the whole process. giflib has no pkg-config file.
+optional_codecs = {
+  'webp': [dependency('libwebp', required: get_option('webp')),
+           dependency('libwebpdemux', required: get_option('webp'))],
+  'gif': [cc.find_library('gif', has_headers: 'gif_lib.h', required: get_option('gif'))],
+  'tiff': [dependency('libtiff-4', version: '>= 4.5', required: get_option('tiff'))],
+}
+foreach name, libraries : optional_codecs
+  found = libraries[0].found() and libraries[-1].found()
+  if found
+    library_sources += files('codecs' / name + '.c')
+    library_args += '-DFEED_WITH_' + name.to_upper()
+    library_deps += libraries
+  endif
+  summary(name, found, section: 'Optional image formats', bool_yn: true)
+endforeach
 
 subdir('augment')

@@ -33,6 +33,21 @@ int feed_codec_check_size(const feed_encoded *file, int64_t height, int64_t widt
 int feed_codec_allocate(const feed_encoded *file, int64_t height, int64_t width, int channels,
                         feed_type type, feed_decoded *out);
 
+static inline uint32_t feed_little_endian(const uint8_t *bytes, int size)
+{
+    uint32_t number = 0;
+    for (int i = 0; i < size; i++)
+        number |= (uint32_t)bytes[i] << 8 * i;
+    return number;
+}
+
+/* Sample `index` of a line that packs them into 1, 2, 4 or 8 bits, the first at the top. */
+static inline uint8_t feed_packed_sample(const uint8_t *line, size_t index, int bits)
+{
+    size_t at = index * bits;
+    return line[at / 8] >> (8 - bits - at % 8) & ((1 << bits) - 1);
+}
+
 #define feed_fail_truncated(format) feed_fail(FEED_ERR_BAD_ROW, "the %s file is truncated", format)
 #define feed_fail_damaged(format, detail) \
     feed_fail(FEED_ERR_BAD_ROW, "the %s file is damaged: %s", format, detail)
