@@ -8,6 +8,8 @@ library_sources += files(
   'flat_map.c',
   'map.c',
   'mix.c',
+  'parse_json.c',
+  'read_file.c',
   'rename.c',
   'repeat.c',
   'select.c',

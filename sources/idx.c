@@ -4,16 +4,12 @@
  * the elements. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include <zlib.h>
-
-#include "pipeline/array.h"
-#include "pipeline/file.h"
 #include "pipeline/source.h"
+#include "sources/input.h"
 #include "sources/slices.h"
 
-enum { UNSIGNED_BYTES = 0x08, READ_AT_ONCE = 1 << 24 };
+enum { UNSIGNED_BYTES = 0x08 };
 
 typedef struct {
     feed_source_opts source;
@@ -32,18 +28,20 @@ typedef struct {
     feed_value first_image;
 } idx_state;
 
-static int read_exactly(gzFile file, void *data, size_t size)
+static int fail_cut_short(void)
 {
-    int number = Z_OK;
-    if (gzread(file, data, (unsigned)size) == (int)size)
-        return FEED_OK;
-    const char *reason = gzerror(file, &number);
-    if (number == Z_OK || number == Z_BUF_ERROR)
-        return feed_fail(FEED_ERR_DATA, "the file is cut short; fetch it again");
-    return number == Z_MEM_ERROR ? feed_fail_nomem() : feed_fail(FEED_ERR_DATA, "%s", reason);
+    return feed_fail(FEED_ERR_DATA, "the file is cut short; fetch it again");
 }
 
-static int read_header(gzFile file, bool images, feed_value *tensor)
+static int read_exactly(feed_input *file, void *data, size_t size)
+{
+    size_t got = 0;
+    bool ended = false;
+    int status = feed_input_fill(file, data, size, &got, &ended);
+    return status == FEED_ERR_BAD_ROW ? FEED_ERR_DATA : ended ? fail_cut_short() : status;
+}
+
+static int read_header(feed_input *file, bool images, feed_value *tensor)
 {
     uint8_t head[4], sizes[4][4];
     int status = read_exactly(file, head, sizeof head);
@@ -65,40 +63,29 @@ static int read_header(gzFile file, bool images, feed_value *tensor)
     return feed_value_shape(tensor, FEED_UINT8, images ? 4 : 1, shape) ? FEED_ERR_DATA : FEED_OK;
 }
 
-/* Memory grows with what is really there, so a header that promises terabytes costs nothing. */
-static int read_elements(gzFile file, feed_value *tensor)
+static int read_elements(feed_input *file, feed_value *tensor)
 {
-    char *data = NULL, extra;
-    size_t capacity = 0;
-    int status = FEED_OK, number = Z_OK;
-    for (size_t done = 0, more; !status && done < tensor->size; done += more) {
-        more = FEED_MIN(tensor->size - done, READ_AT_ONCE);
-        status = FEED_RESERVE(data, capacity, done + more);
-        if (!status)
-            status = read_exactly(file, data + done, more);
-    }
+    char *data = NULL;
+    size_t size = 0;
+    int status = feed_input_load(file, tensor->size + 1, &data, &size);
     tensor->data = data;
-    if (!status && (gzread(file, &extra, 1) != 0 || (gzerror(file, &number), number != Z_OK)))
-        status = feed_fail(FEED_ERR_DATA, "it does not end where its header says, or is damaged");
-    return status;
+    if (status || size == tensor->size)
+        return status;
+    return size < tensor->size
+               ? fail_cut_short()
+               : feed_fail(FEED_ERR_DATA, "it does not end where its header says, or is damaged");
 }
 
 static int load(const char *path, bool images, feed_value *tensor)
 {
-    int descriptor;
-    uint64_t size;
-    int status = feed_file_open(path, &descriptor, &size);
+    feed_input *file;
+    int status = feed_input_open(path, (feed_input_settings){0}, &file);
     if (status)
         return status;
-    gzFile file = gzdopen(descriptor, "rb");
-    if (!file) {
-        close(descriptor);
-        return feed_fail_nomem();
-    }
     status = read_header(file, images, tensor);
     if (!status)
         status = read_elements(file, tensor);
-    gzclose(file);
+    feed_input_close(file);
     return status ? feed_fail_at(status, "%s", path) : FEED_OK;
 }
 

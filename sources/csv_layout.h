@@ -1,0 +1,44 @@
+/* What the top of a CSV file says about the rest: its delimiter, and its columns. Whatever the
+ * options leave open and the file does not settle is refused, with the option that would. */
+#ifndef FEED_SOURCES_CSV_LAYOUT_H
+#define FEED_SOURCES_CSV_LAYOUT_H
+
+#include "pipeline/field.h"
+#include "sources/csv_syntax.h"
+
+enum { FEED_CSV_MAX_COLUMNS = 1 << 16 };
+
+typedef struct {
+    feed_csv_dialect dialect; /* a delimiter of 0 is to be found */
+    int header;               /* true, false or FEED_UNSET */
+    uint64_t skip_lines;
+    const feed_texts *names;
+    const feed_fields *fields;
+} feed_csv_wishes;
+
+typedef struct {
+    char *name;
+    const feed_field *field;
+} feed_csv_column;
+
+typedef struct feed_csv_layout {
+    struct feed_csv_layout *next; /* for whoever keeps a list of them */
+    feed_csv_dialect dialect;
+    char *header; /* as it is written; empty if there is none */
+    size_t header_size;
+    feed_csv_column *columns;
+    size_t count;
+    size_t width; /* with the unnamed fields that end the header, which must stay empty */
+} feed_csv_layout;
+
+/* Reads the first bytes of a file. FEED_FRAME_MORE asks for more of them, and FEED_END says that
+ * the file has no row. */
+int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_view view, feed_csv_layout **layout,
+                         feed_place *body);
+
+bool feed_csv_layouts_equal(const feed_csv_layout *a, const feed_csv_layout *b);
+
+/* Frees a list. */
+void feed_csv_layouts_free(feed_csv_layout *layouts);
+
+#endif

@@ -1,0 +1,82 @@
+/* JSON lines: an object on each line, and a column for each of its members. */
+#include "pipeline/json_row.h"
+#include "sources/lines.h"
+
+typedef struct {
+    feed_framed_opts framed;
+    feed_field_opts fields;
+} jsonl_opts;
+
+static const feed_option jsonl_options[] = {
+    FEED_PATHS_OPTION(feed_framed_opts),
+    FEED_FIELD_OPTIONS(jsonl_opts),
+    FEED_ENCODING_OPTION,
+    FEED_FRAMED_OPTIONS,
+    {0},
+};
+
+typedef struct {
+    feed_framed framed;
+    feed_fields fields;
+} jsonl_state;
+
+/* Some lines of an indented document are objects by themselves, and skipping the others would pass
+ * those off as its rows. So a file that begins as such a document does is refused as a whole. */
+static bool is_one_document(const feed_view *view, const feed_frame *frame)
+{
+    char first = view->data[frame->start];
+    return !view->offset && (first == '[' || (first == '{' && frame->end == frame->start + 1));
+}
+
+static int jsonl_frame(const feed_dataset *source, const void *layout, const feed_view *view,
+                       feed_frame *frame)
+{
+    int status = feed_frame_line(view, frame);
+    if (status)
+        return status;
+    if (feed_frame_is_blank(view, frame, ' '))
+        return FEED_FRAME_FILLER;
+    if (is_one_document(view, frame))
+        return feed_fail(FEED_ERR_DATA,
+                         "this is a JSON list or indented JSON, and JSON lines has one whole "
+                         "object on each line; convert it with `jq -c '.[]'` or `jq -c .`");
+    return FEED_FRAME_RECORD;
+}
+
+static int jsonl_parse(const feed_dataset *source, const void *layout, const feed_value *record,
+                       feed_row *row, feed_work *work)
+{
+    const jsonl_state *state = source->state;
+    int status = feed_line_check(record->data, record->size);
+    return status ? status
+                  : feed_json_to_row(record->data, record->size, &state->fields, row, work);
+}
+
+static int jsonl_init(feed_dataset *source)
+{
+    static const feed_format format = {jsonl_frame, jsonl_parse, .is_text = true,
+                                       .record_limit = FEED_LINE_LIMIT};
+    const jsonl_opts *opts = feed_dataset_opts(source);
+    jsonl_state *state = source->state;
+    int status = feed_fields_init(&state->fields, &opts->fields);
+    if (!status)
+        status = feed_framed_open(source, &format);
+    return status ? status : feed_framed_finish(source);
+}
+
+static void jsonl_deinit(feed_dataset *source)
+{
+    feed_fields_free(&((jsonl_state *)source->state)->fields);
+    feed_framed_deinit(source);
+}
+
+const feed_dataset_def feed_source_jsonl = {
+    .entry = {FEED_KIND_SOURCE, "jsonl",
+              "JSON lines: a row for each line's object, and a column for each of its members.",
+              .options = jsonl_options, .options_size = sizeof(jsonl_opts)},
+    .state_size = sizeof(jsonl_state),
+    .init = jsonl_init,
+    .deinit = jsonl_deinit,
+    .source = &feed_framed_source,
+    .cursor = &feed_stream_cursor,
+};

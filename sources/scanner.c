@@ -1,0 +1,114 @@
+#include "sources/scanner.h"
+
+#include <string.h>
+
+#include "pipeline/array.h"
+
+enum {
+    SMALLEST_BLOCK = 256 << 10, /* stays in a core's cache between the read and the scan */
+    LARGEST_BLOCK = 4 << 20,    /* unless one record needs more */
+    RECORDS_IN_A_BLOCK = 8,     /* so that the cut record is a small part of it */
+    SKIPPED_AT_ONCE = 16 << 20,
+};
+
+static bool cancelled(const feed_scanner *scanner)
+{
+    return scanner->work && feed_work_cancelled(scanner->work);
+}
+
+int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
+                      feed_place place, feed_pool *pool, const feed_work *work)
+{
+    const feed_framed *framed = source->state;
+    *scanner = (feed_scanner){source, framed->parts[file].layout,           pool,
+                              work,   .view = {"", .offset = place.offset}, .lines = place.lines};
+    int status = feed_input_open(framed->paths.items[file].full, framed->settings, &scanner->input);
+    for (uint64_t left = place.offset; !status && left; left -= FEED_MIN(left, SKIPPED_AT_ONCE))
+        status = cancelled(scanner)
+                     ? feed_fail_cancelled()
+                     : feed_input_skip(scanner->input, FEED_MIN(left, SKIPPED_AT_ONCE));
+    return status == FEED_END || status == FEED_ERR_BAD_ROW ? feed_fail_misfit() : status;
+}
+
+void feed_scanner_close(feed_scanner *scanner)
+{
+    feed_input_close(scanner->input);
+    feed_buffer_unref(scanner->block);
+    *scanner = (feed_scanner){0};
+}
+
+/* A view that holds no whole record at least doubles, so the scans of a long record add up to twice
+ * its size, and no size that a file claims is ever trusted. */
+static size_t next_block_size(const feed_scanner *scanner)
+{
+    size_t size = FEED_CLAMP(RECORDS_IN_A_BLOCK * scanner->usual, SMALLEST_BLOCK, LARGEST_BLOCK);
+    size = FEED_MAX(size, 2 * scanner->view.size);
+    if (feed_input_is_plain(scanner->input)) /* one byte more, to meet the end */
+        size = FEED_MIN(size, feed_input_file_size(scanner->input) - scanner->view.offset + 1);
+    return size;
+}
+
+static int extend_view(feed_scanner *scanner)
+{
+    if (cancelled(scanner))
+        return feed_fail_cancelled();
+    feed_view *view = &scanner->view;
+    size_t size = next_block_size(scanner), before = view->size;
+    feed_buffer *block = feed_buffer_new(scanner->pool, size);
+    if (!block)
+        return feed_fail_nomem();
+    char *data = memcpy(feed_buffer_data(block), view->data, view->size);
+    feed_buffer_unref(scanner->block);
+    scanner->block = block;
+    view->data = data;
+
+    int status = feed_input_fill(scanner->input, data, size, &view->size, &view->last);
+    /* The input reports its damage again, once the records before it are out. */
+    return status == FEED_ERR_BAD_ROW && view->size > before ? FEED_OK : status;
+}
+
+static int next_frame(feed_scanner *scanner, feed_frame *frame)
+{
+    const feed_format *format = ((const feed_framed *)scanner->source->state)->format;
+    for (;;) {
+        *frame = (feed_frame){0};
+        int status = format->frame(scanner->source, scanner->layout, &scanner->view, frame);
+        bool more = status == FEED_FRAME_MORE;
+        if ((more ? scanner->view.size : frame->size) > format->record_limit)
+            return feed_fail(FEED_ERR_BAD_ROW, "a record is longer than the limit of %zu MiB",
+                             format->record_limit >> 20);
+        if (more)
+            status = extend_view(scanner);
+        if (!more || status)
+            return status;
+    }
+}
+
+int feed_scanner_next(feed_scanner *scanner, feed_record *record)
+{
+    feed_view *view = &scanner->view;
+    int status = FEED_FRAME_FILLER;
+    while (status == FEED_FRAME_FILLER) {
+        feed_frame frame;
+        status = next_frame(scanner, &frame);
+        record->place = feed_scanner_place(scanner);
+        if (status == FEED_ERR_BAD_ROW) {
+            feed_failure cause;
+            feed_failure_catch(&cause, status);
+            return feed_fail(status, "%s; the rest of the file is not read", cause.message);
+        }
+        if (status < 0 || status == FEED_END)
+            return status;
+        record->place.offset += frame.start;
+        record->bytes.type = FEED_BYTES;
+        record->bytes.rank = 0;
+        record->bytes.data = (char *)view->data + frame.start;
+        record->bytes.size = scanner->usual = frame.end - frame.start;
+        record->bytes.buffer = scanner->block;
+        view->data += frame.size;
+        view->size -= frame.size;
+        view->offset += frame.size;
+        scanner->lines += frame.lines;
+    }
+    return status;
+}

@@ -1,0 +1,41 @@
+/* Reads one file of a framed source in large pooled blocks, and finds its records. A record lies
+ * whole in one block, and is never copied but for the one that a block's end cuts. */
+#ifndef FEED_SOURCES_SCANNER_H
+#define FEED_SOURCES_SCANNER_H
+
+#include "sources/framed.h"
+
+typedef struct {
+    const feed_dataset *source;
+    const void *layout;
+    feed_pool *pool;
+    const feed_work *work; /* for the news that it should stop, or NULL */
+
+    feed_input *input; /* NULL once closed */
+    feed_buffer *block;
+    feed_view view; /* what is left of the block */
+    uint64_t lines; /* before the view */
+    size_t usual;   /* bytes in the latest record */
+} feed_scanner;
+
+typedef struct {
+    feed_value bytes; /* it has no reference of its own, and lasts until the next call */
+    feed_place place;
+} feed_record;
+
+/* Starts at `place`, which is where a record or the file's body begins. It needs closing after a
+ * failure too, and may be closed twice. */
+int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
+                      feed_place place, feed_pool *pool, const feed_work *work);
+void feed_scanner_close(feed_scanner *scanner);
+
+/* The next record or FEED_END. FEED_ERR_BAD_ROW says that the file is damaged from record->place
+ * on. After anything but a record, the scanner can only be closed. */
+int feed_scanner_next(feed_scanner *scanner, feed_record *record);
+
+static inline feed_place feed_scanner_place(const feed_scanner *scanner)
+{
+    return (feed_place){scanner->view.offset, scanner->lines};
+}
+
+#endif
