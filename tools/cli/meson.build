@@ -22,3 +22,10 @@ feedline_command = executable('feedline', cli_sources,
   c_args: library_args,
   dependencies: feedline_dep,
   install: true)
+
+if system_install
+  install_man('feedline.1')
+  install_data('feedline.bash',
+    rename: 'feedline',
+    install_dir: get_option('datadir') / 'bash-completion' / 'completions')
+endif
