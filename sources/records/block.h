@@ -34,7 +34,7 @@ typedef struct {
 /* Makes blocks of about `block_size` bytes, in place of those that the maker held. */
 int feed_blocks_make(feed_block_maker *maker, feed_record_list records, size_t block_size,
                      int level);
-void feed_block_maker_destroy(void *maker);
+void feed_block_maker_destroy(void *pointer); /* to a maker, as feed_work_scratch() gives it */
 
 /* One thread's means to open blocks. It starts as zeros. */
 typedef struct {

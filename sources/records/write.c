@@ -27,7 +27,7 @@ static const feed_option writer_options[] = {
     {FEED_OPTION(writer_opts, block_size, SIZE,
                  "rows that are compressed together: larger blocks make a smaller file, and "
                  "smaller ones a faster shuffled read"),
-     .def = "8KiB", .min = 1, .max = 64 << 20},
+     .def = "4KiB", .min = 1, .max = 64 << 20},
     {FEED_OPTION(writer_opts, shard_rows, INT, "split into files of this many rows"), .min = 1,
      .max = FEED_MANY},
     {FEED_OPTION(writer_opts, shard_size, SIZE, "split into files of at most this size"), .min = 1,

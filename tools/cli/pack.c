@@ -10,7 +10,7 @@
 /* Those before "seed" are the writer's options. */
 static const cli_flag pack_flags[] = {
     {"level", "N", "zstd's level, up to 19; 0 for no compression (default 3)"},
-    {"block-size", "SIZE", "rows that are compressed together (default 8KiB)"},
+    {"block-size", "SIZE", "rows that are compressed together (default 4KiB)"},
     {"shard-rows", "N", "split into OUT-00000.feed and so on, of this many rows"},
     {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},
     {"seed", "N", "the seed, in place of the spec's"},
