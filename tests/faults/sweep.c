@@ -20,8 +20,8 @@ static char current[512]; /* the run in progress, for a hang or a crash */
 
 static void report_death(int number)
 {
-    fault_disarm();
-    fprintf(stderr, "%s in %s\n", number == SIGALRM ? "a hang" : "a crash", current); // NOLINT
+    fprintf(stderr, "%s in %s\n", number == SIGALRM ? "a hang" : "a crash",
+            current); // NOLINT(bugprone-signal-handler)
     signal(SIGABRT, SIG_DFL);
     abort();
 }
