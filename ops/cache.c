@@ -85,7 +85,9 @@ static int keep(cache_state *state, uint64_t key, feed_row *row, feed_work *work
                   sizeof(feed_buffer) + (*page ? 0 : PAGE_ROWS * sizeof(cache_slot));
     if (cost > state->room)
         return FEED_OK;
-    if (!*page && !(*page = calloc(PAGE_ROWS, sizeof(cache_slot))))
+    if (!*page)
+        *page = calloc(PAGE_ROWS, sizeof(cache_slot));
+    if (!*page)
         return feed_fail_nomem();
     feed_row *copy = calloc(1, sizeof *copy);
     if (!copy)
