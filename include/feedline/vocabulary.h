@@ -4,9 +4,13 @@
 
 #include <feedline/loader.h>
 
+/* Runs on the thread that counts, about ten times a second even while no row comes. It returns
+ * FEED_OK, or a failure such as FEED_ERR_STOPPED, which ends the counting. */
+typedef int (*feed_vocabulary_watcher)(int64_t rows, void *user);
+
 /* Reads the rest of the loader's epoch, and writes the texts of one column to `path`, one a line,
- * the commonest first. The file appears whole or not at all. `size`, which may be NULL, gets the
- * number of entries. feed_loader_cancel() ends the call. The options:
+ * the commonest first. The file appears whole or not at all. *size gets the number of
+ * entries. Both `watch` and `size` may be NULL. The options:
  *
  *     column      the column to count (text)
  *     words       count the words between white space, not whole texts (false)
@@ -15,6 +19,6 @@
  *     reserved    entries that come first, such as <pad>,<unk>
  */
 FEED_API int feed_vocabulary_count(feed_loader *loader, const char *path, const char *options,
-                                   int64_t *size);
+                                   feed_vocabulary_watcher watch, void *user, int64_t *size);
 
 #endif

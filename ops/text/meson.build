@@ -1,7 +1,25 @@
+required_libraries += {'libpcre2-8': 'libpcre2-dev'}
+
 library_sources += files(
+  'added.c',
+  'bpe.c',
   'column.c',
+  'encoder.c',
+  'finders.c',
   'join.c',
   'lookup.c',
+  'memo.c',
+  'normalize_text.c',
+  'normalizer.c',
+  'pack_sequences.c',
+  'pattern.c',
+  'read_model.c',
+  'read_steps.c',
+  'read_template.c',
   'table.c',
+  'tokenize.c',
+  'tokenizer.c',
+  'unicode.c',
   'vocabulary.c',
+  'wordpiece.c',
 )

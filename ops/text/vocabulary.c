@@ -9,7 +9,10 @@
 #include "pipeline/array.h"
 #include "pipeline/file.h"
 #include "pipeline/options.h"
+#include "pipeline/system.h"
 #include "pipeline/utf8.h"
+
+enum { REPORT_MS = 100 };
 
 typedef struct {
     const char *column;
@@ -42,6 +45,9 @@ typedef struct {
     feed_table table; /* to places in `tallies` */
     tally *tallies;
     size_t capacity;
+    int64_t rows;
+    feed_vocabulary_watcher watch;
+    void *user;
 } census;
 
 static int count_text(census *found, feed_piece text)
@@ -70,6 +76,7 @@ static int count_text(census *found, feed_piece text)
 
 static int count_row(census *found, const vocabulary_opts *opts, const feed_row *row)
 {
+    found->rows += FEED_MAX(row->batch_size, 1);
     const feed_value *texts;
     int status = feed_row_strings(row, opts->column, &texts);
     for (size_t i = 0; !status && i < feed_value_count(texts); i++) {
@@ -93,10 +100,20 @@ static int count_epoch(census *found, const vocabulary_opts *opts, feed_loader *
         if (!status && found->table.count != i + 1)
             status = feed_fail(FEED_ERR_INVALID, "reserved: '%s' is empty or given twice", name);
     }
-    feed_row *row;
-    while (!status && !(status = feed_loader_next(loader, FEED_FOREVER, &row))) {
-        status = count_row(found, opts, row);
+    for (int64_t due = 0; !status;) {
+        feed_row *row = NULL;
+        status = feed_loader_next(loader, REPORT_MS, &row);
+        if (!status)
+            status = count_row(found, opts, row);
+        else if (status == FEED_ERR_TIMEOUT)
+            status = FEED_OK;
         feed_row_free(row);
+        if (!status && found->watch && feed_now() >= due) {
+            due = feed_deadline(REPORT_MS);
+            feed_error_clear();
+            int answer = found->watch(found->rows, found->user);
+            status = feed_error_from_callback(FEED_MIN(answer, FEED_OK));
+        }
     }
     return status == FEED_END ? FEED_OK : status;
 }
@@ -142,12 +159,13 @@ static int write_lines(const tally *tallies, size_t count, const char *path)
     return status;
 }
 
-int feed_vocabulary_count(feed_loader *loader, const char *path, const char *options, int64_t *size)
+int feed_vocabulary_count(feed_loader *loader, const char *path, const char *options,
+                          feed_vocabulary_watcher watch, void *user, int64_t *size)
 {
     if (!loader || !path)
         return feed_fail_null();
     feed_config config;
-    census found = {0};
+    census found = {.watch = watch, .user = user};
     int status = feed_config_parse(&config, &vocabulary_entry, options);
     if (!status)
         status = count_epoch(&found, config.values, loader);

@@ -60,7 +60,7 @@ static void a_state_follows_the_entries_and_not_the_path(void **state)
 static int count(feed_dataset *data, const char *options, int64_t *size)
 {
     feed_loader *loader = open_loader(data, NULL);
-    int status = feed_vocabulary_count(loader, scratch_path("counted"), options, size);
+    int status = feed_vocabulary_count(loader, scratch_path("counted"), options, NULL, NULL, size);
     feed_loader_free(loader);
     return status;
 }
@@ -92,6 +92,20 @@ static void counting_refuses_what_it_cannot_write(void **state)
     assert_int_equal(count(apply(TEXTS("a"), "repeat", NULL), NULL, NULL), FEED_ERR_INVALID);
 }
 
+static int stop(int64_t rows, void *user)
+{
+    return FEED_ERR_STOPPED;
+}
+
+static void a_watcher_stops_the_counting(void **state)
+{
+    feed_loader *loader = open_loader(TEXTS("a", "b"), NULL);
+    const char *path = scratch_path("stopped");
+    assert_int_equal(feed_vocabulary_count(loader, path, NULL, stop, NULL, NULL), FEED_ERR_STOPPED);
+    assert_null(fopen(path, "r"));
+    feed_loader_free(loader);
+}
+
 static void columns_are_joined(void **state)
 {
     feed_dataset *data = map_op(TEXTS("a"), "join", "text,text | output=twice");
@@ -113,6 +127,7 @@ int main(void)
         cmocka_unit_test(a_state_follows_the_entries_and_not_the_path),
         cmocka_unit_test(counting_puts_the_commonest_first),
         cmocka_unit_test(counting_refuses_what_it_cannot_write),
+        cmocka_unit_test(a_watcher_stops_the_counting),
         cmocka_unit_test(columns_are_joined),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,220 @@
+#include "ops/text/normalizer.h"
+
+#include <stdlib.h>
+
+#include <utf8proc.h>
+
+#include "ops/text/unicode.h"
+#include "pipeline/array.h"
+
+enum {
+    MOST_FROM_ONE = 18, /* the longest decomposition, that of U+FDFA */
+    DOTTED_CAPITAL_I = 0x130,
+    DOT_ABOVE = 0x307,
+    CODE_BITS = 21,
+};
+
+/* The blocks that BERT names, which are not all that Unicode has. */
+static bool is_ideograph(int32_t code)
+{
+    static const int32_t blocks[][2] = {{0x3400, 0x4dbf},   {0x4e00, 0x9fff},   {0xf900, 0xfaff},
+                                        {0x20000, 0x2a6df}, {0x2a700, 0x2b81f}, {0x2b920, 0x2ceaf},
+                                        {0x2f800, 0x2fa1f}};
+    for (size_t i = 0; i < FEED_COUNT(blocks) && code >= blocks[i][0]; i++)
+        if (code <= blocks[i][1])
+            return true;
+    return false;
+}
+
+static size_t decompose(int32_t code, int32_t *out, utf8proc_option_t options)
+{
+    if (!(feed_classes[code] & FEED_DECOMPOSES))
+        return 1;
+    return (size_t)utf8proc_decompose_char(code, out, MOST_FROM_ONE, options, NULL);
+}
+
+/* Writes what one character becomes, and gives the count. */
+static inline size_t change(feed_normal_step step, int32_t code, int32_t *out)
+{
+    unsigned classes = feed_classes[code];
+    out[0] = code;
+    switch (step) {
+    case FEED_DROP_CONTROLS:
+        return !(classes & FEED_CONTROL);
+    case FEED_DROP_MARKS:
+        return !(classes & FEED_MARK);
+    case FEED_DROP_NONSPACING:
+        return !(classes & FEED_NONSPACING);
+    case FEED_BLANK_SPACES:
+    case FEED_BLANK_PUNCTUATION:
+        if (classes & (step == FEED_BLANK_SPACES ? FEED_SPACE : FEED_PUNCTUATION))
+            out[0] = ' ';
+        return 1;
+    case FEED_SPACE_IDEOGRAPHS:
+        if (!is_ideograph(code))
+            return 1;
+        out[0] = out[2] = ' ';
+        out[1] = code;
+        return 3;
+    case FEED_LOWERCASE:
+        out[0] = feed_lowercase(code);
+        out[1] = DOT_ABOVE;
+        return 1 + (code == DOTTED_CAPITAL_I);
+    case FEED_DECOMPOSE:
+        return decompose(code, out, UTF8PROC_DECOMPOSE);
+    case FEED_DECOMPOSE_COMPATIBLY:
+        return decompose(code, out, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT);
+    case FEED_COMPOSE:
+        break;
+    }
+    return 1;
+}
+
+static int change_each(feed_normal_step step, feed_normal_room *room)
+{
+    feed_codes from = room->codes, *to = &room->spare;
+    to->count = 0;
+    for (size_t i = 0; i < from.count; i++) {
+        if (FEED_RESERVE(to->items, to->capacity, to->count + MOST_FROM_ONE))
+            return FEED_ERR_NOMEM;
+        to->count += change(step, from.items[i], to->items + to->count);
+    }
+    room->codes = *to;
+    room->spare = from;
+    return FEED_OK;
+}
+
+static int combining_class(int32_t code)
+{
+    return feed_classes[code] & FEED_COMBINES ? utf8proc_get_property(code)->combining_class : 0;
+}
+
+static int rising(const void *a, const void *b)
+{
+    return *(const uint64_t *)a < *(const uint64_t *)b ? -1 : 1;
+}
+
+/* A stable sort by class. utf8proc's own is quadratic in the number of marks. */
+static int sort_marks(int32_t *marks, size_t count, feed_normal_room *room)
+{
+    if (FEED_RESERVE(room->order, room->order_capacity, count))
+        return FEED_ERR_NOMEM;
+    for (size_t i = 0; i < count; i++)
+        room->order[i] =
+            (uint64_t)combining_class(marks[i]) << 56 | (uint64_t)i << CODE_BITS | marks[i];
+    qsort(room->order, count, sizeof *room->order, rising);
+    for (size_t i = 0; i < count; i++)
+        marks[i] = (int32_t)(room->order[i] & ((1 << CODE_BITS) - 1));
+    return FEED_OK;
+}
+
+static int order_marks(feed_normal_room *room)
+{
+    const feed_codes *codes = &room->codes;
+    for (size_t start = 0, end; start < codes->count; start = end + 1) {
+        bool sorted = true;
+        int last = 0, class;
+        for (end = start; end < codes->count && (class = combining_class(codes->items[end]));
+             end++) {
+            sorted &= class >= last;
+            last = class;
+        }
+        if (!sorted && sort_marks(codes->items + start, end - start, room))
+            return FEED_ERR_NOMEM;
+    }
+    return FEED_OK;
+}
+
+/* Composes each character with those after it that combine. */
+static void compose(feed_codes *codes)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < codes->count;) {
+        int32_t *group = codes->items + kept;
+        utf8proc_ssize_t size = 0;
+        do
+            group[size++] = codes->items[at++];
+        while (at < codes->count && feed_classes[codes->items[at]] & FEED_COMBINES);
+        if (size > 1)
+            size = utf8proc_normalize_utf32(group, size, UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+        kept += (size_t)size;
+    }
+    codes->count = kept;
+}
+
+/* Runs the steps on a text, and adds it to the result. */
+static int add_changed(const feed_normalizer *normalizer, feed_piece text, feed_normal_room *room)
+{
+    feed_codes *codes = &room->codes;
+    int status = FEED_RESERVE(codes->items, codes->capacity, feed_piece_size(text));
+    for (codes->count = 0; !status && text.at < text.end;)
+        codes->items[codes->count++] = feed_utf8_take(&text.at);
+    for (size_t i = 0; !status && i < normalizer->count; i++) {
+        feed_normal_step step = normalizer->steps[i];
+        if (step == FEED_COMPOSE)
+            compose(codes);
+        else
+            status = change_each(step, room);
+        if (!status && (step == FEED_DECOMPOSE || step == FEED_DECOMPOSE_COMPATIBLY))
+            status = order_marks(room);
+    }
+    feed_bytes *out = &room->result;
+    if (status || FEED_RESERVE(out->data, out->capacity, out->size + 4 * codes->count))
+        return FEED_ERR_NOMEM;
+    for (size_t i = 0; i < codes->count; i++)
+        out->size +=
+            (size_t)utf8proc_encode_char(codes->items[i], (uint8_t *)out->data + out->size);
+    return FEED_OK;
+}
+
+int feed_normalize(const feed_normalizer *normalizer, feed_piece *text, feed_normal_room *room)
+{
+    if (!normalizer->count)
+        return FEED_OK;
+    const uint8_t *ascii = normalizer->ascii;
+    const char *at = text->at, *end = text->end;
+    feed_bytes *out = &room->result;
+    for (out->size = 0;;) {
+        if (FEED_RESERVE(out->data, out->capacity, out->size + (size_t)(end - at) + FEED_SLACK))
+            return FEED_ERR_NOMEM;
+        const char *start = at;
+        for (char *to = out->data + out->size; at < end && ascii[(uint8_t)*at]; at++)
+            *to++ = (char)ascii[(uint8_t)*at];
+        /* The last ASCII letter may compose with what follows, so it goes through the steps. */
+        const char *other = at > start && at < end ? at - 1 : at;
+        out->size += (size_t)(other - start);
+        if (at == end)
+            break;
+        while (at < end && !ascii[(uint8_t)*at])
+            at++;
+        if (add_changed(normalizer, (feed_piece){other, at}, room))
+            return FEED_ERR_NOMEM;
+    }
+    *text = (feed_piece){out->data, out->data + out->size};
+    return FEED_OK;
+}
+
+int feed_normalizer_add(feed_normalizer *normalizer, feed_normal_step step)
+{
+    if (normalizer->count == FEED_MAX_NORMAL_STEPS)
+        return feed_fail(FEED_ERR_UNSUPPORTED, "more than %d steps are not supported",
+                         FEED_MAX_NORMAL_STEPS);
+    feed_unicode_prepare();
+    for (int code = 0; code < 0x80; code++) {
+        int32_t out[MOST_FROM_ONE];
+        bool kept = change(step, normalizer->count ? normalizer->ascii[code] : code, out);
+        normalizer->ascii[code] = kept ? (uint8_t)out[0] : 0;
+    }
+    normalizer->steps[normalizer->count++] = step;
+    normalizer->blanks |= step <= FEED_SPACE_IDEOGRAPHS;
+    return FEED_OK;
+}
+
+void feed_normal_room_destroy(feed_normal_room *room)
+{
+    free(room->codes.items);
+    free(room->spare.items);
+    free(room->order);
+    free(room->result.data);
+    *room = (feed_normal_room){0};
+}

@@ -1,0 +1,23 @@
+/* The input is a tokenizer.json, and also the text that it tokenizes. */
+#include <stdio.h>
+
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char options[4200];
+    snprintf(options, sizeof options, "%s | token_type_ids=true | %s",
+             fuzz_file(data, size, ".json"), size % 2 ? "pair=text | max_length=200" : "");
+    feed_transform *tokenize;
+    if (feed_transform_create("tokenize", options, &tokenize))
+        return 0;
+    const char *text = (const char *)data;
+    feed_array column = {"text", {.type = FEED_BYTES, .rank = 1, .shape = {1}}, &text, &size};
+    feed_dataset *rows;
+    if (!feed_dataset_arrays(&column, 1, NULL, NULL, NULL, &rows)) {
+        feed_dataset_map(&rows, &tokenize, 1, "workers=1");
+        fuzz_drain(rows, NULL);
+    }
+    feed_transform_unref(tokenize);
+    return 0;
+}

@@ -1,0 +1,261 @@
+"""Ids are those of the `tokenizers` package: for published files, and for each part of a file."""
+
+import functools
+import json
+import os
+import random
+import unicodedata
+
+import numpy as np
+import pytest
+
+fl = pytest.importorskip("feedline")
+tokenizers = pytest.importorskip("tokenizers")
+models, norm = tokenizers.models, tokenizers.normalizers
+pre, post = tokenizers.pre_tokenizers, tokenizers.processors
+
+PUBLISHED = [
+    "google-bert/bert-base-uncased",
+    "google-bert/bert-base-cased",
+    "google-bert/bert-base-multilingual-cased",
+    "openai-community/gpt2",
+    "FacebookAI/roberta-base",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+]
+LLAMA3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+QWEN = LLAMA3.replace("{1,3}", "")
+O200K = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+"
+    r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
+# Those whose classes PCRE2 can be trusted to know.
+OLD = [c for c in CHARACTERS[:0x3100] if unicodedata.ucd_3_2_0.category(c) != "Cn"]
+FRAGMENTS = [
+    *"          \n\n\t\r\x00\x01\x0b\x7f\x85\xa0\xad\u180e\u200b\u2003\u3000\ufffd'''.,!-_/09",
+    *"aeAEİıßΣſéÅ¨ﬁ½²٣中文가\u1100\u1161\u11a7\u11a8\u0301\u0323\u0334\u0345\u0958\ufdfa😀",
+    *["the", "The", "ing", "unaffable", "'s", "'S", "'ll", "'Re", "'ſ", "12345", "\r\n", "x" * 60],
+    *["[MASK]", "[mask]", "<mask>", "<|endoftext|>", "<|im_start|>", "</s>", "<a>", "<a>>", "Ab"],
+]
+
+
+def random_texts(count, alphabet=CHARACTERS, seed=1):
+    draw = random.Random(seed)
+
+    def part():
+        return draw.choice(draw.choices([FRAGMENTS, OLD, alphabet], [12, 2, 1])[0])
+
+    return ["".join(part() for _ in range(draw.randrange(40))) for _ in range(count)]
+
+
+def every_character():
+    blocks = (CHARACTERS[at : at + 64] for at in range(0, len(CHARACTERS), 64))
+    return ["".join(f"a{c}b {c}1{c}.{c}\u0301 " for c in block) for block in blocks]
+
+
+def run(transform, **columns):
+    with fl.Loader(fl.arrays(columns).map(transform)) as loader:
+        return list(loader)
+
+
+def assert_same_ids(path, texts):
+    theirs = tokenizers.Tokenizer.from_file(str(path))
+    for text, row in zip(texts, run(fl.ops.tokenize(path), text=texts), strict=True):
+        assert row["input_ids"].tolist() == theirs.encode_batch_fast([text])[0].ids, ascii(text)
+
+
+@functools.cache
+def download(name):
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        return hub.hf_hub_download(name, "tokenizer.json", etag_timeout=3)
+    except OSError as error:
+        return pytest.skip(f"needs {name} from the Hugging Face hub: {type(error).__name__}")
+
+
+@pytest.fixture(scope="module")
+def exhaustive():
+    """Everything, with FEED_TEST_EXHAUSTIVE=1, which takes minutes; otherwise a sample."""
+    return bool(os.environ.get("FEED_TEST_EXHAUSTIVE"))
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_real_text(name, shared_data, exhaustive):
+    lines = []
+    for path in sorted((shared_data / "text").glob("*/*")):
+        own = path.read_text(encoding="utf-8").split("\n")
+        lines += own if exhaustive or len(own) < 200 else own[::10]
+    assert_same_ids(download(name), lines)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_random_unicode(name, exhaustive):
+    texts = random_texts(30_000 if exhaustive else 2000)
+    if exhaustive:
+        texts += every_character()
+    assert_same_ids(download(name), texts)
+
+
+def test_a_saved_truncation_and_padding_do_nothing(tmp_path):
+    tokenizer = tokenizers.Tokenizer.from_file(download(PUBLISHED[0]))
+    texts = ["word " * 50, "word"]
+    wanted = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
+    tokenizer.enable_truncation(8)
+    tokenizer.enable_padding(length=8)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    assert [row["input_ids"].tolist() for row in run(fl.ops.tokenize(tmp_path), text=texts)] == wanted
+
+
+def test_another_kind_of_model_is_refused_by_name():
+    with pytest.raises(fl.Error, match="model: the type 'Unigram' is not supported"):
+        fl.ops.tokenize(download("FacebookAI/xlm-roberta-base"))
+
+
+def byte_level(*before, **options):
+    return pre.Sequence([*before, pre.ByteLevel(**{"add_prefix_space": False} | options)])
+
+
+def split(pattern, behavior="isolated", **options):
+    return byte_level(pre.Split(tokenizers.Regex(pattern), behavior, **options), use_regex=False)
+
+
+@functools.cache
+def trained(kind):
+    """A small model, as JSON. The BPE merges across spaces and digits, so each cut shows."""
+    if kind == "wordpiece":
+        tokenizer = tokenizers.Tokenizer(models.WordPiece(unk_token="[UNK]"))
+        tokenizer.pre_tokenizer = pre.WhitespaceSplit()
+        trainer = tokenizers.trainers.WordPieceTrainer(vocab_size=6000, special_tokens=["[UNK]"])
+    else:
+        tokenizer = tokenizers.Tokenizer(models.BPE())
+        tokenizer.pre_tokenizer = byte_level(use_regex=False)
+        alphabet = pre.ByteLevel.alphabet()
+        trainer = tokenizers.trainers.BpeTrainer(vocab_size=3000, initial_alphabet=alphabet)
+    trainer.show_progress = False
+    texts = [text.replace("\0", "") for text in random_texts(1500, OLD, seed=2)]
+    tokenizer.train_from_iterator(texts, trainer)
+    return tokenizer.to_str()
+
+
+def token(content, **options):
+    return tokenizers.AddedToken(content, **{"normalized": False} | options)
+
+
+ADDED = [
+    token("<a>", rstrip=True),
+    token("<a>>", lstrip=True),
+    token("the", single_word=True),
+    token("AB", normalized=True),
+    token("  ", normalized=True),
+    token("_"),
+]
+BERT = pre.BertPreTokenizer()
+PARTS = {
+    "llama3": ("bpe", None, split(LLAMA3), []),
+    "qwen": ("bpe", norm.NFC(), split(QWEN), []),
+    "o200k": ("bpe", None, split(O200K), []),
+    "escapes": ("bpe", None, split(r"\S+$|^\d|[\u4e00-\u9fa5\p{Greek}]+|\p{P}\s"), []),
+    "removed": ("bpe", None, split(r"[\s,]+", "removed"), []),
+    "inverted": ("bpe", None, split(r"\p{L}+", "removed", invert=True), []),
+    "literal": ("bpe", None, byte_level(pre.Split(". ", "isolated")), []),
+    "prefix": ("bpe", norm.NFKC(), byte_level(add_prefix_space=True), ADDED),
+    "digits": ("bpe", norm.NFD(), byte_level(pre.Digits(), add_prefix_space=True), []),
+    "punctuation": ("bpe", norm.NFKD(), byte_level(pre.Punctuation()), []),
+    "unsplit": ("bpe", norm.Lowercase(), byte_level(use_regex=False), ADDED),
+    "cleaned": ("bpe", norm.BertNormalizer(), byte_level(), []),
+    "words": ("bpe", None, byte_level(pre.Whitespace(), add_prefix_space=True), []),
+    "accents": ("wordpiece", norm.Sequence([norm.NFD(), norm.StripAccents()]), BERT, []),
+    "kept": ("wordpiece", norm.BertNormalizer(False, False, False, True), BERT, ADDED),
+    "spaces": ("wordpiece", norm.BertNormalizer(), pre.WhitespaceSplit(), []),
+    "whole": ("wordpiece", None, None, ADDED),
+}
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_each_part(name, tmp_path, exhaustive):
+    kind, normalizer, pre_tokenizer, added = PARTS[name]
+    tokenizer = tokenizers.Tokenizer.from_str(trained(kind))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
+    tokenizer.add_tokens(added)
+    tokenizer.save(str(tmp_path / "t.json"))
+    texts = random_texts(15_000 if exhaustive else 1500, OLD)
+    if exhaustive and name in ("qwen", "punctuation", "words"):
+        texts += every_character()
+    assert_same_ids(tmp_path / "t.json", texts)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"ignore_merges": True}, {}, {"unk_token": "a"}, {"unk_token": "a", "fuse_unk": True}],
+    ids=str,
+)
+def test_bpe_with_missing_bytes_and_merges(changes, tmp_path):
+    file = json.loads(trained("bpe"))
+    file["pre_tokenizer"]["pretokenizers"][0]["use_regex"] = True
+    model = file["model"]
+    model["vocab"] = {text: id for text, id in model["vocab"].items() if not {"Ì", "e"} & set(text)}
+    merges = [pair for pair in model["merges"] if "".join(pair) in model["vocab"]]
+    model |= {"merges": [" ".join(pair) for at, pair in enumerate(merges) if at % 3], **changes}
+    (tmp_path / "t.json").write_text(json.dumps(file))
+    assert_same_ids(tmp_path / "t.json", random_texts(1000))
+
+
+TEMPLATE = post.TemplateProcessing("s:1 $A:2", "$B:1 s s:3 $A:0", [("s", 5)])
+PROCESSORS = {
+    "none": None,
+    "bert": post.BertProcessing(("sep", 1), ("cls", 2)),
+    "roberta": post.RobertaProcessing(("sep", 1), ("cls", 2)),
+    "template": TEMPLATE,
+    "sequence": post.Sequence([post.ByteLevel(), TEMPLATE]),
+}
+
+
+@pytest.mark.parametrize("name", PROCESSORS)
+@pytest.mark.parametrize("pair", [False, True])
+def test_templates_pairs_and_max_length(name, pair, tmp_path):
+    tokenizer = tokenizers.Tokenizer.from_str(trained("bpe"))
+    tokenizer.pre_tokenizer, tokenizer.post_processor = byte_level(), PROCESSORS[name]
+    tokenizer.add_tokens(ADDED)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    firsts, seconds = random_texts(400), random_texts(400, seed=3)
+    inputs = list(zip(firsts, seconds, strict=True)) if pair else firsts
+    for special_tokens, max_length in [(True, 999), (False, 999), (True, 21), (False, 30)]:
+        tokenizer.enable_truncation(max_length)
+        tokenize = fl.ops.tokenize(
+            tmp_path,
+            pair="second" if pair else None,
+            special_tokens=special_tokens,
+            max_length=max_length,
+            token_type_ids=True,
+            attention_mask=True,
+        )
+        theirs = tokenizer.encode_batch(inputs, add_special_tokens=special_tokens)
+        for row, wanted in zip(run(tokenize, text=firsts, second=seconds), theirs, strict=True):
+            assert row["input_ids"].tolist() == wanted.ids
+            assert row["token_type_ids"].tolist() == wanted.type_ids
+            assert row["attention_mask"].tolist() == wanted.attention_mask
+
+
+def test_the_memo_overflows_and_stays_right():
+    draw = np.random.default_rng(1)
+    letters = np.array(list("абвгдежзийкмнопр  "))
+    texts = ["".join(draw.choice(letters, 4000)) for _ in range(200)]
+    path = download(PUBLISHED[3])
+    theirs = tokenizers.Tokenizer.from_file(path).encode_batch_fast(texts)
+    with fl.Loader(fl.arrays({"text": texts}).map(fl.ops.tokenize(path), workers=1)) as loader:
+        for _ in range(2):
+            assert [row["input_ids"].tolist() for row in loader] == [each.ids for each in theirs]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
+def test_normalize_text(form):
+    texts = random_texts(2000) + ["".join(CHARACTERS[at::997]) for at in range(997)]
+    ours = run(fl.ops.normalize_text(form.lower()), text=texts)
+    normalize = getattr(norm, form)().normalize_str
+    for text, row in zip(texts, ours, strict=True):
+        assert row["text"] == normalize(text), ascii(text)

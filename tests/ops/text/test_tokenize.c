@@ -1,0 +1,211 @@
+/* The expected ids were taken from the `tokenizers` package, over the same small files. */
+#include <jansson.h>
+
+#include "tests/ops/text/texts.h"
+
+static const char *seed_path(const char *name)
+{
+    return project_path(text_of("tests/fuzz/seeds/tokenizer/%s.json", name));
+}
+
+static feed_dataset *tokenized(feed_dataset *data, const char *name, const char *options)
+{
+    return map_op(data, "tokenize", text_of("%s | %s", seed_path(name), options));
+}
+
+/* A copy of a file with one field, at the top or in `part`, set to some JSON. */
+static const char *changed(const char *name, const char *part, const char *field, const char *json)
+{
+    json_t *root = json_load_file(seed_path(name), 0, NULL);
+    require(!json_object_set_new(part ? json_object_get(root, part) : root, field,
+                                 json_loads(json, JSON_DECODE_ANY, NULL)));
+    require(!json_dump_file(root, scratch_path("model/tokenizer.json"), 0));
+    json_decref(root);
+    return scratch_path("model");
+}
+
+static int make_folder(void **state)
+{
+    write_text("model/tokenizer.json", "");
+    return 0;
+}
+
+static void wordpiece_gives_the_ids(void **state)
+{
+    assert_numbers(tokenized(TEXTS("Ább, a\x01\x62 [SEP]中abx", "", "ab ab  ab "), "wordpiece", ""),
+                   "input_ids", "1 6 7 8 6 2 9 0 2 | 1 2 | 1 6 6 6 2");
+}
+
+static void bpe_gives_the_ids(void **state)
+{
+    assert_numbers(tokenized(TEXTS("abab ab's  1212\n\n b <m>aaa", "", " ab ab ab"), "bpe", ""),
+                   "input_ids", "0 10 9 13 6 6 12 12 14 6 1 15 11 0 1 | 0 1 | 0 9 9 9 1");
+    assert_numbers(tokenized(TEXTS("abab ab's  1212\n\n b <m>aaa"), "pattern", ""), "input_ids",
+                   "9 8 6 9 6 3 6 2 6 6 6 4 6 5 6 4 6 5 6 14 6 6 1 15 6 11 0");
+}
+
+static void a_pair_is_cut_longest_first(void **state)
+{
+    const char *options = "pair=other | max_length=8 | token_type_ids=true | dtype=uint8";
+    const char *columns[][2] = {{"input_ids", "1 4 5 2 4 5 4 2"},
+                                {"token_type_ids", "0 0 0 0 1 1 1 1"}};
+    for (size_t i = 0; i < FEED_COUNT(columns); i++)
+        assert_numbers(tokenized(map_op(TEXTS("a b"), "join", "text,text,text | output=other"),
+                                 "wordpiece", options),
+                       columns[i][0], columns[i][1]);
+}
+
+static void batches_are_padded_for_a_model(void **state)
+{
+    const char *columns[][2] = {{"input_ids", "4 5 4 5 3 3"},
+                                {"attention_mask", "1 1 1 1 0 0"},
+                                {"labels", "4 5 4 5 -100 -100"}};
+    const char *operators[][2] = {{"batch", "2"}, {"bucket", "9 | size=2"}};
+    for (size_t i = 0; i < FEED_COUNT(columns) * FEED_COUNT(operators); i++) {
+        feed_dataset *data = tokenized(TEXTS("a b a", "b"), "wordpiece",
+                                       "special_tokens=false | attention_mask=true | labels=true");
+        data = apply(
+            data, operators[i % 2][0],
+            text_of("%s | pad=input_ids:3,attention_mask:0,labels:-100", operators[i % 2][1]));
+        assert_numbers(data, columns[i / 2][0], columns[i / 2][1]);
+    }
+}
+
+static int64_t count_ids(const char *name, const char *unit, size_t times)
+{
+    char *text = calloc(times * strlen(unit) + 1, 1), *end = text;
+    require(text);
+    for (size_t i = 0; i < times; i++)
+        end = stpcpy(end, unit);
+    feed_loader *loader = open_loader(tokenized(TEXTS(text), name, "special_tokens=false"), NULL);
+    feed_row *row = next_batch(loader);
+    int64_t count = column_of(row, "input_ids")->shape[0];
+    feed_row_free(row);
+    feed_loader_free(loader);
+    free(text);
+    return count;
+}
+
+/* Work that was quadratic would not end within the time that a test is given. */
+static void long_texts_end(void **state)
+{
+    enum { MANY = 1 << 19 };
+    assert_int_equal(count_ids("bpe", "ab", MANY), MANY / 2);
+    assert_int_equal(count_ids("bpe", " \n", MANY), 2 * MANY);
+    assert_int_equal(count_ids("pattern", "1", MANY), 2 * MANY);
+    assert_int_equal(count_ids("wordpiece", "ab", MANY), 1);
+    assert_int_equal(count_ids("wordpiece", "\u0301\u0323", MANY), 0);
+    assert_int_equal(count_ids("wordpiece", "ab ", MANY), MANY);
+}
+
+static void bytes_that_are_not_utf8_are_a_bad_row(void **state)
+{
+    const char *const texts[] = {"ab", "a\xc3(", NULL};
+    assert_run_fails(tokenized(strings_of(FEED_BYTES, texts), "bpe", ""), FEED_ERR_BAD_ROW,
+                     "not UTF-8 at byte 1");
+    assert_run_fails(tokenized(apply(TEXTS("a"), "batch", "1"), "bpe", ""), FEED_ERR_DATA,
+                     "before batch");
+}
+
+static void what_is_not_supported_is_refused_by_name(void **state)
+{
+#define SPLIT(pattern) \
+    "{\"type\":\"Split\",\"behavior\":\"Isolated\",\"pattern\":{\"Regex\":\"" pattern "\"}}"
+    const char *cases[][5] = {
+        {"bpe", "model", "type", "\"Unigram\"", "model: the type 'Unigram'"},
+        {"bpe", "model", "dropout", "0.1", "dropout"},
+        {"bpe", "model", "byte_fallback", "true", "byte_fallback"},
+        {"bpe", "model", "end_of_word_suffix", "\"</w>\"", "end_of_word_suffix"},
+        {"bpe", "model", "novelty", "1", "the field 'novelty'"},
+        {"bpe", NULL, "version", "\"2.0\"", "version 2.0"},
+        {"bpe", NULL, "pre_tokenizer", "null", "no ByteLevel"},
+        {"bpe", NULL, "pre_tokenizer", "{\"type\":\"Metaspace\"}", "'Metaspace'"},
+        {"bpe", NULL, "normalizer", "{\"type\":\"Replace\"}", "normalizer: the type 'Replace'"},
+        {"bpe", NULL, "post_processor", "{\"type\":\"Other\"}", "post_processor: the type 'Other'"},
+        {"wordpiece", NULL, "pre_tokenizer", "{\"type\":\"ByteLevel\"}", "WordPiece after"},
+        {"wordpiece", NULL, "pre_tokenizer",
+         "{\"type\":\"Punctuation\",\"behavior\":\"Contiguous\"}", "'Contiguous'"},
+        {"wordpiece", NULL, "pre_tokenizer", SPLIT("\\\\d{1,3}+"), "'}+'"},
+        {"wordpiece", NULL, "pre_tokenizer", SPLIT("\\\\h"), "'\\h'"},
+        {"wordpiece", NULL, "pre_tokenizer", SPLIT("[a-z&&b]"), "'&&'"},
+        {"wordpiece", NULL, "pre_tokenizer", SPLIT("a*"), "matches empty"},
+        {"wordpiece", NULL, "pre_tokenizer", SPLIT("(a"), "parenthesis"},
+    };
+    for (size_t i = 0; i < FEED_COUNT(cases); i++)
+        assert_refused("tokenize", changed(cases[i][0], cases[i][1], cases[i][2], cases[i][3]),
+                       FEED_ERR_UNSUPPORTED, cases[i][4]);
+}
+
+static void a_broken_file_or_option_is_explained(void **state)
+{
+    const char *cases[][5] = {
+        {"bpe", "model", "merges", "[\"a q\"]", "merge 1: 'q' is not in the vocabulary"},
+        {"bpe", "model", "merges", "[[\"a\"]]", "not two tokens"},
+        {"bpe", "model", "vocab", "{\"a\":-1}", "'a' needs a number"},
+        {"bpe", NULL, "model", "7", "not a tokenizer.json"},
+        {"wordpiece", "model", "unk_token", "\"?\"", "'?' is not in the vocabulary"},
+        {"wordpiece", "normalizer", "lowercase", "1", "'lowercase' needs true or false"},
+    };
+    for (size_t i = 0; i < FEED_COUNT(cases); i++)
+        assert_refused("tokenize", changed(cases[i][0], cases[i][1], cases[i][2], cases[i][3]),
+                       FEED_ERR_INVALID, cases[i][4]);
+    assert_refused("tokenize", write_text("vocab.txt", "[PAD]\n"), FEED_ERR_INVALID, "line 1");
+    assert_refused("tokenize", "some-model", FEED_ERR_NOT_FOUND, "download");
+    assert_refused("tokenize", text_of("%s | max_length=2", seed_path("wordpiece")),
+                   FEED_ERR_INVALID, "no room");
+    const char *large = changed("wordpiece", "model", "vocab", "{\"[UNK]\":65536}");
+    assert_refused("tokenize", text_of("%s | dtype=uint16", large), FEED_ERR_INVALID, "65536");
+}
+
+static void a_state_follows_the_file_and_not_its_path(void **state)
+{
+    const char *same = changed("bpe", NULL, "decoder", "null");
+    feed_dataset *saved = map_op(TEXTS("a"), "tokenize", same);
+    require(!rename(scratch_path("model/tokenizer.json"), scratch_path("moved.json")));
+    assert_int_equal(restore_across(feed_dataset_ref(saved),
+                                    map_op(TEXTS("a"), "tokenize", scratch_path("moved.json"))),
+                     FEED_OK);
+    assert_int_equal(restore_across(saved, tokenized(TEXTS("a"), "wordpiece", "")),
+                     FEED_ERR_MISMATCH);
+}
+
+static void text_is_normalized(void **state)
+{
+    const char *cases[][3] = {
+        {"", "e\u0301 \ufb01", "\u00e9 \ufb01"},
+        {"nfkd", "\u00e9 \ufb01", "e\u0301 fi"},
+        {"none", "e\u0301", "e\u0301"},
+        {"lowercase=true | strip_accents=true", "\u00c9T\u00c9 \ud55c", "ete \ud55c"},
+        {"strip_controls=true", "e\x01\u0301\u200b\t", "\u00e9\t"},
+        {"strip_punctuation=true | collapse_whitespace=true", "\u00a0\u00aba\u00bb,\r\nb! ", "a b"},
+        {"collapse_whitespace=true", " \t ", ""},
+    };
+    for (size_t i = 0; i < FEED_COUNT(cases); i++) {
+        const char *const texts[] = {cases[i][1], NULL};
+        feed_loader *loader =
+            open_loader(map_op(strings_of(FEED_TEXT, texts), "normalize_text", cases[i][0]), NULL);
+        feed_row *row = next_batch(loader);
+        const feed_value *text = column_of(row, "text");
+        assert_string_equal(text_of("%.*s", (int)text->size, (const char *)text->data),
+                            cases[i][2]);
+        feed_row_free(row);
+        feed_loader_free(loader);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(wordpiece_gives_the_ids),
+        cmocka_unit_test(bpe_gives_the_ids),
+        cmocka_unit_test(a_pair_is_cut_longest_first),
+        cmocka_unit_test(batches_are_padded_for_a_model),
+        cmocka_unit_test(long_texts_end),
+        cmocka_unit_test(bytes_that_are_not_utf8_are_a_bad_row),
+        cmocka_unit_test(what_is_not_supported_is_refused_by_name),
+        cmocka_unit_test(a_broken_file_or_option_is_explained),
+        cmocka_unit_test(a_state_follows_the_file_and_not_its_path),
+        cmocka_unit_test(text_is_normalized),
+    };
+    return cmocka_run_group_tests(tests, make_folder, NULL);
+}
