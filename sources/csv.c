@@ -33,8 +33,9 @@ static const feed_option csv_options[] = {
                  "the decimal mark; by default a point, and a number that may mean two things is a "
                  "bad row"),
      .choices = decimal_names},
-    {FEED_OPTION(csv_opts, quote, TEXT, "the character around a field that needs it, or none"),
-     .def = "'\"'"},
+    {FEED_OPTION(
+        csv_opts, quote, TEXT,
+        "the character around a field that needs it, or none; by default, the double quote")},
     {FEED_OPTION(csv_opts, skip_lines, INT, "lines above the table in each file, such as a title"),
      .def = "0", .max = FEED_MANY},
     FEED_ENCODING_OPTION,
@@ -156,7 +157,9 @@ static int read_wishes(const feed_dataset *source, feed_csv_wishes *wishes)
     int status = FEED_OK;
     if (opts->delimiter)
         status = parse_character("delimiter", opts->delimiter, &dialect->delimiter);
-    if (!status && strcmp(opts->quote, "none") != 0)
+    if (!opts->quote)
+        dialect->quote = '"';
+    else if (!status && strcmp(opts->quote, "none") != 0)
         status = parse_character("quote", opts->quote, &dialect->quote);
     if (!status && dialect->quote && dialect->quote == dialect->delimiter)
         status = feed_fail(FEED_ERR_INVALID, "the quote and the delimiter must differ");

@@ -1,4 +1,4 @@
-/* JSON lines and parse_json. The expected values are those of Python's json module. */
+/* JSON lines. The expected values are those of Python's json module. */
 #include "tests/sources/reading.h"
 
 static const char *jsonl(const char *contents, const char *options)
