@@ -29,6 +29,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
+from . import _options
 from ._options import calls, method
 
 if TYPE_CHECKING:
@@ -72,6 +73,16 @@ OPS = Extra(
     f"transforms, and functions from a row (a dict) to a row; {RANDOM}",
 )
 INPUTS = Extra("*inputs: Dataset | Sequence[Dataset]", "the datasets")
+
+WRITING = [
+    Extra("path: str | PathLike[str]", "the file to write"),
+    Extra("*", ""),
+    Extra("seed: int = 0", "that of the loader which runs the dataset, for one epoch"),
+    Extra('on_error: Literal["error", "skip", "replace"] = "error"', "what a bad row does"),
+]
+
+# Each writer's method of a Dataset, and what it returns.
+WRITERS = {"records": ("save", "list[str]")}
 
 # What is given by position, where that is more than the entry's first option.
 LEADING = {
@@ -147,6 +158,8 @@ def parameters(entry: "Entry") -> list[Extra]:
     ]
     key = entry.kind, entry.name
     leading = LEADING.get(key) or {"INPUTS": [INPUTS], "TRANSFORMS": [OPS]}.get(entry.takes.name)
+    if entry.kind == "writer":
+        leading = WRITING
     if leading is None:
         leading, options = options[:1], options[1:]
     if key in AFTER_FIRST:
@@ -180,7 +193,7 @@ def stub(entry: "Entry", target: str, result: str, name: str | None = None) -> s
 
 
 def exports(entries: list["Entry"]) -> str:
-    return f"__all__ = {sorted(entry.name for entry in entries)!r}"
+    return f"__all__ = {sorted(entry.name for entry in entries)!r}" if entries else ""
 
 
 def sources(catalog: list["Entry"]) -> Iterator[str]:
@@ -197,6 +210,10 @@ def methods(catalog: list["Entry"]) -> Iterator[str]:
     yield HEADER.format(doc="The methods that take an entry's options.")
     yield "class DatasetMethods:"
     yield from (stub(entry, "method", "Dataset") for entry in catalog if entry.kind == "operator")
+    for entry in catalog:
+        if entry.kind == "writer" and entry.name in WRITERS:
+            name, result = WRITERS[entry.name]
+            yield stub(entry, "method", result, name)
     yield "class LoaderMethods:"
     yield from (stub(it, "method", "None", "__init__") for it in catalog if it.kind == "loader")
 
@@ -205,7 +222,8 @@ def ops(catalog: list["Entry"]) -> Iterator[str]:
     yield HEADER.format(doc="The transforms, for `Dataset.map`.")
     yield "from . import _dataset"
     entries = [entry for entry in catalog if entry.kind == "transform"]
-    yield exports(entries) if entries else ""
+    yield exports(entries)
+    yield 'if not TYPE_CHECKING:\n    __getattr__ = _options.refuser("transform")'
     yield from (stub(entry, "_dataset.transform", "Transform") for entry in entries)
 
 

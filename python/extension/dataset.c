@@ -244,6 +244,17 @@ static PyObject *dataset_length(PyObject *module, PyObject *args)
     return PyLong_FromLongLong(feed_dataset_length(data));
 }
 
+static PyObject *dataset_classes(PyObject *module, PyObject *args)
+{
+    feed_dataset *data;
+    if (!PyArg_ParseTuple(args, "O&", dataset_arg, &data))
+        return NULL;
+    PyObject *names = PyList_New(0);
+    for (size_t label = 0; names && feed_dataset_class_name(data, label); label++)
+        append(&names, PyUnicode_DecodeFSDefault(feed_dataset_class_name(data, label)));
+    return names;
+}
+
 static PyObject *describe(PyObject *args, int (*write)(const feed_dataset *, char **))
 {
     feed_dataset *data;
@@ -284,12 +295,21 @@ static PyObject *spec_dataset(PyObject *module, PyObject *args)
 }
 
 PyMethodDef dataset_methods[] = {
-    METHOD(transform_wrap),   METHOD(transform_callback),
-    METHOD(dataset_source),   METHOD(dataset_arrays),
-    METHOD(dataset_sequence), METHOD(dataset_generator),
-    METHOD(dataset_apply),    METHOD(dataset_map),
-    METHOD(dataset_filter),   METHOD(dataset_flat_map),
-    METHOD(dataset_combine),  METHOD(dataset_length),
-    METHOD(dataset_print),    METHOD(dataset_to_spec),
-    METHOD(spec_dataset),     {0},
+    METHOD(transform_wrap),
+    METHOD(transform_callback),
+    METHOD(dataset_source),
+    METHOD(dataset_arrays),
+    METHOD(dataset_sequence),
+    METHOD(dataset_generator),
+    METHOD(dataset_apply),
+    METHOD(dataset_map),
+    METHOD(dataset_filter),
+    METHOD(dataset_flat_map),
+    METHOD(dataset_combine),
+    METHOD(dataset_length),
+    METHOD(dataset_print),
+    METHOD(dataset_to_spec),
+    METHOD(spec_dataset),
+    METHOD(dataset_classes),
+    {0},
 };

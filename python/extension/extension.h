@@ -51,6 +51,9 @@ int fail_from_exception(int usual);
 PyObject *none_result(int status);
 PyObject *text_result(int status, char *text);
 
+/* Takes over `item`. If it is NULL or cannot be added, the list is released and becomes NULL. */
+void append(PyObject **list, PyObject *item);
+
 /* Stores what a capsule holds; returns as a converter of PyArg_ParseTuple() does. */
 int unwrap(PyObject *capsule, const char *name, void *out);
 

@@ -205,6 +205,36 @@ static PyObject *loader_stats(PyObject *module, PyObject *args)
     return text_result(status, text);
 }
 
+/* Leaves in *user the list of the files, or NULL with an exception set for the calling thread. */
+static int collect_paths(const feed_records_progress *progress, void *user)
+{
+    PyObject **paths = (PyObject **)user;
+    PyGILState_STATE gil;
+    if (!progress->done || python_enter(&gil))
+        return FEED_OK;
+    for (size_t i = 0; *paths && i < progress->file_count; i++)
+        append(paths, PyUnicode_DecodeFSDefault(progress->paths[i]));
+    python_leave(gil);
+    return FEED_OK;
+}
+
+static PyObject *write_records(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    const char *path, *options;
+    if (!PyArg_ParseTuple(args, "O&yy", loader_arg, &loader, &path, &options))
+        return NULL;
+    PyObject *paths = PyList_New(0);
+    if (!paths)
+        return NULL;
+    int status;
+    WITHOUT_GIL(status = feed_records_write(loader, path, options, collect_paths, (void *)&paths));
+    if (!status)
+        return paths;
+    Py_XDECREF(paths);
+    return raise_status(status);
+}
+
 PyMethodDef loader_methods[] = {
     {"loader_next", loader_next, METH_O, NULL},
     METHOD(loader_open),
@@ -222,5 +252,6 @@ PyMethodDef loader_methods[] = {
     METHOD(loader_workers),
     METHOD(loader_add_hook),
     METHOD(loader_stats),
+    METHOD(write_records),
     {0},
 };

@@ -57,8 +57,7 @@ int unwrap(PyObject *capsule, const char *name, void *out)
     return pointer != NULL;
 }
 
-/* Takes over `item`. If it is NULL or cannot be added, the list is released and becomes NULL. */
-static void append(PyObject **list, PyObject *item)
+void append(PyObject **list, PyObject *item)
 {
     if (!item || PyList_Append(*list, item))
         Py_CLEAR(*list);

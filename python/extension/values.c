@@ -239,6 +239,36 @@ static int set_converted(feed_row *row, const char *name, PyObject *object)
     return read ? feed_row_set(row, name, &value) : fail_from_exception(FEED_ERR_BAD_ROW);
 }
 
+/* Lists of lists of strings cannot be set, but a function may hand on those that it was given. */
+static bool is_unchanged_table(const feed_value *old, PyObject *object)
+{
+    if (!old || !is_string(old->type) || old->rank < 2 || !PyList_Check(object))
+        return false;
+    PyObject *given = value_to_python(old, true);
+    bool same = given && PyObject_RichCompareBool(given, object, Py_EQ) > 0;
+    Py_XDECREF(given);
+    PyErr_Clear();
+    return same;
+}
+
+static int set_value(feed_row *row, const char *name, PyObject *object)
+{
+    if (is_unchanged_table(feed_row_find(row, name), object))
+        return FEED_OK;
+    if (PyLong_CheckExact(object)) {
+        int64_t number = PyLong_AsLongLong(object);
+        return number == -1 && PyErr_Occurred() ? fail_from_exception(FEED_ERR_BAD_ROW)
+                                                : feed_row_set_int(row, name, number);
+    }
+    if (PyUnicode_CheckExact(object) || PyBytes_CheckExact(object))
+        return set_converted(row, name, object);
+    PyObject *converted = PyObject_CallFunctionObjArgs(package.to_column, object, NULL);
+    int status =
+        converted ? set_converted(row, name, converted) : fail_from_exception(FEED_ERR_BAD_ROW);
+    Py_XDECREF(converted);
+    return status;
+}
+
 static int set_column(feed_row *row, PyObject *key, PyObject *object)
 {
     size_t size = 0;
@@ -248,18 +278,12 @@ static int set_column(feed_row *row, PyObject *key, PyObject *object)
         PyErr_Format(PyExc_TypeError, "%R cannot be the name of a column", key);
         return fail_from_exception(FEED_ERR_BAD_ROW);
     }
-    if (PyLong_CheckExact(object)) {
-        int64_t number = PyLong_AsLongLong(object);
-        return number == -1 && PyErr_Occurred() ? fail_from_exception(FEED_ERR_BAD_ROW)
-                                                : feed_row_set_int(row, name, number);
-    }
-    if (PyUnicode_CheckExact(object) || PyBytes_CheckExact(object))
-        return set_converted(row, name, object);
-    PyObject *converted = PyObject_CallFunctionObjArgs(package.to_column, key, object, NULL);
-    int status =
-        converted ? set_converted(row, name, converted) : fail_from_exception(FEED_ERR_BAD_ROW);
-    Py_XDECREF(converted);
-    return status;
+    int status = set_value(row, name, object);
+    if (!status)
+        return FEED_OK;
+    char message[512];
+    snprintf(message, sizeof message, "column '%s': %s", name, feed_error_message());
+    return feed_error_set(status, message, feed_error_tag());
 }
 
 int row_fill(feed_row *row, PyObject *columns)

@@ -13,7 +13,7 @@ Column = str | bytes | list[str] | list[bytes] | npt.NDArray[Any]
 BFLOAT16 = np.dtype("V2")
 
 
-def to_column(name: str, value: Any) -> Column:
+def to_column(value: Any) -> Column:
     """A string, a list of strings, or a dense array in the machine's byte order."""
     if not isinstance(value, np.ndarray):
         value = _convert(value)
@@ -22,7 +22,7 @@ def to_column(name: str, value: Any) -> Column:
     kind = value.dtype.kind
     if kind in "biuf" or (kind == "V" and not value.dtype.names):
         if isinstance(value, np.ma.MaskedArray) and value.mask.any():
-            raise TypeError(f"column '{name}' has masked values; fill them first")
+            raise TypeError("it has masked values; fill them first")
         if value.flags.c_contiguous and value.flags.aligned and value.dtype.isnative:
             return value
         return np.array(value, dtype=value.dtype.newbyteorder("="), order="C")
@@ -33,7 +33,7 @@ def to_column(name: str, value: Any) -> Column:
     if kind == "O":
         what = ", ".join(sorted({type(item).__name__ for item in value.flat}))
     raise TypeError(
-        f"column '{name}' cannot hold {what} with {value.ndim} axes; it takes numbers, arrays, "
+        f"a column cannot hold {what} with {value.ndim} axes; it takes numbers, arrays, "
         "tensors, PIL images, and str or bytes, alone or in one list"
     )
 

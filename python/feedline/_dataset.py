@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from . import _core, _functions
 from ._catalog import Entry, Takes
@@ -95,11 +95,23 @@ class Dataset(Described, DatasetMethods):
     def __repr__(self) -> str:
         return str(_core.dataset_print(self._handle)).rstrip("\n")
 
+    def __iter__(self) -> NoReturn:
+        raise TypeError("a dataset only describes rows; to run it, iterate fl.Loader(data)")
+
+    @property
+    def classes(self) -> list[str]:
+        """The class names of the first `image_folder` in the tree, by label; empty without one."""
+        return list(_core.dataset_classes(self._handle))
+
     def to_spec(self) -> str:
         """The dataset as YAML, for `fl.load` and the command. It must hold no Python object."""
         return str(_core.dataset_to_spec(self._handle))
 
-    def _call(self, entry: Entry, /, *arguments: Any, **options: Any) -> Dataset:
+    def _call(self, entry: Entry, /, *arguments: Any, **options: Any) -> Any:
+        if entry.kind == "writer":
+            from ._writers import write  # it builds on the loader, which builds on this module
+
+            return write(entry, self, *arguments, **options)
         if entry.takes == Takes.INPUTS:
             return combine(entry, self, *_listed(arguments), **options)
         if entry.takes == Takes.TRANSFORMS:
@@ -216,10 +228,15 @@ def _combine(entry: Entry, options: bytes, *inputs: Any) -> tuple[Any, ...]:
 
 
 def _arrays(entry: Entry, options: bytes, columns: dict[str, Any]) -> tuple[Any, ...]:
-    pairs = [(name, to_column(name, value)) for name, value in columns.items()]
-    for name, column in pairs:
+    pairs = []
+    for name, value in columns.items():
+        try:
+            column = to_column(value)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"column '{name}': {error}") from None
         if isinstance(column, str | bytes):
             raise TypeError(f"column '{name}' needs a list, with a string for each row")
+        pairs.append((name, column))
     return _core.dataset_arrays(pairs, options), pairs
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import threading
 import traceback
 
 from . import _core, _exit
@@ -25,8 +26,12 @@ class Misuse(TypeError):
 
 
 # An exception waits here while its tag travels to the consumer with the failed row. That of a row
-# which is skipped is never asked for, so only the latest are kept.
-_waiting: collections.deque[tuple[int, BaseException]] = collections.deque(maxlen=4096)
+# which is skipped is never asked for, so only the latest are kept. Thousands of later rows can fail
+# before the one that ends a run is reported; but a worker takes rows in order, so that one is the
+# first to fail on its thread, and those are kept apart.
+_latest: collections.deque[tuple[int, BaseException]] = collections.deque(maxlen=4096)
+_firsts: collections.deque[tuple[int, BaseException]] = collections.deque(maxlen=1024)
+_thread = threading.local()
 _tags = itertools.count(1)
 
 
@@ -39,7 +44,8 @@ def to_status(exception: BaseException, usual: int) -> tuple[int, bytes, int]:
         status = _core.FEED_ERR_NOMEM
     _release_rows(exception)
     tag = next(_tags)
-    _waiting.append((tag, exception))
+    (_latest if hasattr(_thread, "has_failed") else _firsts).append((tag, exception))
+    _thread.has_failed = True
     name, detail = type(exception).__name__, str(exception)
     return status, _message(f"{name}: {detail}" if detail else name), tag
 
@@ -62,7 +68,7 @@ def from_status(status: str, message: str, tag: int) -> BaseException:
     """The exception to raise for a failure of the library."""
     if status == "FEED_ERR_CANCELLED" and _exit.begun:
         return SystemExit()  # ends a daemon thread's loop without a word
-    cause = dict(_waiting.copy()).get(tag) if tag else None
+    cause = dict([*_firsts.copy(), *_latest.copy()]).get(tag) if tag else None
     if isinstance(cause, KeyboardInterrupt | SystemExit):
         return cause
     error = Error(message, status)

@@ -1,6 +1,7 @@
 """The user's functions, in the form that the extension calls them."""
 
 import inspect
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -110,18 +111,36 @@ def getter(items: Any, names: Names) -> Callable[[int], Row]:
 def opener(source: Any, names: Names) -> Callable[[int], Iterator[Row]]:
     """Gives the function that starts a pass over an iterable, or over a function's result."""
     label = _labeller(names)
-    if isinstance(source, Iterator):
-        raise TypeError(
-            "an iterator can be read only once, and each epoch reads from the start; pass the "
-            "function that makes it, as in fl.generator(rows) for fl.generator(rows())"
-        )
     iterable = isinstance(source, Iterable)
     if not iterable and not callable(source):
         raise TypeError(f"a function or an iterable is needed, not {_describe(source)}")
     takes_epoch = not iterable and _takes(source, 0, "epoch")
+    latest: Callable[[], Any] | None = None
 
     def rows(epoch: int) -> Iterator[Row]:
-        for item in source if iterable else source(epoch) if takes_epoch else source():
+        nonlocal latest
+        items = source if iterable else source(epoch) if takes_epoch else source()
+        if _spent_by_reading(items):
+            if latest is not None and latest() is items:
+                raise Misuse(
+                    "an iterator can be read only once, and each pass reads from the start; give "
+                    "a function that makes a new one, as in fl.generator(rows), not rows()"
+                )
+            latest = _remember(items)
+        for item in items:
             yield label(item)
 
     return rows
+
+
+def _spent_by_reading(items: Any) -> bool:
+    """An iterator whose __iter__ is written in Python may start again there."""
+    return isinstance(items, Iterator) and not inspect.isfunction(type(items).__iter__)
+
+
+def _remember(items: Any) -> Callable[[], Any]:
+    """Weakly where it can, so that a generator which is cut short gets to clean up."""
+    try:
+        return weakref.ref(items)
+    except TypeError:
+        return lambda: items

@@ -1,11 +1,12 @@
 """From Python's arguments to the library's options string."""
 
+import difflib
 import enum
 import functools
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -40,6 +41,18 @@ def calls(target: Callable[..., Any], kind: str, name: str) -> Callable[[Stub], 
 def method(entry: Entry, self: Any, /, *arguments: Any, **options: Any) -> Any:
     """The target of a generated method, which the class that inherits it implements."""
     return self._call(entry, *arguments, **options)
+
+
+def refuser(kind: str) -> Callable[[str], NoReturn]:
+    """A module's __getattr__, which answers an unknown name with the nearest known one."""
+
+    def refuse(name: str) -> NoReturn:
+        names = [known for its_kind, known in ENTRIES if its_kind == kind]
+        nearest = difflib.get_close_matches(name.lower(), names, 1, 0)
+        hint = "".join(f"; the nearest is '{each}'" for each in nearest)
+        raise AttributeError(f"feedline has no {kind} '{name}'{hint}")
+
+    return refuse
 
 
 def with_first(entry: Entry, arguments: tuple[Any, ...], options: Options) -> Options:

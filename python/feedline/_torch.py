@@ -1,5 +1,6 @@
 """What concerns PyTorch, which is imported only for a loader that asks for its tensors."""
 
+import importlib
 import sys
 import warnings
 from typing import Any
@@ -15,9 +16,8 @@ class Tensors:
     """Turns a batch's arrays into tensors over the same memory, then pins and moves them."""
 
     def __init__(self, pin_memory: bool, device: Any) -> None:
-        import torch
-
-        self._torch: Any = torch
+        # By name, or a type checker would read all of PyTorch for every user of this package.
+        self._torch = torch = importlib.import_module("torch")
         self._device = None if device is None else torch.device(device)
         self._stream = None
         if pin_memory and not torch.cuda.is_available():
@@ -28,7 +28,7 @@ class Tensors:
                 raise Error(f"device is '{device}', and CUDA is not available to PyTorch")
             if self._device.index is None:
                 self._device = torch.device("cuda", torch.cuda.current_device())
-            self._stream = self._torch.cuda.Stream(self._device)
+            self._stream = torch.cuda.Stream(self._device)
         # Only a copy from pinned memory leaves the host free.
         self._pin = pin_memory or self._stream is not None
 

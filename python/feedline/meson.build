@@ -31,6 +31,8 @@ package_files = [
   '_loader.py',
   '_options.py',
   '_torch.py',
+  '_waiting.py',
+  '_writers.py',
   'py.typed',
 ]
 python.install_sources(package_files, subdir: 'feedline', pure: false)
