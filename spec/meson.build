@@ -4,6 +4,7 @@ library_sources += files(
   'catalog.c',
   'checker.c',
   'document.c',
+  'levels.c',
   'pipeline.c',
   'spec.c',
   'write.c',

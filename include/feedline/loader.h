@@ -27,6 +27,12 @@ FEED_API int feed_loader_next(feed_loader *loader, int64_t timeout_ms, feed_row 
 /* The batches that a whole epoch gives this rank, FEED_LENGTH_UNKNOWN or FEED_LENGTH_ENDLESS. */
 FEED_API int64_t feed_loader_length(const feed_loader *loader);
 
+/* For looking at images: undoes the `normalize` and `scale` transforms that a column went through.
+ * Element x of channel c was the level x * factor[c] + offset[c], on the scale of 0 to 255. Where
+ * it went through none, the factors are 1 and the offsets 0. */
+FEED_API int feed_loader_levels(const feed_loader *loader, const char *column, double factor[4],
+                                double offset[4]);
+
 /* The epoch of the next batch, from 0. */
 FEED_API int64_t feed_loader_epoch(feed_loader *loader);
 

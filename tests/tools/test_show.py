@@ -1,7 +1,6 @@
 """feedline show."""
 
 import json
-import struct
 
 import pytest
 
@@ -19,10 +18,6 @@ def show(command, tmp_path):
         return [json.loads(line, parse_constant=refuse) for line in lines]
 
     return run
-
-
-def write_idx(path, kind, shape, data):
-    path.write_bytes(struct.pack(f">2xBB{len(shape)}I", kind, len(shape), *shape) + data)
 
 
 def test_rows_come_out_of_their_batches(show):
@@ -48,3 +43,84 @@ def test_a_large_tensor_is_summarised(show):
 def test_rows_before_a_failure_are_printed(show):
     steps = ["range: 300", "map: {ops: [cast: {dtype: uint8, column: index}]}"]
     assert len(show(steps, "-n", 300, status=1)) == 256
+
+
+@pytest.fixture
+def sheet(show, tmp_path):
+    """Draws one 96 x 96 image after some steps, and gives its pixels and those of its tile."""
+    np, pillow = pytest.importorskip("numpy"), pytest.importorskip("PIL.Image")
+    pixels = np.random.default_rng(0).integers(0, 256, (96, 96, 3), dtype=np.uint8)
+    (tmp_path / "photos" / "cat").mkdir(parents=True)
+    pillow.fromarray(pixels).save(tmp_path / "photos" / "cat" / "1.png")
+
+    def draw(ops, *steps, flags=()):
+        steps = ["image_folder: photos", f"map: {{ops: [decode_image, {ops}]}}", *steps]
+        assert len(show(steps, "--png", tmp_path / "sheet.png", *flags)) == 1
+        return pixels, np.asarray(pillow.open(tmp_path / "sheet.png"))[4:100, 4:]
+
+    return draw
+
+
+NORMALIZE = "mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["to_layout"],
+        [f"normalize: {{{NORMALIZE}}}", "batch: 2"],
+        [f"normalize: {{{NORMALIZE}, layout: hwc, dtype: float16}}"],
+        [
+            "scale: {factor: 0.01, offset: -1}",
+            "batch: 2",
+            f"map: {{ops: [normalize: {{{NORMALIZE}}}]}}",
+        ],
+        [f"normalize: {{{NORMALIZE}, output: x}}", "select: [x]", "rename: {x: pixel_values}"],
+    ],
+)
+def test_the_sheet_undoes_normalization(sheet, steps):
+    pixels, page = sheet(*steps)
+    assert (page[:, :96] == pixels).all()
+
+
+def test_a_mask_is_laid_over_its_image(sheet):
+    ops = "grayscale: {output: labels}, scale: {factor: 0, dtype: uint8, column: labels}"
+    pixels, page = sheet(ops, flags=("--mask", "labels"))
+    assert (page[:, :96] == pixels).all()
+    assert abs(page[:, 100:196] - 0.4 * pixels).max() <= 1
+
+
+def test_a_sheet_needs_pixels_and_a_place(command, tmp_path):
+    (tmp_path / "photos" / "cat").mkdir(parents=True)
+    (tmp_path / "photos" / "cat" / "1.png").write_bytes(b"\x89PNG")
+    spec, png = tmp_path / "spec.yaml", tmp_path / "sheet.png"
+    spec.write_text("pipeline: [image_folder: photos]")
+    assert "add decode_image" in command("show", spec, "--png", png, status=2).stderr
+    assert not png.exists()
+    spec.write_text("pipeline: [range: 1, map: {ops: [reshape: {shape: [1, 1], column: index}]}]")
+    assert "No space" in command("show", spec, "--png", "/dev/full", status=1).stderr
+
+
+def test_any_value_gives_valid_and_inert_json(command, tmp_path):
+    fl, np = pytest.importorskip("feedline"), pytest.importorskip("numpy")
+    text = 'é"\\\n\x00\x1b[2J\x7f\x9b'
+    columns = {
+        "text": [text],
+        "short": [b"\xff\x00"],
+        "long": [bytes(100)],
+        "real": np.array([[0.1, 3, np.nan, -np.inf]], np.float32),
+        "large": np.array([2**64 - 1], np.uint64),
+        "flag": np.array([True]),
+    }
+    fl.arrays(columns).save(tmp_path / "row.feed")
+    (tmp_path / "spec.yaml").write_text("pipeline: [records: row.feed, batch: 1]")
+    line = command("show", tmp_path / "spec.yaml").stdout
+    assert line[:-1].isprintable()
+    assert json.loads(line, parse_constant=refuse) == {
+        "text": text,
+        "short": {"bytes": 2, "hex": "ff00"},
+        "long": {"bytes": 100, "first": "00" * 32},
+        "real": [0.1, 3.0, "NaN", "-Infinity"],
+        "large": 2**64 - 1,
+        "flag": True,
+    }

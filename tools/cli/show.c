@@ -3,6 +3,8 @@
 
 static const cli_flag show_flags[] = {
     {"rows", "N", "how many rows (default 16)", 'n'},
+    {"png", "FILE", "also draw their images and labels as a contact sheet"},
+    {"mask", "COLUMN", "the column to draw as labels over the image (default mask)"},
     {"batches", NULL, "print and count whole batches, not the rows in them"},
     {"full", NULL, "print large tensors and bytes whole, not as a summary"},
     {"seed", "N", "the seed, in place of the spec's"},
@@ -11,7 +13,14 @@ static const cli_flag show_flags[] = {
 
 enum { USUAL_ROWS = 16 };
 
-static int show_rows(const cli_arguments *arguments, feed_loader *loader, int64_t left)
+static int show_one(show_row row, bool full, show_sheet *sheet)
+{
+    int result = sheet ? show_sheet_add(sheet, row) : EXIT_DONE;
+    return result ? result : show_json(row, full);
+}
+
+static int show_rows(const cli_arguments *arguments, feed_loader *loader, int64_t left,
+                     show_sheet *sheet)
 {
     bool whole = cli_value(arguments, "batches"), full = cli_value(arguments, "full");
     int result = EXIT_DONE;
@@ -22,7 +31,7 @@ static int show_rows(const cli_arguments *arguments, feed_loader *loader, int64_
             return cli_report(status);
         int64_t size = whole ? 0 : feed_row_batch_size(batch);
         for (int64_t i = size ? 0 : SHOW_WHOLE; !result && i < size && left > 0; i++, left--)
-            result = show_json((show_row){batch, i}, full);
+            result = show_one((show_row){batch, i}, full, sheet);
         feed_row_free(batch);
     }
     return result;
@@ -33,13 +42,21 @@ static int show(const cli_arguments *arguments)
     int64_t rows = USUAL_ROWS;
     feed_loader *loader = NULL;
     int result = cli_number(arguments, "rows", 0, &rows);
+    const char *png = cli_value(arguments, "png"), *mask = cli_value(arguments, "mask");
+    if (!result && png && (rows > SHOW_SHEET_MOST_ROWS || cli_value(arguments, "batches")))
+        result =
+            cli_complain(EXIT_USAGE, "--png draws single rows, %d at most", SHOW_SHEET_MOST_ROWS);
     if (!result)
         result = cli_open_loader(arguments, NULL, &loader);
+    show_sheet sheet = {loader, mask ? mask : "mask"};
     if (!result)
-        result = show_rows(arguments, loader, rows);
+        result = show_rows(arguments, loader, rows, png ? &sheet : NULL);
+    if (!result && png)
+        result = show_sheet_write(&sheet, png);
+    show_sheet_free(&sheet);
     feed_loader_free(loader);
     return result;
 }
 
-const cli_command cli_command_show = {"show", "SPEC", "Prints the first rows as JSON lines.",
-                                      show_flags, show};
+const cli_command cli_command_show = {
+    "show", "SPEC", "Prints the first rows as JSON lines, and can draw them.", show_flags, show};

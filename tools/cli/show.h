@@ -46,4 +46,42 @@ static inline show_part show_column(show_row row, const feed_value *value)
 /* Prints one line of JSON, with large values summarised unless `full`. Returns an exit status. */
 int show_json(show_row row, bool full);
 
+/* A picture of RGB bytes. */
+typedef struct {
+    uint8_t *pixels;
+    int height, width;
+} show_tile;
+
+/* A column as an image: element (y, x, c) is at part.first + y * down + x * across + c * deeper. */
+typedef struct {
+    show_part part;
+    int64_t height, width, channels;
+    size_t down, across, deeper;
+} show_image;
+
+/* False for a column whose shape is not that of an image. */
+bool show_as_image(show_part part, show_image *image);
+
+/* Each makes a tile of a size that is good to look at, or returns false when out of memory. The
+ * first is given what feed_loader_levels() gave. The second lays a colour for each label over a
+ * copy of `under`, if that is not NULL and fits. */
+bool show_draw_image(show_tile *tile, const show_image *image, const double factor[4],
+                     const double offset[4]);
+bool show_draw_mask(show_tile *tile, const show_image *mask, const show_tile *under);
+
+/* A contact sheet, with a cell for each row. It starts as zeros, but for the first two members. */
+typedef struct {
+    const feed_loader *loader;
+    const char *mask; /* the column that is drawn as a mask */
+    struct show_cell *cells;
+    size_t count;
+} show_sheet;
+
+enum { SHOW_SHEET_MOST_ROWS = 1024 };
+
+/* Both return an exit status. */
+int show_sheet_add(show_sheet *sheet, show_row row);
+int show_sheet_write(const show_sheet *sheet, const char *path);
+void show_sheet_free(show_sheet *sheet);
+
 #endif
