@@ -1,0 +1,278 @@
+"""The augmentations against torchvision: the same pixels for the same parameters, and parameters
+from the same distributions. docs/augmentation.md states the tolerances that are held here."""
+
+import feedline as fl
+import pytest
+
+np = pytest.importorskip("numpy")
+torch = pytest.importorskip("torch")
+v2 = pytest.importorskip("torchvision.transforms.v2")
+Image = pytest.importorskip("PIL.Image")
+ops, F, Mode = fl.ops, v2.functional, v2.InterpolationMode
+
+SHAPES = [(37, 53, 3), (37, 53, 1), (37, 53, 4), (1, 1, 3), (1, 5000, 3), (5000, 1, 1)]
+DRAWS = 1000
+
+
+@pytest.fixture(autouse=True)
+def steady_torch():
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+
+
+def noise(shape, low=0, high=256):
+    return np.random.default_rng(0).integers(low, high, shape, dtype=np.uint8)
+
+
+def ours(op, image, count=1):
+    """`count` draws of a transform on one image."""
+    data = fl.arrays({"image": np.repeat(image[None], count, 0)}).map(op).batch(count)
+    with fl.Loader(data) as loader:
+        return next(iter(loader))["image"]
+
+
+def on_tensor(function, image):
+    return function(torch.from_numpy(image).permute(2, 0, 1)).permute(1, 2, 0).numpy()
+
+
+def on_color(function, image):
+    """torchvision's tensors cannot have alpha here, which ours leaves alone."""
+    if image.shape[2] < 4:
+        return on_tensor(function, image)
+    return np.dstack([on_tensor(function, image[..., :3]), image[..., 3:]])
+
+
+def on_pillow(function, image):
+    """By channel, since Pillow weighs colours by alpha, which torchvision's tensors do not."""
+    return np.dstack([function(Image.fromarray(plane)) for plane in image.transpose(2, 0, 1)])
+
+
+def differences(a, b):
+    assert a.shape == b.shape
+    return np.abs(a.astype(int) - b)
+
+
+def assert_alike(a, b):
+    """Kolmogorov and Smirnov's two-sample test, at a level of 0.0001, for each column."""
+    for x, y in zip(np.atleast_2d(np.transpose(a)), np.atleast_2d(np.transpose(b)), strict=True):
+        points = np.concatenate([x, y])
+        below = [np.searchsorted(np.sort(s), points, "right") / len(s) for s in (x, y)]
+        assert np.abs(below[0] - below[1]).max() < 2.23 * np.sqrt(1 / len(x) + 1 / len(y))
+
+
+def assert_same_draws(op, transform, image, features):
+    theirs = [features(on_tensor(transform, image)) for _ in range(DRAWS)]
+    assert_alike([features(result) for result in ours(op, image, DRAWS)], theirs)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_color_jitter(shape):
+    image = noise(shape)
+    for name in ("brightness", "contrast", "saturation", "hue"):
+        for amount in (-0.5, -0.07, 0.2, 0.5) if name == "hue" else (0.0, 0.35, 1.4, 2.0):
+            options = {name: (amount, amount)}
+            expected = on_color(v2.ColorJitter(**options), image)
+            assert differences(ours(ops.color_jitter(**options), image)[0], expected).max() <= 1
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_grayscale(shape, channels):
+    image = noise(shape)
+    expected = on_tensor(v2.Grayscale(channels), image[..., :3])
+    assert differences(ours(ops.grayscale(channels), image)[0], expected).max() <= 1
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_gaussian_blur(shape):
+    image = noise(shape)
+    for size, sigma in [((3, 3), 0.8), ((23, 23), 0.1), ((23, 23), 2.0), ((5, 9), 4.0)]:
+        # torchvision refuses to mirror a side of 1, along which a blur changes nothing.
+        possible = [k if side > 1 else 1 for k, side in zip(size, shape[1::-1], strict=True)]
+        expected = on_tensor(v2.GaussianBlur(possible, sigma), image)
+        off = differences(ours(ops.gaussian_blur(size, sigma=sigma), image)[0], expected)
+        assert off.max() <= 1
+        assert off.mean() < 0.02
+
+
+@pytest.mark.parametrize("shape", SHAPES[:5])
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric"])
+def test_pad(shape, mode):
+    image = noise(shape)
+    if shape[0] == 1 and mode in ("reflect", "symmetric"):
+        expected = np.pad(image, ((3, 3), (3, 3), (0, 0)), mode)
+        assert (ours(ops.pad(3, padding_mode=mode), image)[0] == expected).all()
+        return
+    for padding in (3, (1, 4), (1, 2, 0, 5)):
+        options = {"padding_mode": mode, "fill": 9 if mode == "constant" else 0}
+        expected = on_tensor(v2.Pad(padding, **options), image)
+        assert differences(ours(ops.pad(padding, **options), image)[0], expected).max() == 0
+
+
+MOTIONS = [
+    ("random_rotation", {"degrees": (17, 17)}),
+    ("random_rotation", {"degrees": (-123, -123), "center": (5, 9), "fill": 200}),
+    ("random_affine", {"degrees": (31, 31), "scale": (1.3, 1.3), "shear": (7, 7, -12, -12)}),
+    ("random_affine", {"degrees": (0, 0), "scale": (0.6173, 0.6173), "center": (0, 0), "fill": 77}),
+]
+
+
+def motion(name, options, **more):
+    theirs = v2.RandomRotation if name == "random_rotation" else v2.RandomAffine
+    filters = {"interpolation": Mode(more.pop("interpolation", "nearest"))}
+    op = getattr(ops, name)(**options, **more, interpolation=filters["interpolation"].value)
+    return op, theirs(**options, **more, **filters)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("name", "options"), MOTIONS)
+def test_motions(shape, name, options):
+    image = noise(shape)
+    op, theirs = motion(name, options)
+    assert (differences(ours(op, image)[0], on_tensor(theirs, image)) > 0).mean() < 0.002
+    for interpolation in ("bilinear", "bicubic"):
+        op, theirs = motion(name, options, interpolation=interpolation)
+        assert (differences(ours(op, image)[0], on_pillow(theirs, image)) > 1).mean() < 0.002
+
+
+@pytest.mark.parametrize("degrees", [17, 45, 90, -90, 180, 200])
+@pytest.mark.parametrize("shape", [(37, 53, 3), (20, 31, 1), (1, 1, 4), (1, 500, 3)])
+def test_an_expanded_rotation(shape, degrees):
+    image = noise(shape)
+    op, theirs = motion("random_rotation", {"degrees": (degrees, degrees)}, expand=True)
+    # At 45 degrees, a whole diagonal of points lies right between two pixels.
+    most = 0.05 if degrees == 45 else 0.002
+    assert (differences(ours(op, image)[0], on_tensor(theirs, image)) > 0).mean() < most
+
+
+def test_color_jitter_draws():
+    image = np.array([[[200, 60, 30], [20, 90, 140], [128, 128, 128]]], np.uint8)
+    options = {"brightness": 0.6, "contrast": 1.2, "saturation": (0.2, 1.5), "hue": 0.2}
+    op, theirs = ops.color_jitter(**options), v2.ColorJitter(**options)
+    assert_same_draws(op, theirs, image, lambda result: result.ravel() // 8)
+
+
+def test_blur_draws():
+    image = np.zeros((9, 9, 1), np.uint8)
+    image[4, 4] = 255
+    assert_same_draws(ops.gaussian_blur(7), v2.GaussianBlur(7), image, np.max)
+
+
+def moments(result):
+    y, x = np.nonzero(result[..., 0])
+    return [len(x), x.mean(), y.mean(), x.var(), y.var(), np.mean(x * y) - x.mean() * y.mean()]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("random_rotation", {"degrees": (-10, 70)}),
+        ("random_affine", {"degrees": 20, "translate": (0.2, 0.1), "scale": (0.6, 1.4)}),
+        ("random_affine", {"degrees": (0, 20), "shear": (-5, 30, 0, 15)}),
+    ],
+)
+def test_motion_draws(name, options):
+    image = np.zeros((40, 48, 1), np.uint8)
+    image[14:20, 16:36] = 1
+    assert_same_draws(*motion(name, options), image, moments)
+
+
+def box_of(changed):
+    y, x = np.nonzero(changed)
+    return [y.min(), x.min(), np.ptp(y) + 1, np.ptp(x) + 1] if len(y) else [-1] * 4
+
+
+def test_erasing_draws():
+    image = np.ones((24, 50, 3), np.uint8)
+    op, theirs = ops.random_erasing(0.8), v2.RandomErasing(0.8)
+    assert_same_draws(op, theirs, image, lambda result: box_of(result[..., 0] == 0))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_erasing_after_normalize(dtype):
+    image = np.full((3, 20, 30), 9, dtype)
+    for result in ours(ops.random_erasing(1, value=(0.5, -1, 2)), image, 20):
+        value = torch.tensor([0.5, -1, 2])[:, None, None]
+        expected = F.erase(torch.from_numpy(image), *box_of(result[0] != 9), value)
+        assert (result == expected.numpy()).all()
+    results = ours(ops.random_erasing(1, value="random"), image, 50)
+    assert_alike(results[results != 9].astype(float), torch.randn(20000).numpy())
+
+
+def edits_of(policy, image, magnitudes):
+    """Every result that one edit of a policy can give, with the name of the edit."""
+    for name, (levels, signed) in policy._AUGMENTATION_SPACE.items():
+        sizes = levels(policy.num_magnitude_bins, *image.shape[:2])
+        for size in [0.0] if sizes is None else sizes[magnitudes].tolist():
+            for amount in (size, -size) if signed else (size,):
+                arguments = (name, amount, Mode.NEAREST, policy._fill)
+                edit = policy._apply_image_or_video_transform
+                yield name, on_tensor(lambda x, e=edit, a=arguments: e(x, *a), image)
+
+
+def nearest_edits(results, edits):
+    """For each result, the edit that is nearest, and the share of bytes more than a level off."""
+    candidates = np.stack([edit for _, edit in edits]).astype(np.int16)
+    for result in results:
+        off = np.abs(candidates - result).reshape(len(edits), -1)
+        best = off.sum(1).argmin()
+        yield best, (off[best] > 1).mean()
+
+
+@pytest.mark.parametrize(
+    ("op", "policy", "magnitudes"),
+    [
+        (ops.rand_augment(1), v2.RandAugment(1), [9]),
+        (ops.rand_augment(1, magnitude=29), v2.RandAugment(1, 29), [29]),
+        (ops.trivial_augment(8), v2.TrivialAugmentWide(8), list(range(8))),
+    ],
+)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_policies(op, policy, magnitudes, channels):
+    image = noise((23, 36, channels), 20, 240)
+    edits = list(edits_of(policy, image, magnitudes))
+    chosen, off = np.transpose(list(nearest_edits(ours(op, image, DRAWS), edits)))
+    for index, share in zip(chosen, off, strict=True):
+        # A shear or turn can put a whole line of points right between two pixels.
+        assert share <= (0.05 if edits[int(index)][0] in ("ShearX", "ShearY", "Rotate") else 0)
+    theirs = [on_tensor(policy, image) for _ in range(DRAWS)]
+    their_choices = [best for best, _ in nearest_edits(theirs, edits)]
+    assert_alike(chosen, their_choices)
+    assert {edits[int(i)][0] for i in chosen} == {edits[i][0] for i in their_choices}
+
+
+def mixed_batches(op, images, labels, count):
+    data = fl.arrays({"image": images, "label": labels}).repeat(count).batch(len(labels)).map(op)
+    with fl.Loader(data, tensors="torch", columns=("image", "label")) as loader:
+        return list(loader)
+
+
+@pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.parametrize("shape", [(3, 9, 14), (1, 1, 1), (4, 1, 5000)])
+def test_mixup_and_cutmix(shape, soft):
+    images, labels = torch.randn(4, *shape), torch.tensor([0, 1, 2, 2])
+    labels = torch.eye(3)[labels] if soft else labels
+    for op, theirs in [(ops.mixup, v2.MixUp), (ops.cutmix, v2.CutMix)]:
+        for image, label in mixed_batches(op(num_classes=3), images.numpy(), labels.numpy(), 10):
+            top, left, height, width = np.maximum(box_of((image != images)[0, 0].numpy()), 0)
+            share, transform = label[0, 0].item(), theirs(num_classes=3)
+            transform.make_params = lambda _, b=(left, top, left + width, top + height), s=share: {
+                "lam": s,
+                "box": b,
+                "lam_adjusted": 1 - (b[2] - b[0]) * (b[3] - b[1]) / shape[1] / shape[2],
+            }
+            torch.testing.assert_close((image, label), transform(images, labels), atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("alpha", [0.2, 1.0, 8.0])
+def test_mixing_draws(alpha):
+    images, labels = torch.eye(2)[0].reshape(2, 1, 1, 1).repeat(1, 1, 12, 20), torch.tensor([0, 1])
+
+    def features(image, label):
+        return [round(label[0, 0].item(), 3), *box_of(image[0, 0].numpy() == 0)]
+
+    for op, theirs in [(ops.mixup, v2.MixUp), (ops.cutmix, v2.CutMix)]:
+        batches = mixed_batches(op(alpha, num_classes=2), images.numpy(), labels.numpy(), DRAWS)
+        transform = theirs(alpha=alpha, num_classes=2)
+        expected = [features(*transform(images, labels)) for _ in range(DRAWS)]
+        assert_alike([features(*batch) for batch in batches], expected)
