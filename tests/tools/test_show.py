@@ -1,6 +1,8 @@
 """feedline show."""
 
 import json
+import math
+import struct
 
 import pytest
 
@@ -102,25 +104,28 @@ def test_a_sheet_needs_pixels_and_a_place(command, tmp_path):
 
 
 def test_any_value_gives_valid_and_inert_json(command, tmp_path):
-    fl, np = pytest.importorskip("feedline"), pytest.importorskip("numpy")
     text = 'é"\\\n\x00\x1b[2J\x7f\x9b'
-    columns = {
-        "text": [text],
-        "short": [b"\xff\x00"],
-        "long": [bytes(100)],
-        "real": np.array([[0.1, 3, np.nan, -np.inf]], np.float32),
-        "large": np.array([2**64 - 1], np.uint64),
-        "flag": np.array([True]),
-    }
-    fl.arrays(columns).save(tmp_path / "row.feed")
-    (tmp_path / "spec.yaml").write_text("pipeline: [records: row.feed, batch: 1]")
+    (tmp_path / "text").write_text(json.dumps({"text": text}))
+    (tmp_path / "raw").write_bytes(struct.pack("<4fQ?", 0.1, 3, math.nan, -math.inf, 2**64 - 1, 1))
+    (tmp_path / "short").write_bytes(b"\xff\x00")
+    (tmp_path / "long").write_bytes(bytes(100))
+    (tmp_path / "spec.yaml").write_text("""
+pipeline:
+  - zip:
+      inputs:
+        - [jsonl: {path: text, index: true}]
+        - [raw: {path: raw, columns: {real: "float32[4]", large: uint64, flag: bool}}]
+        - [files: short, select: [data], rename: {data: short}]
+        - [files: long, select: [data], rename: {data: long}]
+  - batch: 1
+""")
     line = command("show", tmp_path / "spec.yaml").stdout
     assert line[:-1].isprintable()
     assert json.loads(line, parse_constant=refuse) == {
         "text": text,
-        "short": {"bytes": 2, "hex": "ff00"},
-        "long": {"bytes": 100, "first": "00" * 32},
         "real": [0.1, 3.0, "NaN", "-Infinity"],
         "large": 2**64 - 1,
         "flag": True,
+        "short": {"bytes": 2, "hex": "ff00"},
+        "long": {"bytes": 100, "first": "00" * 32},
     }
