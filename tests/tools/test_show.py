@@ -104,7 +104,7 @@ def test_a_sheet_needs_pixels_and_a_place(command, tmp_path):
 
 
 def test_any_value_gives_valid_and_inert_json(command, tmp_path):
-    text = 'é"\\\n\x00\x1b[2J\x7f\x9b'
+    text = 'é"\\\n\x00\x1b[2J\x9b'
     (tmp_path / "text").write_text(json.dumps({"text": text}))
     (tmp_path / "raw").write_bytes(struct.pack("<4fQ?", 0.1, 3, math.nan, -math.inf, 2**64 - 1, 1))
     (tmp_path / "short").write_bytes(b"\xff\x00")

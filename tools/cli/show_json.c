@@ -20,11 +20,11 @@ static void print_bytes(const char *bytes, size_t size, bool full)
     fputs("\"}", stdout);
 }
 
-/* JSON lets DEL and the C1 controls stand unescaped, but a terminal may act on them. */
+/* JSON lets the C1 controls stand unescaped, but a terminal may act on them. */
 static bool has_high_controls(const unsigned char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        if (text[i] == 0x7f || (text[i] == 0xc2 && i + 1 < size && text[i + 1] < 0xa0))
+        if (text[i] == 0xc2 && i + 1 < size && text[i + 1] < 0xa0)
             return true;
     return false;
 }
