@@ -1,0 +1,34 @@
+/* Fault sweeps over the tensor transforms and the augmentations. */
+#include "tests/faults/sweep.h"
+
+/* Eight images of 64 x 64, large enough for buffers of their own, which each is an allocation. */
+#define IMAGES                                                                                 \
+    "pipeline:\n"                                                                              \
+    "- range: 8\n"                                                                             \
+    "- map: {ops: [one_hot: {num_classes: 12288, dtype: uint8, column: index, output: image}," \
+    "              reshape: [64, 64, 3], scale: {factor: 200, offset: 9, dtype: uint8},"       \
+    "              cast: {dtype: int16, output: mask}]}\n"
+
+static void augmentations(void **state)
+{
+    sweep_spec(IMAGES "- map: {ops: [pad: {padding: 2, mask: mask}, rand_augment: {mask: mask},"
+                      "  random_rotation: {degrees: 9, mask: mask}, random_affine: 9,"
+                      "  random_apply: {ops: [color_jitter: {contrast: 0.4, hue: 0.1}]},"
+                      "  trivial_augment, gaussian_blur: 5, grayscale: 3, random_erasing]}\n"
+                      "- batch: 4\n"
+                      "- map: {ops: [random_choice: {ops: [mixup: {num_classes: 8, label: index},"
+                      "  cutmix: {num_classes: 8, label: index}]}]}\n");
+}
+
+static void tensors(void **state)
+{
+    sweep_spec(IMAGES
+               "- batch: {size: 4, pad: 0}\n"
+               "- map: {ops: [stack: [image, mask], truncate: {length: 9, column: mask}]}\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(augmentations), cmocka_unit_test(tensors)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
