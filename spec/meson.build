@@ -9,3 +9,6 @@ library_sources += files(
   'spec.c',
   'write.c',
 )
+if get_option('trainer')
+  library_sources += files('training.c')
+endif

@@ -55,7 +55,8 @@ FEED_API int feed_executor_clear(feed_executor *executor);
 FEED_API int feed_executor_shutdown(feed_executor *executor);
 
 /* Aborts what is pending with FEED_ERR_CANCELLED, waits for the job that runs, and frees. No other
- * call on the executor may be running, and none of its own jobs may call this. NULL is allowed. */
+ * call on the executor may be running. Called from one of its own jobs, it frees once that
+ * job returns. NULL is allowed. */
 FEED_API void feed_executor_free(feed_executor *executor);
 
 #endif

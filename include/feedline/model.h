@@ -32,7 +32,9 @@
  *     stop, wait, reading options and layers           go ahead
  *
  * The model's own monitor may save, summarize, evaluate and predict; for it, run and wait are
- * FEED_ERR_BUSY. In the child of a fork, a handle of the parent answers FEED_ERR_FORKED.
+ * FEED_ERR_BUSY, as is any call that would wait for another model. A dataset's callbacks must not
+ * call the model that they feed. In the child of a fork, a handle of the parent answers
+ * FEED_ERR_FORKED.
  */
 #ifndef FEEDLINE_MODEL_H
 #define FEEDLINE_MODEL_H

@@ -9,6 +9,8 @@ COMMAND(show)
 
 #ifdef FEED_WITH_TRAINER
 /* Training. */
+COMMAND(train)
+COMMAND(predict)
 #endif
 
 COMMAND(help)

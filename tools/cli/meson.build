@@ -15,7 +15,7 @@ cli_sources += files('check.c', 'check_summary.c', 'pack.c')
 cli_sources += files('show.c', 'show_json.c', 'show_sheet.c', 'show_tile.c')
 
 if get_option('trainer')
-  # Training.
+  cli_sources += files('predict.c', 'train.c', 'training.c')
 endif
 
 feedline_command = executable('feedline', cli_sources,

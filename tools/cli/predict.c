@@ -1,0 +1,129 @@
+/* feedline predict: a trained model's outputs for the test data, as JSON lines. */
+#include <math.h>
+#include <string.h>
+
+#include <jansson.h>
+
+#include "training.h"
+
+static const cli_flag predict_flags[] = {{0}};
+
+enum { FLOAT_DIGITS = 9, LONGEST_TEXT = 4096 };
+
+static json_t *real(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+/* The part of a tensor from axis `axis` on that begins at element `start`, as nested lists. */
+static json_t *numbers(const feed_value *value, int axis, size_t start, size_t count)
+{
+    if (axis == value->rank)
+        return value->type >= FEED_FLOAT16 ? real(feed_value_real(value, start))
+                                           : json_integer(feed_value_int(value, start));
+    json_t *list = json_array();
+    size_t each = count / (size_t)value->shape[axis];
+    for (size_t i = 0; list && i < (size_t)value->shape[axis]; i++) {
+        if (json_array_append_new(list, numbers(value, axis + 1, start + i * each, each))) {
+            json_decref(list);
+            list = NULL;
+        }
+    }
+    return list;
+}
+
+static json_t *describe_output(const feed_value *output, size_t row, bool classifies)
+{
+    size_t count = feed_value_count(output) / (size_t)output->shape[0], best = 0;
+    json_t *all = numbers(output, 1, row * count, count);
+    if (!classifies || output->rank != 2)
+        return json_pack("{so}", "output", all);
+    const float *scores = (const float *)output->data + row * count;
+    for (size_t i = 1; i < count; i++)
+        best = scores[i] > scores[best] ? i : best;
+    return json_pack("{sI so}", "prediction", (json_int_t)best, "output", all);
+}
+
+/* Columns with one number or text in a row, such as a label or a path, say which row it is. */
+static bool add_columns(json_t *line, const feed_row *batch, size_t row)
+{
+    bool failed = false;
+    for (size_t i = 0; !failed && i < feed_row_columns(batch); i++) {
+        const feed_value *value = feed_row_value(batch, i);
+        if (value->rank != 1 || value->type == FEED_BYTES || (size_t)value->shape[0] <= row)
+            continue;
+        size_t size = 0;
+        const char *text = value->type == FEED_TEXT ? feed_value_string(value, row, &size) : NULL;
+        if (size <= LONGEST_TEXT)
+            failed =
+                json_object_set_new(line, feed_row_name(batch, i),
+                                    text ? json_stringn(text, size) : numbers(value, 1, row, 1));
+    }
+    return failed;
+}
+
+/* `losses` lists one for each output, or one for all. */
+static bool classifies(const char *losses, size_t output)
+{
+    for (const char *comma; output-- > 0 && (comma = strchr(losses, ','));)
+        losses = comma + 1;
+    return !strncmp(losses, "cross_entropy", strlen("cross_entropy"));
+}
+
+static bool print_line(const feed_row *batch, const feed_row *outputs, size_t row,
+                       const char *losses)
+{
+    json_t *line = json_object();
+    bool failed = add_columns(line, batch, row), several = feed_row_columns(outputs) > 1;
+    json_t *by_name = several ? json_object() : NULL;
+    for (size_t i = 0; !failed && i < feed_row_columns(outputs); i++) {
+        json_t *output = describe_output(feed_row_value(outputs, i), row, classifies(losses, i));
+        failed = several ? json_object_set_new(by_name, feed_row_name(outputs, i), output)
+                         : json_object_update_new(line, output);
+    }
+    failed |= several && json_object_set_new(line, "outputs", by_name);
+    failed =
+        failed || json_dumpf(line, stdout, JSON_REAL_PRECISION(FLOAT_DIGITS)) || putchar('\n') < 0;
+    json_decref(line);
+    return failed;
+}
+
+static int predict_all(feed_handle model, feed_loader *loader, const char *losses)
+{
+    int status;
+    bool failed = false;
+    feed_row *batch;
+    while (!failed && (status = cli_next(loader, &batch)) == FEED_OK) {
+        feed_row *outputs = NULL;
+        failed = (status = feed_model_predict_batch(model, batch, &outputs));
+        for (int64_t row = 0; !failed && row < feed_row_batch_size(batch); row++)
+            failed = print_line(batch, outputs, (size_t)row, losses);
+        feed_row_free(outputs);
+        feed_row_free(batch);
+    }
+    return status ? cli_report(status) : cli_complain(EXIT_FAILED, "cannot write the predictions");
+}
+
+static int run(const cli_arguments *arguments)
+{
+    static const char *const needed[] = {"test", "model", NULL};
+    cli_training job = {0};
+    feed_loader *loader = NULL;
+    char *losses = NULL;
+    int result = cli_training_open(&job, arguments->operands[0], needed, NULL, 1U << FEED_TEST,
+                                   arguments->operands[1]);
+    if (!result)
+        result = cli_report(feed_handle_get(job.model, "loss", &losses));
+    if (!result)
+        result = cli_report(feed_spec_loader(job.spec, "test", NULL, &loader));
+    if (!result)
+        result = predict_all(job.model, loader, losses);
+    feed_loader_free(loader);
+    feed_free(losses);
+    cli_training_close(&job);
+    return result;
+}
+
+const cli_command cli_command_predict = {
+    "predict", "SPEC WEIGHTS", "Prints the model's predictions for the test data, as JSON lines.",
+    predict_flags, run};

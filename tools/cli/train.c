@@ -1,0 +1,212 @@
+/* feedline train: trains a spec's model, and says how it went. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jansson.h>
+
+#include "training.h"
+
+static const cli_flag train_flags[] = {
+    {"epochs", "N", "epochs to train, in place of the spec's"},
+    {"seed", "N", "the seed, in place of the spec's"},
+    {"save", "FILE", "write a checkpoint after each epoch, and on Ctrl-C"},
+    {"resume", "FILE", "go on with the run that wrote this checkpoint"},
+    {"weights", "FILE", "begin a new run from the weights in this file"},
+    {"summary", NULL, "print the layers in detail, and do not train"},
+    {"json", NULL, "print the figures as one JSON object"},
+    {0},
+};
+
+enum { POLL_MS = 50 };
+
+typedef struct {
+    cli_progress bar;
+    json_t *epochs; /* with --json */
+    int64_t last_epoch, planned_epochs;
+} report;
+
+static json_t *number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static void print_score(const char *prefix, const feed_score *score)
+{
+    printf("%sloss %.4f", prefix, score->loss);
+    if (!isnan(score->accuracy))
+        printf("  %saccuracy %.2f%%", prefix, 100 * score->accuracy);
+}
+
+static int note_epoch(report *out, const feed_progress *now)
+{
+    out->last_epoch = now->epoch;
+    out->planned_epochs = now->epochs;
+    if (out->epochs) {
+        json_t *epoch = json_pack(
+            "{sI sf so so so so so}", "epoch", (json_int_t)now->epoch, "seconds", now->seconds,
+            "loss", number(now->train.loss), "accuracy", number(now->train.accuracy), "valid_loss",
+            number(now->valid.loss), "valid_accuracy", number(now->valid.accuracy), "learning_rate",
+            number(now->learning_rate));
+        return json_array_append_new(out->epochs, epoch)
+                   ? feed_error_set(FEED_ERR_NOMEM, "out of memory", 0)
+                   : FEED_OK;
+    }
+    printf("epoch %" PRId64 "/%" PRId64 "  %.2f s  ", now->epoch, now->epochs, now->seconds);
+    print_score("", &now->train);
+    if (now->valid.rows) {
+        fputs("  ", stdout);
+        print_score("valid ", &now->valid);
+    }
+    puts(now->valid.rows && now->best ? "  best" : "");
+    fflush(stdout);
+    return FEED_OK;
+}
+
+static int watch(feed_handle model, const feed_progress *now, void *user)
+{
+    report *out = user;
+    if (now->kind == FEED_EPOCH_END) {
+        cli_progress_clear(&out->bar);
+        return note_epoch(out, now);
+    }
+    char label[64], note[32];
+    snprintf(label, sizeof label, "epoch %" PRId64 "/%" PRId64, now->epoch, now->epochs);
+    snprintf(note, sizeof note, "loss %.4f", now->train.loss);
+    out->bar.began = cli_seconds() - now->seconds; /* a resumed epoch began in another process */
+    cli_progress_show(&out->bar, label, now->step, now->steps, note);
+    return FEED_OK;
+}
+
+/* Flags that stand for the model's options of the same name. */
+static int write_options(const cli_arguments *arguments, char **options)
+{
+    static const char *const flags[] = {"epochs", "seed", "save", "resume"};
+    int64_t ignored;
+    int result = cli_number(arguments, "epochs", 1, &ignored);
+    if (result || (result = cli_number(arguments, "seed", 0, &ignored)))
+        return result;
+    if (cli_value(arguments, "resume") && cli_value(arguments, "weights"))
+        return cli_complain(EXIT_USAGE, "give --resume or --weights, not both");
+    size_t size;
+    FILE *text = open_memstream(options, &size);
+    if (!text)
+        return cli_complain(EXIT_FAILED, "out of memory");
+    for (size_t i = 0; !result && i < sizeof flags / sizeof *flags; i++) {
+        const char *value = cli_value(arguments, flags[i]);
+        char *quoted = NULL;
+        if (value && !(result = cli_report(feed_option_quote(value, &quoted))))
+            fprintf(text, "%s=%s | ", flags[i], quoted);
+        feed_free(quoted);
+    }
+    return fclose(text) && !result ? cli_complain(EXIT_FAILED, "out of memory") : result;
+}
+
+static int train(feed_handle model, report *out)
+{
+    int status = feed_model_set_monitor(model, (feed_monitor){watch, out, .every = 1});
+    if (!status && !(status = feed_model_start(model, NULL, NULL, NULL, NULL)))
+        while ((status = feed_model_wait(model, POLL_MS)) == FEED_ERR_TIMEOUT)
+            if (cli_interrupted())
+                feed_model_stop(model);
+    cli_progress_clear(&out->bar);
+    if (status != FEED_ERR_CANCELLED)
+        return status < 0 && cli_interrupted()
+                   ? cli_complain(EXIT_FAILED, "%s", feed_error_message())
+                   : cli_report(status);
+    char *path = NULL;
+    if (!feed_handle_get(model, "save", &path) && *path)
+        cli_complain(0, "interrupted; to go on, add --resume %s", path);
+    else
+        cli_complain(0, "interrupted; nothing was saved, since there was no --save");
+    feed_free(path);
+    return EXIT_INTERRUPTED;
+}
+
+static int print_json(const report *out, const feed_score *test, const feed_stats *stats)
+{
+    char *figures;
+    int status = feed_stats_json(stats, &figures);
+    if (status)
+        return cli_report(status);
+    json_t *object =
+        json_pack("{sO so so so}", "epochs", out->epochs, "test_loss", number(test->loss),
+                  "test_accuracy", number(test->accuracy), "loader", json_loads(figures, 0, NULL));
+    bool failed = json_dumpf(object, stdout, JSON_REAL_PRECISION(7));
+    putchar('\n');
+    json_decref(object);
+    feed_free(figures);
+    return failed ? cli_complain(EXIT_FAILED, "cannot write the figures") : EXIT_DONE;
+}
+
+static int print_table(const report *out, const feed_score *test, const feed_stats *stats)
+{
+    char *table;
+    int status = feed_stats_table(stats, &table);
+    if (status)
+        return cli_report(status);
+    if (!out->last_epoch)
+        puts("The run in the checkpoint is complete; raise --epochs to train further.");
+    else if (out->last_epoch < out->planned_epochs)
+        puts("Stopped early, since the last epochs brought no improvement.");
+    if (test->rows) {
+        print_score("test ", test);
+        printf("  on %" PRId64 " rows\n", test->rows);
+    }
+    if (stats->batches)
+        printf("\n%s\n", table);
+    feed_free(table);
+    return EXIT_DONE;
+}
+
+static int print_outcome(feed_handle model, bool has_test, const report *out)
+{
+    feed_score test = {NAN, NAN};
+    feed_stats *stats = NULL;
+    int status = feed_model_stats(model, &stats);
+    int result = cli_report(status);
+    if (!result && has_test && (status = feed_model_evaluate(model, NULL, NULL, &test)))
+        result = cli_complain(EXIT_FAILED, "the test data: %s", feed_error_message());
+    if (!result)
+        result = (out->epochs ? print_json : print_table)(out, &test, stats);
+    feed_stats_free(stats);
+    return result;
+}
+
+static int print_summary(feed_handle model, bool detailed)
+{
+    char *text = NULL;
+    int result = cli_report(feed_model_summary(model, detailed, &text));
+    if (!result)
+        printf("%s\n%s", text, detailed ? "" : "\n");
+    feed_free(text);
+    fflush(stdout);
+    return result;
+}
+
+static int run(const cli_arguments *arguments)
+{
+    static const char *const needed[] = {"train", "model", "optimizer", NULL};
+    char *options = NULL;
+    cli_training job = {0};
+    report out = {0};
+    bool json = cli_value(arguments, "json"), only_summary = cli_value(arguments, "summary");
+    int result = write_options(arguments, &options);
+    if (!result)
+        result = cli_training_open(&job, arguments->operands[0], needed, options, FEED_ALL_ROLES,
+                                   cli_value(arguments, "weights"));
+    if (!result && (only_summary || !json))
+        result = print_summary(job.model, only_summary);
+    if (!result && json && !(out.epochs = json_array()))
+        result = cli_complain(EXIT_FAILED, "out of memory");
+    if (!result && !only_summary && !(result = train(job.model, &out)))
+        result = print_outcome(job.model, feed_spec_has(job.spec, "test"), &out);
+    cli_training_close(&job);
+    json_decref(out.epochs);
+    free(options);
+    return result;
+}
+
+const cli_command cli_command_train = {
+    "train", "SPEC", "Trains the spec's model, and scores it on the test data.", train_flags, run};

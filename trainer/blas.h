@@ -1,0 +1,29 @@
+/* Matrix products through OpenBLAS.
+ *
+ * It is loaded when the first model is compiled, and not linked: loading it starts a thread for
+ * each core, which spins for a tenth of a second, and most programs with a pipeline never train.
+ */
+#ifndef FEED_TRAINER_BLAS_H
+#define FEED_TRAINER_BLAS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+int feed_blas_load(void);
+
+/* The team divides the work itself, so between these two OpenBLAS computes on the calling thread.
+ * When the last model leaves, the program has its own thread count back. */
+void feed_blas_enter(void);
+void feed_blas_leave(void);
+
+/* A matrix in C order, whose rows are `stride` apart, to be read as it is or transposed. */
+typedef struct {
+    const float *data;
+    size_t stride;
+    bool transposed;
+} feed_matrix;
+
+/* c[m][n] = a[m][k] b[k][n] */
+void feed_blas_multiply(size_t m, size_t n, size_t k, feed_matrix a, feed_matrix b, float *c);
+
+#endif
