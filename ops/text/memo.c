@@ -1,11 +1,13 @@
 #include "ops/text/memo.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     LINE_BYTES = 2 * sizeof(feed_memo_slot),
     SLOTS_BYTES = LINE_BYTES << FEED_MEMO_LINE_BITS,
     SPILL_WORDS = 1 << 20,
+    HUGE_PAGE = 2 << 20,
 };
 
 static void forget(feed_memo *memo)
@@ -16,12 +18,15 @@ static void forget(feed_memo *memo)
 
 int feed_memo_init(feed_memo *memo)
 {
-    memo->slots = aligned_alloc(LINE_BYTES, SLOTS_BYTES);
+    memo->slots = aligned_alloc(HUGE_PAGE, SLOTS_BYTES);
     memo->spill = malloc(SPILL_WORDS * sizeof *memo->spill);
     if (!memo->slots || !memo->spill) {
         feed_memo_destroy(memo);
         return feed_fail_nomem();
     }
+    /* Slots are hit at random, so small pages would miss the TLB on most words. It is only advice.
+     */
+    (void)madvise(memo->slots, SLOTS_BYTES, MADV_HUGEPAGE);
     forget(memo);
     return FEED_OK;
 }

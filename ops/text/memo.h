@@ -14,7 +14,7 @@
 #include "pipeline/random.h"
 
 enum {
-    FEED_MEMO_LINE_BITS = 15,
+    FEED_MEMO_LINE_BITS = 16,
     FEED_MEMO_SLOT_BYTES = 15,
     FEED_MEMO_SLOT_IDS = 3,
     FEED_MEMO_MAX_BYTES = 127, /* of a text that is remembered */

@@ -10,11 +10,20 @@ enum { FEED_ID_BITS = 21, FEED_RANK_BITS = 64 - 2 * FEED_ID_BITS };
 enum { FEED_MAX_ID = (1 << FEED_ID_BITS) - 2, FEED_MAX_MERGES = (1 << FEED_RANK_BITS) - 1 };
 
 /* WordPiece: again and again, the longest token that the rest of the word starts with. */
+enum { FEED_REACH_BITS = 15 };
+
 typedef struct {
-    feed_table starts, continuations; /* the second without their prefix */
+    feed_table table;
+    uint8_t reach[1 << FEED_REACH_BITS]; /* by a hash of 4 bytes, the longest that starts so */
+} feed_subwords;
+
+typedef struct {
+    feed_subwords starts, continuations; /* the second without their prefix */
     uint32_t unknown;
     size_t max_characters; /* a longer word is unknown */
 } feed_wordpiece;
+
+int feed_subwords_add(feed_subwords *tokens, const char *token, size_t size, uint32_t id);
 
 /* Returns the number of ids. */
 size_t feed_wordpiece_encode(const feed_wordpiece *model, feed_piece word, uint32_t *ids);

@@ -51,10 +51,10 @@ static int read_wordpiece(feed_tokenizer *tokenizer, json_t *part)
     size_t skip = strlen(prefix);
     json_object_foreach (vocabulary, token, number) {
         size_t size = strlen(token);
-        status = feed_table_set(&model->starts, token, size, id_of(number));
+        status = feed_subwords_add(&model->starts, token, size, id_of(number));
         if (!status && !strncmp(token, prefix, skip))
             status =
-                feed_table_set(&model->continuations, token + skip, size - skip, id_of(number));
+                feed_subwords_add(&model->continuations, token + skip, size - skip, id_of(number));
         if (status)
             return status;
     }
