@@ -82,7 +82,7 @@ WRITING = [
 ]
 
 # Each writer's method of a Dataset, and what it returns.
-WRITERS = {"records": ("save", "list[str]")}
+WRITERS = {"records": ("save", "list[str]"), "vocabulary": ("save_vocabulary", "int")}
 
 # What is given by position, where that is more than the entry's first option.
 LEADING = {

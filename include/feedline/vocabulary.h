@@ -10,15 +10,9 @@ typedef int (*feed_vocabulary_watcher)(int64_t rows, void *user);
 
 /* Reads the rest of the loader's epoch, and writes the texts of one column to `path`, one a line,
  * the commonest first. The file appears whole or not at all. *size gets the number of
- * entries. Both `watch` and `size` may be NULL. The options:
- *
- *     column      the column to count (text)
- *     words       count the words between white space, not whole texts (false)
- *     min_count   leave out what is rarer (1)
- *     max_size    entries at most, the reserved ones among them
- *     reserved    entries that come first, such as <pad>,<unk>
- */
-FEED_API int feed_vocabulary_count(feed_loader *loader, const char *path, const char *options,
+ * entries. Both `watch` and `size` may be NULL. `options` are those of the catalog's writer
+ * `vocabulary`. An epoch that never ends is FEED_ERR_INVALID. */
+FEED_API int feed_vocabulary_write(feed_loader *loader, const char *path, const char *options,
                                    feed_vocabulary_watcher watch, void *user, int64_t *size);
 
 #endif

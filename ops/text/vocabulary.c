@@ -23,18 +23,21 @@ typedef struct {
 
 static const feed_option vocabulary_options[] = {
     {FEED_OPTION(vocabulary_opts, column, TEXT, "the column to count"), .def = "text"},
-    {FEED_OPTION(vocabulary_opts, words, BOOL, "count words, not whole texts"), .def = "false"},
+    {FEED_OPTION(vocabulary_opts, words, BOOL,
+                 "count the words between white space, not whole texts"),
+     .def = "false"},
     {FEED_OPTION(vocabulary_opts, min_count, INT, "leave out what is rarer"), .def = "1", .min = 1,
      .max = FEED_MANY},
     {FEED_OPTION(vocabulary_opts, max_size, INT, "entries at most, the reserved ones among them"),
      .min = 1, .max = FEED_MANY},
-    {FEED_OPTION(vocabulary_opts, reserved, TEXTS, "entries that come first")},
+    {FEED_OPTION(vocabulary_opts, reserved, TEXTS, "entries that come first, such as <unk>")},
     {0},
 };
 
-static const feed_entry vocabulary_entry = {FEED_KIND_TRANSFORM, "vocabulary",
-                                            .options = vocabulary_options,
-                                            .options_size = sizeof(vocabulary_opts)};
+const feed_entry feed_writer_vocabulary = {
+    FEED_KIND_WRITER, "vocabulary",
+    "Counts a column's texts or words into a file for lookup, the commonest first.",
+    .options = vocabulary_options, .options_size = sizeof(vocabulary_opts)};
 
 typedef struct {
     int64_t count;
@@ -159,14 +162,14 @@ static int write_lines(const tally *tallies, size_t count, const char *path)
     return status;
 }
 
-int feed_vocabulary_count(feed_loader *loader, const char *path, const char *options,
+int feed_vocabulary_write(feed_loader *loader, const char *path, const char *options,
                           feed_vocabulary_watcher watch, void *user, int64_t *size)
 {
     if (!loader || !path)
         return feed_fail_null();
     feed_config config;
     census found = {.watch = watch, .user = user};
-    int status = feed_config_parse(&config, &vocabulary_entry, options);
+    int status = feed_config_parse(&config, &feed_writer_vocabulary, options);
     if (!status)
         status = count_epoch(&found, config.values, loader);
     size_t kept = !status && found.tallies ? rank(&found, config.values) : 0;

@@ -235,6 +235,18 @@ static PyObject *write_records(PyObject *module, PyObject *args)
     return raise_status(status);
 }
 
+static PyObject *write_vocabulary(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    const char *path, *options;
+    if (!PyArg_ParseTuple(args, "O&yy", loader_arg, &loader, &path, &options))
+        return NULL;
+    int status;
+    int64_t size;
+    WITHOUT_GIL(status = feed_vocabulary_write(loader, path, options, NULL, NULL, &size));
+    return status ? raise_status(status) : PyLong_FromLongLong(size);
+}
+
 PyMethodDef loader_methods[] = {
     {"loader_next", loader_next, METH_O, NULL},
     METHOD(loader_open),
@@ -253,5 +265,6 @@ PyMethodDef loader_methods[] = {
     METHOD(loader_add_hook),
     METHOD(loader_stats),
     METHOD(write_records),
+    METHOD(write_vocabulary),
     {0},
 };

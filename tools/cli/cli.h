@@ -79,6 +79,10 @@ int cli_next(feed_loader *loader, feed_row **batch);
  * then --seed and --workers if the command has those flags. Returns an exit status. */
 int cli_open_loader(const cli_arguments *arguments, const char *options, feed_loader **loader);
 
+/* The flags that are named as a writer's options, as an options string for free(). Returns an exit
+ * status. */
+int cli_writer_options(const cli_arguments *arguments, const char *name, char **options);
+
 /* Seconds on the monotonic clock. */
 double cli_seconds(void);
 

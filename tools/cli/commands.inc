@@ -6,6 +6,7 @@ COMMAND(run)
 COMMAND(check)
 COMMAND(pack)
 COMMAND(show)
+COMMAND(vocabulary)
 
 #ifdef FEED_WITH_TRAINER
 /* Training. */

@@ -7,7 +7,6 @@
 
 #include "cli.h"
 
-/* Those before "seed" are the writer's options. */
 static const cli_flag pack_flags[] = {
     {"level", "N", "zstd's level, up to 19; 0 for no compression (default 3)"},
     {"block-size", "SIZE", "rows that are compressed together (default 4KiB)"},
@@ -26,24 +25,6 @@ typedef struct {
     cli_progress bar;
     int result;
 } packing;
-
-static int write_options(const cli_arguments *arguments, FILE *to)
-{
-    for (const cli_flag *flag = pack_flags; strcmp(flag->name, "seed") != 0; flag++) {
-        const char *value = cli_value(arguments, flag->name);
-        char *quoted;
-        if (!value)
-            continue;
-        int status = feed_option_quote(value, &quoted);
-        if (status)
-            return status;
-        for (const char *letter = flag->name; *letter; letter++)
-            fputc(*letter == '-' ? '_' : *letter, to);
-        fprintf(to, "=%s | ", quoted);
-        feed_free(quoted);
-    }
-    return FEED_OK;
-}
 
 static int print_json(const feed_records_progress *done, const feed_stats *stats, double seconds)
 {
@@ -107,11 +88,7 @@ static int pack(const cli_arguments *arguments)
         return cli_complain(EXIT_USAGE, "the file to write must end in .feed, unlike '%s'", path);
 
     char *options = NULL;
-    size_t size;
-    FILE *text = open_memstream(&options, &size);
-    int result = text ? cli_report(write_options(arguments, text)) : EXIT_DONE;
-    if (!text || fclose(text))
-        result = cli_complain(EXIT_FAILED, "out of memory");
+    int result = cli_writer_options(arguments, "records", &options);
     packing self = {.json = cli_value(arguments, "json"), .began = cli_seconds()};
     if (!result)
         result = cli_open_loader(arguments, NULL, &self.loader);

@@ -108,7 +108,9 @@ def test_a_saved_truncation_and_padding_do_nothing(tmp_path):
     tokenizer.enable_truncation(8)
     tokenizer.enable_padding(length=8)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
-    assert [row["input_ids"].tolist() for row in run(fl.ops.tokenize(tmp_path), text=texts)] == wanted
+    assert [
+        row["input_ids"].tolist() for row in run(fl.ops.tokenize(tmp_path), text=texts)
+    ] == wanted
 
 
 def test_another_kind_of_model_is_refused_by_name():

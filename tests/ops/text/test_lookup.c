@@ -60,7 +60,7 @@ static void a_state_follows_the_entries_and_not_the_path(void **state)
 static int count(feed_dataset *data, const char *options, int64_t *size)
 {
     feed_loader *loader = open_loader(data, NULL);
-    int status = feed_vocabulary_count(loader, scratch_path("counted"), options, NULL, NULL, size);
+    int status = feed_vocabulary_write(loader, scratch_path("counted"), options, NULL, NULL, size);
     feed_loader_free(loader);
     return status;
 }
@@ -101,7 +101,7 @@ static void a_watcher_stops_the_counting(void **state)
 {
     feed_loader *loader = open_loader(TEXTS("a", "b"), NULL);
     const char *path = scratch_path("stopped");
-    assert_int_equal(feed_vocabulary_count(loader, path, NULL, stop, NULL, NULL), FEED_ERR_STOPPED);
+    assert_int_equal(feed_vocabulary_write(loader, path, NULL, stop, NULL, NULL), FEED_ERR_STOPPED);
     assert_null(fopen(path, "r"));
     feed_loader_free(loader);
 }

@@ -53,7 +53,9 @@ def measure(bench: Bench) -> None:
 
     packed = bench.scratch / "english.jsonl.gz"
     lines = english.read_text(encoding="utf-8").split("\n")[:-1]
-    packed.write_bytes(gzip.compress("".join(json.dumps({"text": x}) + "\n" for x in lines).encode()))
+    packed.write_bytes(
+        gzip.compress("".join(json.dumps({"text": x}) + "\n" for x in lines).encode())
+    )
     source = f"jsonl: {json.dumps(str(packed))}"
     bench.compare(
         "English from gzipped JSON lines to packed batches, gpt2, warm",

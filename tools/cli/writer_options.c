@@ -1,0 +1,38 @@
+/* From a command's flags to the options of a writer. */
+#include "cli.h"
+
+static int write_option(const cli_arguments *arguments, const feed_option *option, FILE *to)
+{
+    char flag[64];
+    snprintf(flag, sizeof flag, "%s", option->name);
+    for (char *letter = flag; *letter; letter++)
+        if (*letter == '_')
+            *letter = '-';
+    const char *const *values = cli_values(arguments, flag);
+    for (size_t i = 0; values[i]; i++) {
+        char *quoted;
+        int status = feed_option_quote(option->type == FEED_OPT_BOOL ? "true" : values[i], &quoted);
+        if (status)
+            return status;
+        if (i && option->type == FEED_OPT_TEXTS)
+            fprintf(to, ",%s", quoted);
+        else if (option->type == FEED_OPT_TEXTS || !values[i + 1])
+            fprintf(to, " | %s=%s", option->name, quoted);
+        feed_free(quoted);
+    }
+    return FEED_OK;
+}
+
+int cli_writer_options(const cli_arguments *arguments, const char *name, char **options)
+{
+    size_t size;
+    FILE *text = open_memstream(options, &size);
+    if (!text)
+        return cli_complain(EXIT_FAILED, "out of memory");
+    const feed_entry *writer;
+    const feed_option *option;
+    int status = feed_catalog_find(FEED_KIND_WRITER, name, &writer);
+    for (size_t i = 0; !status && (option = feed_entry_option(writer, i)); i++)
+        status = write_option(arguments, option, text);
+    return fclose(text) ? cli_complain(EXIT_FAILED, "out of memory") : cli_report(status);
+}
