@@ -115,6 +115,11 @@ static const char *advice(const yaml_parser_t *parser, const char *text, size_t 
     char found = parser->problem_mark.column < length ? at[parser->problem_mark.column] : '\0';
     if (found == '\t')
         return "; indent with spaces, not tabs";
+    if (found == '`')
+        return "; remove the ``` lines that came with a copy from Markdown";
+    if (memmem(text, (size_t)(at - text) + length, ":\xc2\xa0", 3) ||
+        memmem(at, length, "\xc2\xa0", 2))
+        return "; it has no-break spaces, as copies from web pages do: type plain spaces instead";
     if (found == '\\')
         return "; put a path with backslashes in 'single quotes'";
     if ((found && strchr("{[*?%", found)) || memchr(at, '*', length) || memmem(at, length, "..", 2))

@@ -38,6 +38,10 @@ static void mistakes_come_with_their_line(void **state)
         {"pipeline: [range: 1]\nmemory: lots", "line 2: loader: memory: expected a size"},
         {"pipeline:\n\t- range: 1", "line 2"},
         {"pipeline:\n  - idx: {images: shard-{000..127}.tar}", "needs quotes"},
+        {"```yaml\npipeline: [range: 1]\n```", "remove the ``` lines"},
+        {"seed:\xc2\xa0"
+         "7\npipeline: [range: 1]",
+         "no-break spaces"},
         {"pipeline:\n  - idx: *.gz", "needs quotes"},
         {"pipeline: [range: 1]\n---\nseed: 2", "one YAML document"},
         {"- range: 1", "under 'pipeline:'"},
