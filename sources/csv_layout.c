@@ -217,6 +217,23 @@ static int name_columns(const feed_csv_wishes *wishes, feed_csv_layout *layout, 
     return FEED_OK;
 }
 
+/* A header in another letter case than `types` takes its spelling, unless both are columns. */
+static void follow_spelling(feed_csv_layout *layout, const feed_field *field)
+{
+    feed_csv_column *found = NULL;
+    size_t matches = 0;
+    for (size_t i = 0; i < layout->count; i++) {
+        if (!strcasecmp(layout->columns[i].name, field->name)) {
+            found = &layout->columns[i];
+            matches++;
+        }
+    }
+    if (matches == 1 && !found->field->name) {
+        memcpy(found->name, field->name, strlen(found->name));
+        found->field = field;
+    }
+}
+
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(((const feed_csv_column *)a)->name, ((const feed_csv_column *)b)->name);
@@ -225,13 +242,8 @@ static int compare_names(const void *a, const void *b)
 static int fail_unknown(const feed_csv_layout *layout, const char *name)
 {
     feed_nearest nearest = {.typed = name};
-    for (size_t i = 0; i < layout->count; i++) {
-        const char *known = layout->columns[i].name;
-        if (!strcasecmp(known, name))
-            return feed_fail(FEED_ERR_DATA, "`types` names '%s', and the column is '%s'", name,
-                             known);
-        feed_nearest_offer(&nearest, known);
-    }
+    for (size_t i = 0; i < layout->count; i++)
+        feed_nearest_offer(&nearest, layout->columns[i].name);
     if (nearest.best)
         return feed_fail(FEED_ERR_DATA,
                          "`types` names '%s', which is no column; did you mean '%s'?", name,
@@ -280,6 +292,8 @@ static int read_columns(const feed_csv_wishes *wishes, feed_csv_reader first,
     if (!(layout->header = malloc(layout->header_size + 1)))
         return feed_fail_nomem();
     memcpy(layout->header, first.at, layout->header_size);
+    for (size_t i = 0; i < wishes->fields->count; i++)
+        follow_spelling(layout, &wishes->fields->named[i]);
     return check_names(layout, wishes->fields);
 }
 

@@ -11,7 +11,7 @@ faults_dep = declare_dependency(
   link_args: wrapped,
   dependencies: support_dep)
 
-foreach name : ['augment_faults', 'engine_faults', 'records_faults', 'steady_state']
+foreach name : ['augment_faults', 'engine_faults', 'files_faults', 'records_faults', 'steady_state']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: faults_dep),
     suite: 'faults', env: test_environment, timeout: 1800)
 endforeach

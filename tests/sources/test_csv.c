@@ -58,7 +58,9 @@ static void the_header_is_never_taken_on_a_guess(void **state)
     assert_string_equal(csv(",a\n0,x\n", ""), "column_0='0' a='x'");
     assert_contains(csv("3,x\n", "names=a,b,c"), "it has 2 fields, and `names` has 3");
     assert_contains(csv("a,a\n1,2\n", ""), "two columns are named 'a'");
-    assert_contains(csv("Label,b\n1,2\n", "types=label:int64"), "the column is 'Label'");
+    assert_string_equal(csv("Label,B\n1,2\n", "types=label:int64"), "label=1 B='2'");
+    assert_string_equal(csv("X,x\n1,2\n", "types=x:int64"), "X='1' x=2");
+    assert_contains(csv("lable,b\n1,2\n", "types=label:int64"), "did you mean 'lable'");
     assert_string_equal(csv("a,b\n", ""), "");
     assert_string_equal(csv("", ""), "");
 }

@@ -1,0 +1,44 @@
+/* Fault sweeps over the sources that read users' files. */
+#include "tests/faults/sweep.h"
+
+static void write_text(const char *name, const char *text)
+{
+    write_scratch(name, text, strlen(text));
+}
+
+static void tables(void **state)
+{
+    write_text("t/1.csv", "path,n\n1.csv,1\n\"2.csv\",2\n");
+    write_text("t/2.csv", "n;path\n3;1.csv\n");
+    sweep_spec("pipeline: [csv: {path: 't/*.csv', types: {n: int64}, encoding: latin1}, batch: 2]");
+    sweep_spec("pipeline: [csv: {path: 't/{1..2}.csv', index: true, shuffle: true}]");
+    sweep_spec(text_of("pipeline: [csv: {path: ['%s', '%s']}]",
+                       project_path("tests/fuzz/seeds/csv/gzip"),
+                       project_path("tests/fuzz/seeds/csv/zstd")));
+}
+
+static void json(void **state)
+{
+    write_text("j", "{\"a\": [1, 2], \"b\": [\"x\"], \"json\": {\"c\": \"d\"}}\n{\"json\": {}}\n");
+    sweep_spec("pipeline: [jsonl: j, map: {ops: [parse_json: {types: {e: int8}, fill: 0}]}]");
+}
+
+static void archives_and_fixed_records(void **state)
+{
+    sweep_spec(text_of("pipeline: [tar: '%s']", project_path("tests/fuzz/seeds/tar/*")));
+    sweep_spec(text_of("pipeline: [raw: {path: '%s', columns: {x: uint8 2, y: int16}}]",
+                       project_path("tests/fuzz/seeds/csv/gzip")));
+    write_text("f/deep/1", "one");
+    write_text("f/2", "two");
+    sweep_spec("pipeline: [files: 'f/**', map: {ops: [read_file]}]");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tables),
+        cmocka_unit_test(json),
+        cmocka_unit_test(archives_and_fixed_records),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
