@@ -167,11 +167,14 @@ INLINE __m128i narrow(__m256i numbers)
     return _mm_packus_epi32(_mm256_castsi256_si128(numbers), _mm256_extracti128_si256(numbers, 1));
 }
 
-/* Converts and writes eight elements. The scales are finite, so none is NaN. */
-INLINE void store(void *out, size_t index, feed_type type, __m256i numbers, __m256 scale,
-                  __m256 offset)
+INLINE __m256 to_reals(__m256i numbers, __m256 scale, __m256 offset)
 {
-    __m256 reals = _mm256_add_ps(_mm256_mul_ps(_mm256_cvtepi32_ps(numbers), scale), offset);
+    return _mm256_add_ps(_mm256_mul_ps(_mm256_cvtepi32_ps(numbers), scale), offset);
+}
+
+/* Writes eight elements. The scales are finite, so none is NaN. */
+INLINE void store(void *out, size_t index, feed_type type, __m256 reals)
+{
     if (type == FEED_FLOAT32) {
         _mm256_storeu_ps((float *)out + index, reals);
     } else if (type == FEED_FLOAT16) {
@@ -190,23 +193,31 @@ INLINE void store(void *out, size_t index, feed_type type, __m256i numbers, __m2
 
 /* Each of these returns how many pixels it converted. */
 
-INLINE size_t convert_planar(feed_type type, void *out, size_t plane, const uint8_t *in,
-                             size_t count, int channels, const feed_pixel_format *format)
+/* Of eight pixels, a vector's low half holds the first 16 bytes and its high half the last 16. */
+INLINE size_t convert_planar(feed_type type, bool stream, void *out, size_t plane,
+                             const uint8_t *in, size_t count, int channels,
+                             const feed_pixel_format *format)
 {
-    /* The load for a vector's high half runs past its eight pixels. */
-    size_t reach = 4 * channels + 16, size = count * channels, done = 0;
+    const __m256i spreads = _mm256_broadcastsi128_si256(load_half(spread[channels - 1]));
+    size_t done = count / 8 * 8;
     for (int c = 0; c < channels; c++) {
         const __m256 scale = _mm256_set1_ps(format->scale[c]);
         const __m256 offset = _mm256_set1_ps(format->offset[c]);
-        const __m256i pick =
-            _mm256_add_epi8(_mm256_broadcastsi128_si256(load_half(spread[channels - 1])),
-                            _mm256_set1_epi8((char)c));
-        done = 0;
-        for (size_t at = 0; at + reach <= size; at += 8 * channels, done += 8)
-            store(out, c * plane + done, type,
-                  _mm256_shuffle_epi8(load_halves(in + at, in + at + 4 * channels), pick), scale,
-                  offset);
+        const __m256i pick = _mm256_add_epi8(
+            spreads, _mm256_setr_m128i(_mm_set1_epi8((char)c),
+                                       _mm_set1_epi8((char)(c + 16 - 4 * channels))));
+        const uint8_t *pixels = in;
+        for (size_t i = c * plane; i < c * plane + done; i += 8, pixels += 8 * channels) {
+            __m256i bytes = load_halves(pixels, pixels + 8 * channels - 16);
+            __m256 reals = to_reals(_mm256_shuffle_epi8(bytes, pick), scale, offset);
+            if (stream)
+                _mm256_stream_ps((float *)out + i, reals);
+            else
+                store(out, i, type, reals);
+        }
     }
+    if (stream)
+        _mm_sfence();
     return done;
 }
 
@@ -223,18 +234,30 @@ INLINE size_t convert_interleaved(feed_type type, void *out, const uint8_t *in, 
     for (size_t at = 0; at < done * channels; at += 8 * channels)
         for (int i = 0; i < 8 * channels; i += 8)
             store(out, at + i, type,
-                  _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(in + at + i))),
-                  _mm256_loadu_ps(scales + i), _mm256_loadu_ps(offsets + i));
+                  to_reals(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(in + at + i))),
+                           _mm256_loadu_ps(scales + i), _mm256_loadu_ps(offsets + i)));
     return done;
+}
+
+/* A batch of large images outgrows the cache, so reading its old contents in is time lost. */
+INLINE bool worth_streaming(feed_type type, const void *out, size_t plane)
+{
+    return type == FEED_FLOAT32 && plane >= 128 * 128 && plane % 8 == 0 && (uintptr_t)out % 32 == 0;
 }
 
 INLINE void convert_to(feed_type type, size_t element_size, void *out, size_t plane,
                        const uint8_t *in, size_t count, int channels,
                        const feed_pixel_format *format)
 {
-    size_t done = channels == 1    ? convert_interleaved(type, out, in, count, 1, format)
-                  : format->planar ? convert_planar(type, out, plane, in, count, channels, format)
-                                   : convert_interleaved(type, out, in, count, channels, format);
+    size_t done;
+    if (channels == 1)
+        done = convert_interleaved(type, out, in, count, 1, format);
+    else if (!format->planar)
+        done = convert_interleaved(type, out, in, count, channels, format);
+    else if (worth_streaming(type, out, plane))
+        done = convert_planar(type, true, out, plane, in, count, channels, format);
+    else
+        done = convert_planar(type, false, out, plane, in, count, channels, format);
     size_t written = done * element_size * (format->planar ? 1 : channels);
     if (done < count)
         feed_image_kernels_plain.convert((char *)out + written, plane, in + done * channels,

@@ -9,8 +9,8 @@
 enum { STRIP_SIZE = 12 << 10 };
 
 /* A decoder's reduction is a box filter. While so many times the output remains, the filter that
- * follows hides that. */
-enum { OVERSAMPLING = 2 };
+ * follows hides that; but not in a thumbnail, whose every pixel is an edge of something. */
+enum { OVERSAMPLING = 2, SMALLEST_REDUCED = 256 };
 
 #define MAX_PIXELS (INT64_C(1) << 30)
 
@@ -50,13 +50,18 @@ static bool shows_source(const feed_view *view)
            view->y.count == view->source.image.height && view->x.count == view->source.image.width;
 }
 
+static double most_reduction(const feed_axis *axis)
+{
+    return axis->length / fmax((double)axis->scaled * OVERSAMPLING, SMALLEST_REDUCED);
+}
+
 static int choose_reduction(const feed_view *view)
 {
     if (!view->jpeg || view->filter == FEED_FILTER_NEAREST || !view->antialias)
         return 1;
-    double spare = fmin(view->y.length / view->y.scaled, view->x.length / view->x.scaled);
+    double most = fmin(most_reduction(&view->y), most_reduction(&view->x));
     int reduction = 1;
-    while (reduction < FEED_JPEG_MAX_REDUCTION && spare >= 2 * reduction * OVERSAMPLING)
+    while (reduction < FEED_JPEG_MAX_REDUCTION && 2 * reduction <= most)
         reduction *= 2;
     return reduction;
 }

@@ -97,7 +97,7 @@ static boolean on_exif(j_decompress_ptr decoder)
 }
 
 /* The library turns CMYK into nothing else. */
-static void choose_colors(struct jpeg_decompress_struct *decoder, feed_mode mode)
+static void choose_colors(j_decompress_ptr decoder, feed_mode mode)
 {
     if (decoder->num_components == 4 || mode == FEED_MODE_UNCHANGED)
         return;
@@ -109,7 +109,7 @@ static void choose_colors(struct jpeg_decompress_struct *decoder, feed_mode mode
 static int read_header(feed_jpeg *jpeg, feed_image *shape)
 {
     static const int channels[] = {[FEED_MODE_RGB] = 3, [FEED_MODE_GRAY] = 1, [FEED_MODE_RGBA] = 4};
-    struct jpeg_decompress_struct *decoder = &jpeg->decoder;
+    j_decompress_ptr decoder = &jpeg->decoder;
     /* A decoder that is used again keeps its tables, and would lend them to a file that has none.
      */
     jpeg_create_decompress(decoder);
@@ -180,7 +180,7 @@ static feed_box reversed(const feed_jpeg *jpeg, feed_box box, int height, int wi
 
 /* Colour that is stored at a lower resolution is blended from its neighbours, so the edge of a crop
  * has the pixels of the whole picture only if those are decoded too. */
-static void crop_columns(struct jpeg_decompress_struct *decoder, feed_box *box)
+static void crop_columns(j_decompress_ptr decoder, feed_box *box)
 {
     int margin = 2 * (decoder->max_h_samp_factor - 1);
     JDIMENSION left = (JDIMENSION)FEED_MAX(box->left - margin, 0);
@@ -191,7 +191,7 @@ static void crop_columns(struct jpeg_decompress_struct *decoder, feed_box *box)
     box->width = (int)width;
 }
 
-static void read_lines(struct jpeg_decompress_struct *decoder, const feed_image *image)
+static void read_lines(j_decompress_ptr decoder, const feed_image *image)
 {
     size_t stride = (size_t)image->width * image->channels;
     for (int y = 0; y < image->height;) {
@@ -203,20 +203,45 @@ static void read_lines(struct jpeg_decompress_struct *decoder, const feed_image 
     }
 }
 
-static void check_rest(struct jpeg_decompress_struct *decoder)
+/* The first marker in coded data that is not a restart, or NULL. */
+static const uint8_t *find_marker(const uint8_t *at, const uint8_t *end)
+{
+    for (; at + 1 < end && (at = memchr(at, 0xff, (size_t)(end - 1 - at))); at++)
+        if (at[1] && at[1] != 0xff && (at[1] < JPEG_RST0 || at[1] >= JPEG_RST0 + 8))
+            return at;
+    return NULL;
+}
+
+/* Whether the data below a crop runs straight to an end marker, and is at least half as dense as
+ * the data above. `start` is where the data of the first line began. */
+static bool rest_looks_whole(j_decompress_ptr decoder, const uint8_t *start)
+{
+    if (decoder->unread_marker)
+        return false;
+    const uint8_t *at = decoder->src->next_input_byte;
+    const uint8_t *marker = find_marker(at, at + decoder->src->bytes_in_buffer);
+    int64_t above = decoder->input_iMCU_row, below = decoder->total_iMCU_rows - above;
+    return marker && marker[1] == JPEG_EOI && 2 * (marker - at) * above >= (at - start) * below;
+}
+
+/* A truncated file is bad whatever the crop. Decoding to the end proves that it is whole, but would
+ * add an eighth to the time of a random crop, so that is done only where there is doubt. */
+static void check_rest(j_decompress_ptr decoder, const uint8_t *start)
 {
     JDIMENSION left = decoder->output_height - decoder->output_scanline;
-    if (!left || jpeg_input_complete(decoder))
+    if (!left || jpeg_input_complete(decoder) || rest_looks_whole(decoder, start))
         return;
-    JSAMPARRAY line = decoder->mem->alloc_sarray((j_common_ptr)decoder, JPOOL_IMAGE,
-                                                 decoder->output_width * 4, 1);
+    JSAMPARRAY line = decoder->mem->alloc_sarray(
+        (j_common_ptr)decoder, JPOOL_IMAGE, decoder->output_width * FEED_IMAGE_MAX_CHANNELS, 1);
+    /* Skipping the last line too would skip the decoding. */
     jpeg_skip_scanlines(decoder, left - 1);
     jpeg_read_scanlines(decoder, line, 1);
 }
 
 static int read_box(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *out)
 {
-    struct jpeg_decompress_struct *decoder = &jpeg->decoder;
+    j_decompress_ptr decoder = &jpeg->decoder;
+    const uint8_t *start = decoder->src->next_input_byte;
     decoder->scale_denom = (unsigned)reduction;
     jpeg_start_decompress(decoder);
     int height = (int)decoder->output_height, width = (int)decoder->output_width;
@@ -231,7 +256,7 @@ static int read_box(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *
         return status;
     jpeg_skip_scanlines(decoder, (JDIMENSION)stored.top);
     read_lines(decoder, &out->image);
-    check_rest(decoder);
+    check_rest(decoder, start);
     return FEED_OK;
 }
 
