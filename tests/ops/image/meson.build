@@ -1,1 +1,2 @@
 subdir('augment')
+unit_tests += {'image_kernels': files('test_kernels.c'), 'images': files('test_images.c')}
