@@ -5,6 +5,7 @@
 #include "ops/text/unicode.h"
 #include "pipeline/array.h"
 #include "pipeline/file.h"
+#include "pipeline/json.h"
 
 enum { MAX_FILE_BYTES = 1 << 28 };
 
@@ -185,10 +186,11 @@ int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path)
     tokenizer->identity = feed_hash(0, text, size);
     size_t mark = strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
     json_error_t error;
-    json_t *root = json_loadb(text + mark, size - mark, 0, &error);
+    json_t *root;
+    status = feed_json_parse(text + mark, size - mark, 0, &root, &error);
     free(text);
-    if (!root && (!*error.text || json_error_code(&error) == json_error_out_of_memory))
-        return feed_fail_nomem();
+    if (status == FEED_ERR_NOMEM)
+        return status;
     if (!root && json_error_code(&error) == json_error_null_byte_in_key)
         return feed_fail_unsupported("%s: line %d: a token that holds U+0000", path, error.line);
     if (!root)
