@@ -30,6 +30,11 @@ static void *allocate(png_structp png, png_alloc_size_t size)
     return memory;
 }
 
+static void release(png_structp png, void *memory)
+{
+    free(memory);
+}
+
 static void read_bytes(png_structp png, png_bytep data, size_t size)
 {
     reader *state = png_get_io_ptr(png);
@@ -121,7 +126,7 @@ int feed_png_decode(const feed_encoded *file, feed_decoded *out)
 {
     reader state = {file};
     png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &state, on_error, on_warning,
-                                               &state, allocate, NULL);
+                                               &state, allocate, release);
     png_infop info = png_create_info_struct(png);
     int status = info ? read_or_catch(png, info, &state, out) : feed_fail_nomem();
     png_destroy_read_struct(&png, &info, NULL);
