@@ -192,9 +192,22 @@ WRAP(int, rename, (const char *from, const char *to))
     return fails(FAULT_WRITE, EIO) ? -1 : __real_rename(from, to);
 }
 
+static atomic_bool tokens_spared;
+
+void fault_spare_json_tokens(void)
+{
+    tokens_spared = true;
+}
+
+static void *allocate_for_json(size_t size)
+{
+    bool may_be_token = size >= 32 && !(size & (size - 1)); /* that buffer doubles from 16 */
+    return tokens_spared && may_be_token ? note(__real_malloc(size)) : __wrap_malloc(size);
+}
+
 __attribute__((constructor)) static void catch_json_allocations(void)
 {
-    json_set_alloc_funcs(__wrap_malloc, __wrap_free);
+    json_set_alloc_funcs(allocate_for_json, __wrap_free);
 }
 
 void fault_arm(fault_kind kind, long n, bool lasting)

@@ -16,6 +16,10 @@ void fault_arm(fault_kind kind, long n, bool lasting);
 /* Returns how many calls of the kind were made since fault_arm(). */
 long fault_disarm(void);
 
+/* jansson 2.14 runs past the end of its token buffer if it cannot grow that just at a closing
+ * quote, as for any key of 14 characters. After this call that one allocation never fails. */
+void fault_spare_json_tokens(void);
+
 typedef struct {
     long allocations, threads, files;
 } fault_holdings;

@@ -11,7 +11,17 @@ faults_dep = declare_dependency(
   link_args: wrapped,
   dependencies: support_dep)
 
-foreach name : ['augment_faults', 'engine_faults', 'files_faults', 'records_faults', 'steady_state']
+fault_tests = [
+  'augment_faults',
+  'engine_faults',
+  'files_faults',
+  'image_faults',
+  'records_faults',
+  'steady_state',
+  'text_faults',
+]
+
+foreach name : fault_tests
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: faults_dep),
     suite: 'faults', env: test_environment, timeout: 1800)
 endforeach

@@ -133,7 +133,7 @@ int sweep_loader(feed_loader *loader, uint64_t *digest)
 }
 
 typedef struct {
-    const char *yaml, *folder;
+    char yaml[4096], folder[4096];
 } spec_text;
 
 static int run_spec(const void *argument, uint64_t *digest)
@@ -150,7 +150,8 @@ static int run_spec(const void *argument, uint64_t *digest)
 
 void sweep_spec(const char *yaml)
 {
-    char *folder = strdup(scratch_path("."));
-    sweep(yaml, run_spec, &(spec_text){yaml, folder});
-    free(folder);
+    static spec_text own; /* what text_of() gives would not last */
+    snprintf(own.yaml, sizeof own.yaml, "%s", yaml);
+    snprintf(own.folder, sizeof own.folder, "%s", scratch_path("."));
+    sweep(own.yaml, run_spec, &own);
 }

@@ -33,11 +33,22 @@ static void archives_and_fixed_records(void **state)
     sweep_spec("pipeline: [files: 'f/**', map: {ops: [read_file]}]");
 }
 
+static void lines_and_idx(void **state)
+{
+    write_text("lines/a.txt", "one\ntwo\r\nthree");
+    write_text("lines/deep/b.txt", "four\n");
+    sweep_spec("pipeline: [text: {path: 'lines/**/*.txt', shuffle: true}, batch: 3]");
+    write_scratch("images", "\0\0\10\3\0\0\0\2\0\0\0\1\0\0\0\2wxyz", 20);
+    write_scratch("labels", "\0\0\10\1\0\0\0\2\1\2", 10);
+    sweep_spec("pipeline: [idx: {images: images, labels: labels}]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables),
         cmocka_unit_test(json),
+        cmocka_unit_test(lines_and_idx),
         cmocka_unit_test(archives_and_fixed_records),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,7 +56,7 @@ const char *fuzz_file(const uint8_t *data, size_t size, const char *suffix)
 
 void fuzz_read(feed_loader *loader)
 {
-    static volatile uint8_t sink;
+    static volatile uint8_t sink __attribute__((unused));
     feed_row *batch;
     for (int i = 0; i < MOST_BATCHES && !feed_loader_next(loader, FEED_FOREVER, &batch); i++) {
         for (size_t column = 0; column < feed_row_columns(batch); column++) {
