@@ -1,6 +1,7 @@
 # The programs that the suites run. tools/bench/run builds them.
 bench_programs = [
   feedline_command,
+  executable('jpeg_floor', 'peers/jpeg_floor.c', dependencies: library_deps, build_by_default: false),
   executable('synthetic', 'synthetic.c', dependencies: feedline_dep, build_by_default: false),
 ]
 

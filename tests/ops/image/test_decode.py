@@ -60,7 +60,7 @@ def test_every_sample_has_pillows_pixels(samples, mode):
 
 def test_unchanged_keeps_depth_and_indices(samples):
     decoded = dict(
-        zip(samples, images_of(samples.values(), ops.decode_image("unchanged")), strict=False)
+        zip(samples, images_of(samples.values(), ops.decode_image("unchanged")), strict=True)
     )
     for name, ours in decoded.items():
         picture = upright(samples[name])
@@ -82,7 +82,7 @@ def test_fused_and_unfused_agree(samples, mode):
             images_of(samples.values(), *recipe, fuse=fuse, seed=seed) for fuse in (True, False)
         )
         assert [
-            name for name, a, b in zip(samples, fused, unfused, strict=False) if (a != b).any()
+            name for name, a, b in zip(samples, fused, unfused, strict=True) if (a != b).any()
         ] == []
 
 
@@ -145,7 +145,7 @@ def bitmap(bits, compression, table, body):
 def test_other_forms_of_each_format():
     files = list(written_forms())
     for n, (data, ours) in enumerate(
-        zip(files, images_of(files, ops.decode_image("rgba")), strict=False)
+        zip(files, images_of(files, ops.decode_image("rgba")), strict=True)
     ):
         assert errors(ours, reference(data, "rgba")).max() == 0, n
 
