@@ -83,6 +83,7 @@ static void cast_never_wraps(void **state)
         {ARRAY("image", FEED_UINT64, uint64_t, 1, SHAPE(1), UINT64_MAX), "int64", "cannot hold"},
         {ARRAY("image", FEED_FLOAT32, float, 1, SHAPE(1), NAN), "int32", "cannot hold nan"},
         {ARRAY("image", FEED_INT32, int32_t, 1, SHAPE(1), 65520), "float16", "cannot hold 65520"},
+        {ARRAY("image", FEED_FLOAT64, double, 1, SHAPE(1), 3.4e38), "bfloat16", "cannot hold"},
         {ARRAY("image", FEED_FLOAT64, double, 1, SHAPE(1), 1e39), "float32", "cannot hold 1e+39"},
     };
     for (size_t i = 0; i < FEED_COUNT(cases); i++)
