@@ -53,6 +53,13 @@ static lookup invert(const feed_motion *motion, int height, int width)
     return map;
 }
 
+/* Then every filter gives what nearest gives. */
+static bool shifts_by_whole_pixels(const lookup *map)
+{
+    return map->across[0] == 1 && map->across[1] == 0 && map->down[0] == 0 && map->down[1] == 1 &&
+           map->origin[0] == floor(map->origin[0]) && map->origin[1] == floor(map->origin[1]);
+}
+
 static int fill_pixel(void *pixel, const feed_image *image, const char *option,
                       const feed_reals *fill)
 {
@@ -109,7 +116,8 @@ int feed_canvas_warp(feed_canvas *canvas, const feed_motion *motion, const feed_
         (status = warp_mask(canvas, &map, opts)) ||
         (status = feed_canvas_prepare(canvas, &to, &value)))
         return status;
-    draw(canvas->kernels, &to, &map,
-         (feed_warp_line){from, (feed_filter)opts->interpolation, fill});
+    feed_filter filter =
+        shifts_by_whole_pixels(&map) ? FEED_FILTER_NEAREST : (feed_filter)opts->interpolation;
+    draw(canvas->kernels, &to, &map, (feed_warp_line){from, filter, fill});
     return feed_canvas_show(canvas, &to, &value);
 }
