@@ -100,6 +100,7 @@ def test_a_sheet_needs_pixels_and_a_place(command, tmp_path):
     assert "add decode_image" in command("show", spec, "--png", png, status=2).stderr
     assert not png.exists()
     spec.write_text("pipeline: [range: 1, map: {ops: [reshape: {shape: [1, 1], column: index}]}]")
+    assert "'m'" in command("show", spec, "--png", png, "--mask", "m", status=2).stderr
     assert "No space" in command("show", spec, "--png", "/dev/full", status=1).stderr
 
 

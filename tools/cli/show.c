@@ -42,13 +42,13 @@ static int show(const cli_arguments *arguments)
     int64_t rows = USUAL_ROWS;
     feed_loader *loader = NULL;
     int result = cli_number(arguments, "rows", 0, &rows);
-    const char *png = cli_value(arguments, "png"), *mask = cli_value(arguments, "mask");
+    const char *png = cli_value(arguments, "png");
     if (!result && png && (rows > SHOW_SHEET_MOST_ROWS || cli_value(arguments, "batches")))
         result =
             cli_complain(EXIT_USAGE, "--png draws single rows, %d at most", SHOW_SHEET_MOST_ROWS);
     if (!result)
         result = cli_open_loader(arguments, NULL, &loader);
-    show_sheet sheet = {loader, mask ? mask : "mask"};
+    show_sheet sheet = {loader, cli_value(arguments, "mask")};
     if (!result)
         result = show_rows(arguments, loader, rows, png ? &sheet : NULL);
     if (!result && png)

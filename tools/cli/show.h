@@ -72,7 +72,7 @@ bool show_draw_mask(show_tile *tile, const show_image *mask, const show_tile *un
 /* A contact sheet, with a cell for each row. It starts as zeros, but for the first two members. */
 typedef struct {
     const feed_loader *loader;
-    const char *mask; /* the column that is drawn as a mask */
+    const char *mask; /* the column to draw as a mask; if NULL, any that is named so */
     struct show_cell *cells;
     size_t count;
 } show_sheet;
