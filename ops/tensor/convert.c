@@ -65,7 +65,8 @@ static bool holds_real(feed_type type, double number)
     switch (type) {
         INTEGERS(HOLDS)
     default:
-        return type == FEED_FLOAT64 || type == FEED_BOOL || !isfinite(number) || fabsf((float)number) < overflow_of(type);
+        return type == FEED_FLOAT64 || type == FEED_BOOL || !isfinite(number) ||
+               fabsf((float)number) < overflow_of(type);
     }
 }
 

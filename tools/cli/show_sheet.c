@@ -67,7 +67,8 @@ int show_sheet_add(show_sheet *sheet, show_row row)
     const feed_value *label = feed_row_find(row.row, "label");
     show_image image;
     if (sheet->mask && !(mask && show_as_image(show_column(row, mask), &image)))
-        return cli_complain(EXIT_USAGE, "--mask: there is no column '%s' with the shape of an image", sheet->mask);
+        return cli_complain(
+            EXIT_USAGE, "--mask: there is no column '%s' with the shape of an image", sheet->mask);
     bool drawn = true;
     for (size_t i = 0; drawn && i < feed_row_columns(row.row) && cell->count + 1 < MOST_TILES;
          i++) {
