@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/json.h"
 #include "trainer/model.h"
 #include "trainer/optimizer.h"
 #include "trainer/safetensors.h"
@@ -89,7 +90,8 @@ static char *write_state(const feed_model *model)
                       h->tally.loss,
                       h->seconds};
     json_t *state = json_pack(STATE_FORMAT, STATE_FIELDS(VALUE));
-    char *text = json_dumps(state, JSON_COMPACT);
+    char *text = NULL;
+    feed_json_write(state, JSON_COMPACT, &text);
     json_decref(state);
     return text;
 }
@@ -167,7 +169,9 @@ static int read_state(const feed_model *model, const feed_safetensors *file, fee
     const char *text = metadata_of(file, OWN_PREFIX "training");
     if (!text)
         return feed_fail(FEED_ERR_MISMATCH, "it holds weights alone, and no run to go on with");
-    json_t *state = json_loads(text, 0, NULL);
+    json_t *state;
+    if (feed_json_parse(text, strlen(text), 0, &state, NULL) == FEED_ERR_NOMEM)
+        return FEED_ERR_NOMEM;
     json_int_t version = json_integer_value(json_object_get(state, "version"));
     state_fields s = {0};
     int status;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pipeline/file.h"
+#include "pipeline/json.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
@@ -35,7 +36,9 @@ static char *write_header(const feed_stored_tensor *tensors, size_t count, json_
                                           shape_of(tensors[i].like), "data_offsets", begin, end));
         begin = end;
     }
-    char *text = failed ? NULL : json_dumps(header, JSON_COMPACT);
+    char *text = NULL;
+    if (!failed)
+        feed_json_write(header, JSON_COMPACT, &text);
     json_decref(header);
     return text;
 }
@@ -84,9 +87,12 @@ int feed_safetensors_open(feed_safetensors *file, const char *path)
     if (length > size - sizeof length)
         return feed_fail(FEED_ERR_DATA, "%s is cut short", path);
     json_error_t error;
-    file->header = json_loadb(file->bytes + sizeof length, length, JSON_REJECT_DUPLICATES, &error);
-    if (!file->header)
-        return feed_fail(FEED_ERR_DATA, "%s has a damaged header: %s", path, error.text);
+    status = feed_json_parse(file->bytes + sizeof length, length, JSON_REJECT_DUPLICATES,
+                             &file->header, &error);
+    if (status == FEED_ERR_DATA)
+        return feed_fail(status, "%s has a damaged header: %s", path, error.text);
+    if (status)
+        return status;
     file->data = file->bytes + sizeof length + length;
     file->data_size = size - sizeof length - length;
     return FEED_OK;
