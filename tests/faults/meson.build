@@ -20,6 +20,9 @@ fault_tests = [
   'steady_state',
   'text_faults',
 ]
+if get_option('trainer')
+  fault_tests += 'trainer_faults'
+endif
 
 foreach name : fault_tests
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: faults_dep),

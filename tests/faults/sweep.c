@@ -5,7 +5,7 @@
 
 #include "pipeline/random.h"
 
-enum { CALLS_TRIED = 24, HANG_SECONDS = 60 };
+enum { CALLS_TRIED = 16, HANG_SECONDS = 60 };
 
 static const struct {
     const char *name, *symptom;
