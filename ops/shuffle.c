@@ -183,6 +183,12 @@ static int exchange(shuffle_state *state, feed_row *row, feed_work *work)
     return FEED_OK;
 }
 
+/* A state that does not fit the input can leave a slot empty, or its row unread. */
+static int hand_on(feed_rows *out, feed_row *row)
+{
+    return row->origin.source && !row->hollow ? feed_rows_take(out, row) : feed_fail_misfit();
+}
+
 /* Reads some rows, and hands on those that they push out. */
 static int read_on(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
 {
@@ -199,7 +205,7 @@ static int read_on(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *
     for (size_t i = 0; !kept && i < state->incoming.count; i++) {
         kept = exchange(state, &state->incoming.items[i], work);
         if (!kept && state->read > first_out)
-            kept = feed_rows_take(out, &state->incoming.items[i]);
+            kept = hand_on(out, &state->incoming.items[i]);
     }
     feed_rows_truncate(&state->incoming, 0);
     return kept ? kept : status;
@@ -220,10 +226,10 @@ static int shuffle_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_w
     feed_permutation order = emptying_order(state, state->read);
     for (; out->count - before < most && state->emptied < order.count; state->emptied++) {
         uint64_t slot = feed_permute(&order, state->emptied);
-        if (slot >= state->slots.count || !state->slots.items[slot].origin.source)
-            return feed_fail_misfit();
-        if (feed_rows_take(out, &state->slots.items[slot]))
-            return FEED_ERR_NOMEM;
+        status = slot < state->slots.count ? hand_on(out, &state->slots.items[slot])
+                                           : feed_fail_misfit();
+        if (status)
+            return status;
     }
     return state->emptied < order.count ? FEED_OK : FEED_END;
 }
