@@ -11,7 +11,8 @@ import keyword
 import pathlib
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
     from ._dataset import Dataset, Transform
     from ._functions import FilterFunction, FlatMapFunction, MapFunction
+    from ._handles import Layer, Optimizer, Schedule
+    from ._model import Progress
 '''
 
 TYPES = {
@@ -107,6 +110,14 @@ LEADING = {
         Extra("function: FilterFunction | str | None = None", f"tells the rows to keep; {RANDOM}")
     ],
     ("operator", "flat_map"): [Extra("function: FlatMapFunction", f"gives rows; {RANDOM}")],
+    ("model", "model"): [
+        Extra("layers: Iterable[Layer] = ()", "appended in this order"),
+        Extra("*", ""),
+        Extra("optimizer: Optimizer | None = None", "not needed by a model that only predicts"),
+        Extra("train: Dataset | None = None", "the batches to train on"),
+        Extra("valid: Dataset | None = None", "the batches to score after each epoch"),
+        Extra("test: Dataset | None = None", "the batches that evaluate() scores by default"),
+    ],
     ("loader", "loader"): [
         Extra("data: Dataset", "the dataset to run"),
         Extra("*", ""),
@@ -129,28 +140,11 @@ def annotation(option: "Option") -> str:
     return " | ".join(kinds)
 
 
-def default(option: "Option") -> object:
-    """The default as Python would write it."""
-    text = option.default
-    if text is None or text == option.keyword:
-        return text
-    if option.type == "true or false":
-        return text == "true"
-    if option.type.endswith(("number", "numbers")):
-        numbers = [
-            int(float(item)) if "whole" in option.type else float(item) for item in text.split(",")
-        ]
-        return numbers[0] if len(numbers) == 1 else tuple(numbers)
-    if option.type.startswith("list") and "," in text:
-        return tuple(item.strip() for item in text.split(","))
-    return text.removeprefix('"').removesuffix('"')
-
-
 def parameters(entry: "Entry") -> list[Extra]:
     options = [
         Extra(
             f"{option.name}: {annotation(option)}"
-            + ("" if option.required else f" = {default(option)!r}"),
+            + ("" if option.required else f" = {option.parse(option.default)!r}"),
             option.help,
         )
         for option in entry.options
@@ -162,6 +156,8 @@ def parameters(entry: "Entry") -> list[Extra]:
         leading = WRITING
     if leading is None:
         leading, options = options[:1], options[1:]
+    if entry.kind == "optimizer":
+        options.append(Extra("schedule: Schedule | None = None", "the learning rate's course"))
     if key in AFTER_FIRST:
         leading = [*leading, AFTER_FIRST[key]]
     starred = any(each.name.startswith("*") for each in leading)
@@ -216,18 +212,32 @@ def methods(catalog: list["Entry"]) -> Iterator[str]:
             yield stub(entry, "method", result, name)
     yield "class LoaderMethods:"
     yield from (stub(it, "method", "None", "__init__") for it in catalog if it.kind == "loader")
+    yield 'class ModelMethods:\n    """Empty in a build without the trainer."""'
+    for entry in catalog:
+        if (entry.kind, entry.name) == ("model", "model"):
+            yield stub(entry, "method", "None", "__init__")
+        if (entry.kind, entry.name) == ("model", "run"):
+            yield stub(entry, "method", "list[Progress]")
 
 
-def ops(catalog: list["Entry"]) -> Iterator[str]:
-    yield HEADER.format(doc="The transforms, for `Dataset.map`.")
-    yield "from . import _dataset"
-    entries = [entry for entry in catalog if entry.kind == "transform"]
+def functions(kind: str, home: str, doc: str, catalog: list["Entry"]) -> Iterator[str]:
+    """A module of one kind's entries, which the function of that name in `home` makes."""
+    yield HEADER.format(doc=doc)
+    yield f"from . import {home}"
+    entries = [entry for entry in catalog if entry.kind == kind]
     yield exports(entries)
-    yield 'if not TYPE_CHECKING:\n    __getattr__ = _options.refuser("transform")'
-    yield from (stub(entry, "_dataset.transform", "Transform") for entry in entries)
+    yield f"if not TYPE_CHECKING:\n    __getattr__ = _options.refuser({kind!r})"
+    yield from (stub(entry, f"{home}.{kind}", kind.title()) for entry in entries)
 
 
-MODULES = {"_sources": sources, "_methods": methods, "ops": ops}
+MODULES: dict[str, Callable[[list["Entry"]], Iterator[str]]] = {
+    "_sources": sources,
+    "_methods": methods,
+    "ops": partial(functions, "transform", "_dataset", "The transforms, for `Dataset.map`."),
+    "layers": partial(functions, "layer", "_handles", "The layers of a `Model`."),
+    "optimizers": partial(functions, "optimizer", "_handles", "The optimizers of a `Model`."),
+    "schedules": partial(functions, "schedule", "_handles", "Schedules for the learning rate."),
+}
 
 
 def load(name: str, path: pathlib.Path) -> Any:

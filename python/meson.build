@@ -13,6 +13,9 @@ extension_sources = files(
   'extension/threads.c',
   'extension/values.c',
 )
+if get_option('trainer')
+  extension_sources += files('extension/trainer.c')
+endif
 generate_entries = files('generate.py')
 
 subdir('feedline')

@@ -93,16 +93,11 @@ static PyObject *dataset_source(PyObject *module, PyObject *args)
     return dataset_result(status, made);
 }
 
-typedef struct {
-    size_t count;
-    feed_array columns[];
-} array_table;
-
-static void free_table(void *user)
+void table_free(void *table)
 {
-    array_table *table = user;
-    for (size_t i = 0; i < table->count; i++)
-        free((void *)table->columns[i].strings);
+    const array_table *all = table;
+    for (size_t i = 0; i < all->count; i++)
+        free((void *)all->columns[i].strings);
     free(table);
 }
 
@@ -122,25 +117,36 @@ static bool read_column(PyObject *pair, feed_array *column)
     return true;
 }
 
+array_table *table_from_pairs(PyObject *pairs)
+{
+    size_t count = (size_t)PyList_Size(pairs);
+    array_table *table = calloc(1, sizeof *table + count * sizeof(feed_array));
+    if (!table) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    table->count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (!read_column(PyList_GetItem(pairs, (Py_ssize_t)i), &table->columns[i])) {
+            table_free(table);
+            return NULL;
+        }
+    }
+    return table;
+}
+
 static PyObject *dataset_arrays(PyObject *module, PyObject *args)
 {
     const char *options;
     PyObject *pairs;
     if (!PyArg_ParseTuple(args, "O!y", &PyList_Type, &pairs, &options))
         return NULL;
-    size_t count = (size_t)PyList_Size(pairs);
-    array_table *table = calloc(1, sizeof *table + count * sizeof(feed_array));
+    array_table *table = table_from_pairs(pairs);
     if (!table)
-        return PyErr_NoMemory();
-    table->count = count;
-    for (size_t i = 0; i < count; i++) {
-        if (!read_column(PyList_GetItem(pairs, (Py_ssize_t)i), &table->columns[i])) {
-            free_table(table);
-            return NULL;
-        }
-    }
+        return NULL;
     feed_dataset *made = NULL;
-    int status = feed_dataset_arrays(table->columns, count, table, free_table, options, &made);
+    int status =
+        feed_dataset_arrays(table->columns, table->count, table, table_free, options, &made);
     return dataset_result(status, made);
 }
 

@@ -40,7 +40,8 @@ extern struct package {
     PyObject *failure;   /* (exception, status) -> (status, message, tag) */
 } package;
 
-/* Raises the library's failure, and returns NULL. */
+/* The library's failure as an exception. raise_status() raises it, and returns NULL. */
+PyObject *exception_of(int status);
 PyObject *raise_status(int status);
 
 /* The opposite: takes the pending exception, and gives the status for a callback to return, which
@@ -103,11 +104,23 @@ int call_sequence(int64_t index, feed_row *row, void *function);
 int call_hook(const feed_event *event, void *function);
 feed_generator generator_of(PyObject *function);
 
-/* dataset.c and loader.c */
+/* dataset.c, loader.c and trainer.c */
 
 int dataset_arg(PyObject *capsule, void *dataset);
 PyObject *dataset_result(int status, feed_dataset *dataset);
 
-extern PyMethodDef dataset_methods[], loader_methods[];
+/* Columns in memory, which borrow from a list of (name, array or list of strings). */
+typedef struct {
+    size_t count;
+    feed_array columns[];
+} array_table;
+
+array_table *table_from_pairs(PyObject *pairs);
+void table_free(void *table);
+
+/* A snapshot of figures as a table or as JSON. It frees the snapshot. */
+PyObject *stats_result(int status, feed_stats *stats, bool table);
+
+extern PyMethodDef dataset_methods[], loader_methods[], trainer_methods[];
 
 #endif

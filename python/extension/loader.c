@@ -187,22 +187,26 @@ static PyObject *loader_add_hook(PyObject *module, PyObject *args)
     return none_result(status);
 }
 
-/* A snapshot of the figures, as JSON or as a table. */
+PyObject *stats_result(int status, feed_stats *stats, bool table)
+{
+    if (status)
+        return raise_status(status);
+    char *text = NULL;
+    status = table ? feed_stats_table(stats, &text) : feed_stats_json(stats, &text);
+    feed_stats_free(stats);
+    return text_result(status, text);
+}
+
 static PyObject *loader_stats(PyObject *module, PyObject *args)
 {
     feed_loader *loader;
     int recent, table, status;
     if (!PyArg_ParseTuple(args, "O&pp", loader_arg, &loader, &recent, &table))
         return NULL;
-    feed_stats *stats;
-    char *text = NULL;
+    feed_stats *stats = NULL;
     feed_span span = recent ? FEED_SPAN_RECENT : FEED_SPAN_RUN;
     WITHOUT_GIL(status = feed_loader_stats(loader, span, &stats));
-    if (!status) {
-        status = table ? feed_stats_table(stats, &text) : feed_stats_json(stats, &text);
-        feed_stats_free(stats);
-    }
-    return text_result(status, text);
+    return stats_result(status, stats, table);
 }
 
 /* Leaves in *user the list of the files, or NULL with an exception set for the calling thread. */

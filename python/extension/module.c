@@ -3,11 +3,15 @@
 
 struct package package;
 
+PyObject *exception_of(int status)
+{
+    return PyObject_CallFunction(package.error, "ssK", feed_status_name(status),
+                                 feed_error_message(), (unsigned long long)feed_error_tag());
+}
+
 PyObject *raise_status(int status)
 {
-    PyObject *error =
-        PyObject_CallFunction(package.error, "ssK", feed_status_name(status), feed_error_message(),
-                              (unsigned long long)feed_error_tag());
+    PyObject *error = exception_of(status);
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
@@ -124,6 +128,10 @@ PyMODINIT_FUNC PyInit__core(void)
     if (threads_init() || values_init() || PyModule_AddFunctions(module, thread_methods) ||
         PyModule_AddFunctions(module, dataset_methods) ||
         PyModule_AddFunctions(module, loader_methods) ||
+#ifdef FEED_WITH_TRAINER
+        PyModule_AddFunctions(module, trainer_methods) ||
+#endif
+        PyModule_AddIntMacro(module, WAIT_SLICE_MS) ||
         PyModule_AddStringConstant(module, "version", feed_version()) FEED_STATUS_LIST(ADD_STATUS))
         Py_CLEAR(module);
     return module;

@@ -12,19 +12,30 @@
             ...
 
 Sources are functions of this module, operators are methods of a Dataset, and the transforms that
-`map` runs are in `feedline.ops`.
+`map` runs are in `feedline.ops`. `Model` is a small trainer, whose parts are in `feedline.layers`,
+`feedline.optimizers` and `feedline.schedules`.
 """
 
 import numpy as _numpy
 
 from . import _columns, _core, _errors
+from . import layers as layers
 from . import ops as ops
+from . import optimizers as optimizers
+from . import schedules as schedules
 from ._dataset import Dataset as Dataset
 from ._dataset import Transform as Transform
 from ._errors import Error as Error
+from ._executor import Executor as Executor
+from ._handles import Layer as Layer
+from ._handles import Optimizer as Optimizer
+from ._handles import Schedule as Schedule
 from ._loader import Event as Event
 from ._loader import Loader as Loader
 from ._loader import load as load
+from ._model import Model as Model
+from ._model import Progress as Progress
+from ._model import Score as Score
 from ._sources import *  # noqa: F403
 
 __version__: str = _core.version

@@ -18,7 +18,7 @@ from ._options import Options, anchored, encode, frozen, with_first
 
 Made = TypeVar("Made", bound="Described")
 
-_ENDLESS = 2**63 - 1
+ENDLESS = 2**63 - 1
 
 
 class Call(NamedTuple):
@@ -56,7 +56,7 @@ def _remake(kind: type[Made], call: Call, folder: str) -> Made:
 
 
 def known_length(length: int, what: str) -> int:
-    if length == _ENDLESS:
+    if length == ENDLESS:
         raise TypeError(f"this {what} never ends, so it has no len()")
     if length < 0:
         raise TypeError(f"the length of this {what} is not known before it has run")

@@ -9,12 +9,12 @@ from typing import Protocol
 from . import _core
 
 # How long a function that is running gets to return. After that it is left, as a daemon thread is.
-_PATIENCE_SECONDS = 1.0
+PATIENCE_SECONDS = 1.0
 
 
 class Running(Protocol):
-    def cancel(self) -> None: ...
-    def close(self) -> None: ...
+    def _interrupt(self) -> None: ...
+    def _finish(self) -> None: ...
 
 
 running: weakref.WeakSet[Running] = weakref.WeakSet()
@@ -31,15 +31,15 @@ def _all_out(deadline: float) -> bool:
 def _stop_all() -> None:
     global begun
     begun = True
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + PATIENCE_SECONDS
     try:
         left = list(running)
         for each in left:
-            each.cancel()
+            each._interrupt()
         if _all_out(deadline):
             with contextlib.ExitStack() as closing:
                 for each in left:
-                    closing.callback(each.close)
+                    closing.callback(each._finish)
     finally:
         _core.seal()
         _all_out(deadline)

@@ -17,7 +17,7 @@ from ._methods import LoaderMethods
 from ._options import ENTRIES, encode
 
 _AUTO = 0
-_EVENT_KINDS = ("run_begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "run_end")
+EVENT_KINDS = ("run_begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "run_end")
 
 
 class Event(NamedTuple):
@@ -32,10 +32,10 @@ class Event(NamedTuple):
     total_step: int
 
 
-def as_hook(function: Callable[[Event], object]) -> Callable[..., object]:
+def _as_hook(function: Callable[[Event], object]) -> Callable[..., object]:
     if not callable(function):
         raise TypeError(f"a hook is a function of an event, not a {type(function).__name__}")
-    return lambda kind, *counts: function(Event(_EVENT_KINDS[kind], *counts))
+    return lambda kind, *counts: function(Event(EVENT_KINDS[kind], *counts))
 
 
 class Loader(LoaderMethods):
@@ -163,7 +163,7 @@ class Loader(LoaderMethods):
         is a row, and the hook runs ahead of the consumer. An exception in it stops the run. Hooks
         are added before the first batch.
         """
-        call = as_hook(hook)
+        call = _as_hook(hook)
         self._hooks.append(call)
         _core.loader_add_hook(self._handle, stage, call, every)
 
@@ -193,6 +193,9 @@ class Loader(LoaderMethods):
         # The child of a fork has none of the threads.
         if self._handle is not None and self._pid == os.getpid():
             _core.loader_close(self._handle)
+
+    _interrupt = cancel
+    _finish = close
 
 
 class _Epoch:

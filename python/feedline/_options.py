@@ -76,11 +76,11 @@ def encode(options: Options) -> bytes:
         if not name.isidentifier():
             raise Error(f"{name!r} cannot be the name of an option")
         if value is not None:
-            parts.append(f"{name}={_value(name, value)}")
+            parts.append(f"{name}={encode_value(name, value)}")
     return " | ".join(parts).encode(errors="surrogateescape")
 
 
-def _value(name: str, value: Any) -> str:
+def encode_value(name: str, value: Any) -> str:
     if isinstance(value, Mapping):
         return ",".join(f"{_item(name, key)}:{_item(name, item)}" for key, item in value.items())
     value = _plain(value)

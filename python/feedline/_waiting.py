@@ -1,9 +1,13 @@
 """Waiting for the library in such a way that Ctrl-C gets through."""
 
 import concurrent.futures
+import math
 import threading
+import time
 from collections.abc import Callable
 from typing import TypeVar
+
+from . import _core
 
 Result = TypeVar("Result")
 
@@ -21,3 +25,14 @@ def interruptibly(call: Callable[[], Result], cancel: Callable[[], object]) -> R
                 cancel()
                 concurrent.futures.wait([outcome], timeout=0.01)
         return outcome.result()
+
+
+def in_slices(wait: Callable[[int], bool], timeout: float | None) -> bool:
+    """Repeats a wait of so many milliseconds until it gives True, for `timeout` seconds at most."""
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    while True:
+        left = max(deadline - time.monotonic(), 0) * 1000
+        if wait(math.ceil(min(left, _core.WAIT_SLICE_MS))):
+            return True
+        if left <= _core.WAIT_SLICE_MS:
+            return False

@@ -12,8 +12,8 @@ extension = shared_module('_core', extension_sources,
   install: true,
   install_dir: package_folder)
 
-custom_target('python_entries',
-  output: ['_sources.py', '_methods.py', 'ops.py'],
+generated = custom_target('python_entries',
+  output: ['_sources.py', '_methods.py', 'ops.py', 'layers.py', 'optimizers.py', 'schedules.py'],
   command: [python, '-B', generate_entries, extension, '@OUTPUT@'],
   depend_files: '_catalog.py',
   install: true,
@@ -26,9 +26,12 @@ package_files = [
   '_core.pyi',
   '_dataset.py',
   '_errors.py',
+  '_executor.py',
   '_exit.py',
   '_functions.py',
+  '_handles.py',
   '_loader.py',
+  '_model.py',
   '_options.py',
   '_torch.py',
   '_waiting.py',
@@ -36,7 +39,10 @@ package_files = [
   'py.typed',
 ]
 python.install_sources(package_files, subdir: 'feedline', pure: false)
+copies = []
 foreach name : package_files
-  custom_target('python_' + name, input: name, output: name,
+  copies += custom_target('python_' + name, input: name, output: name,
     command: ['cp', '@INPUT@', '@OUTPUT@'], build_by_default: true)
 endforeach
+
+alias_target('package', extension, generated, copies)
