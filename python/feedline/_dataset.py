@@ -41,16 +41,23 @@ class Described:
         return _remake, (type(self), self._made_by, self._folder)
 
 
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # it was deleted, so no relative path is in use
+        return ""
+
+
 def _make(kind: type[Made], call: Call) -> Made:
     made = object.__new__(kind)
     made._made_by = call = call._replace(options=frozen(call.options))
-    made._folder = os.getcwd()
+    made._folder = _working_folder()
     made._handle, *made._borrowed = call.build(call.entry, encode(call.options), *call.parts)
     return made
 
 
 def _remake(kind: type[Made], call: Call, folder: str) -> Made:
-    if folder != os.getcwd():
+    if folder != _working_folder():
         call = call._replace(options=anchored(call.entry, call.options, folder))
     return _make(kind, call)
 

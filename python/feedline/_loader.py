@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -205,22 +206,33 @@ class _Epoch:
         self._loader = loader
         self._loop = loader._loops
         self._ended = False
+        # Of threads that share this iterator, none may read on past the epoch's end.
+        self._turn = threading.RLock()
 
     def __iter__(self) -> _Epoch:
         return self
 
-    def __next__(self) -> Any:
+    def _take(self) -> Row | None:
         loader = self._loader
-        if self._ended:
-            raise StopIteration
-        if self._loop != loader._loops:
-            raise Error(
-                "a later loop has taken over this loader; two loops at once need a Loader each",
-                "FEED_ERR_STATE",
-            )
-        batch = _core.loader_next(loader._handle)
+        while not self._turn.acquire(True, 0.1):
+            _core.loader_epoch(loader._handle)  # raises after a fork, which left the holder behind
+        try:
+            if self._ended:
+                return None
+            if self._loop != loader._loops:
+                raise Error(
+                    "a later loop has taken over this loader; two loops at once need a Loader each",
+                    "FEED_ERR_STATE",
+                )
+            batch: Row | None = _core.loader_next(loader._handle)
+            self._ended = batch is None
+            return batch
+        finally:
+            self._turn.release()
+
+    def __next__(self) -> Any:
+        loader, batch = self._loader, self._take()
         if batch is None:
-            self._ended = True
             raise StopIteration
         columns = loader._columns
         if columns:

@@ -132,6 +132,7 @@ def test_ray_train_ends_with_the_weights_of_ddp_though_a_rank_is_killed(
             RAY_OVERRIDE_RESOURCES='{"CPU": 2}',
             RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.1",
             RAY_DEDUP_LOGS="0",
+            RAY_worker_niceness="0",  # or a busy machine starves the ranks
         ) as process,
     ):
         rank = int(read_until(process, r"process (\d+) starts after step 0")[1])

@@ -1,6 +1,8 @@
 """Epochs, state, workers, hooks and figures."""
 
+import concurrent.futures
 import json
+import time
 
 import feedline as fl
 import numpy as np
@@ -48,6 +50,14 @@ def test_each_loop_is_an_epoch_and_a_break_ends_one():
     broken.set_epoch(0)
     loop = iter(broken)
     assert (lists(loop), lists(loop)) == (epochs[0], [])
+
+
+def test_threads_that_share_an_iterator_get_each_row_once():
+    loader = fl.Loader(fl.range(20).map(lambda row: time.sleep(0.001) or row))
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        for _ in range(3):
+            shares = pool.map(list, [iter(loader)] * 4)
+            assert sorted(row["index"] for share in shares for row in share) == list(range(20))
 
 
 def test_a_state_continues_the_run():
