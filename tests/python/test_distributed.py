@@ -136,7 +136,10 @@ def test_ray_train_ends_with_the_weights_of_ddp_though_a_rank_is_killed(
         ) as process,
     ):
         rank = int(read_until(process, r"process (\d+) starts after step 0")[1])
-        while len(list(tmp_path.glob("fashion/checkpoint_2*"))) < 2 and process.poll() is None:
+        # A report waits until the one before it is taken, so by the third, one is on record.
+        checkpoints = set()
+        while len(checkpoints) < 3 and process.poll() is None:
+            checkpoints.update(tmp_path.glob("fashion/checkpoint_2*"))
             time.sleep(0.01)
         os.kill(rank, signal.SIGKILL)
         assert int(read_until(process, r"starts after step (\d+)")[1]) % STEPS_IN_AN_EPOCH
