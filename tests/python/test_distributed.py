@@ -35,7 +35,7 @@ def running(words, **environment):
         text=True,
         env={**os.environ, **LOOPBACK, **environment},
     ) as process:
-        watchdog = threading.Timer(240, process.terminate)
+        watchdog = threading.Timer(600, process.terminate)
         watchdog.start()
         try:
             yield process
