@@ -99,13 +99,14 @@ static int mix_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work 
     uint64_t key = feed_mix(cursor->pass.key + MIX_KEY + feed_dataset_ordinal(cursor->dataset),
                             (uint64_t)cursor->run->ranks.rank);
     size_t goal = out->count + (most < ROWS_AT_ONCE ? most : ROWS_AT_ONCE);
-    while (out->count < goal) {
+    for (size_t bytes = 0; out->count < goal && bytes < FEED_CHUNK_BYTES;) {
         size_t input = draw(cursor, feed_mix(key, state->drawn), opts->stop == STOP_ALL);
         if (input == cursor->input_count)
             return FEED_END;
         size_t before = out->count;
         int status = feed_cursor_next(cursor->inputs[input], out, 1, work);
         state->drawn += out->count - before;
+        bytes += out->count > before ? feed_row_bytes(&out->items[before]) : 0;
         if (status < 0 || (status && out->count == before && opts->stop == STOP_FIRST))
             return status;
     }

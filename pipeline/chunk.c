@@ -2,9 +2,39 @@
 
 #include <stdlib.h>
 
+#include "pipeline/array.h"
+
 feed_chunk *feed_chunk_new(size_t word_count)
 {
     return calloc(1, sizeof(feed_chunk) + word_count * sizeof(uint64_t));
+}
+
+int feed_chunk_cut(feed_chunk *chunk, size_t count, feed_chunk *front)
+{
+    if (FEED_RESERVE(front->rows.items, front->rows.capacity, count) ||
+        FEED_RESERVE(front->outcomes, front->outcome_capacity, count))
+        return FEED_ERR_NOMEM;
+    feed_row *rows = chunk->rows.items;
+    for (size_t i = 0; i < count; i++) {
+        feed_outcome empty = front->outcomes[i];
+        front->outcomes[i] = chunk->outcomes[i];
+        chunk->outcomes[i] = empty;
+        feed_row_swap(&front->rows.items[i], &rows[i]);
+    }
+    for (size_t i = count; i < chunk->rows.count; i++)
+        feed_row_swap(&rows[i - count], &rows[i]);
+
+    front->rows.count = count;
+    front->has_outcomes = chunk->has_outcomes;
+    front->ordinal = chunk->ordinal;
+    front->cut = true;
+    front->finished = chunk->finished;
+    front->bytes = chunk->bytes;
+    front->read_time = chunk->read_time;
+    chunk->rows.count -= count;
+    chunk->ordinal += count;
+    chunk->finished = chunk->bytes = 0;
+    return FEED_OK;
 }
 
 void feed_chunk_clear(feed_chunk *chunk)
@@ -20,7 +50,8 @@ void feed_chunk_clear(feed_chunk *chunk)
     }
     feed_rows_truncate(&chunk->rows, 0);
     chunk->has_outcomes = false;
-    chunk->claimed = chunk->finished = chunk->bytes = 0;
+    chunk->unclaimed = chunk->cut = false;
+    chunk->finished = chunk->bytes = 0;
 }
 
 void feed_chunk_free(feed_chunk *chunk)

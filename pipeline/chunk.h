@@ -22,11 +22,12 @@ typedef struct feed_chunk {
     feed_outcome *outcomes;
     size_t outcome_capacity;
     atomic_bool has_outcomes;
-    uint64_t ordinal;         /* of its first row, since the pump started */
-    size_t claimed, finished; /* rows, by workers */
-    size_t bytes;
-    int64_t read_time; /* nanoseconds for each row, if they come straight from a stream */
-    uint64_t words[];  /* the input's position after these rows */
+    uint64_t ordinal;       /* of its first row, since the pump started */
+    bool unclaimed;         /* it has rows to work on, and no worker */
+    bool cut;               /* off the front of another, so it has no words */
+    size_t finished, bytes; /* the first rows, and what they hold */
+    int64_t read_time;      /* nanoseconds for each row, if they come straight from a stream */
+    uint64_t words[];       /* the input's position after these rows */
 } feed_chunk;
 
 feed_chunk *feed_chunk_new(size_t word_count);
@@ -37,6 +38,9 @@ static inline feed_outcome *feed_chunk_outcome(feed_chunk *chunk, size_t index)
     atomic_store_explicit(&chunk->has_outcomes, true, memory_order_relaxed);
     return &chunk->outcomes[index];
 }
+
+/* Moves the first `count` rows, which include all that are finished, to the empty chunk `front`. */
+int feed_chunk_cut(feed_chunk *chunk, size_t count, feed_chunk *front);
 
 void feed_chunk_clear(feed_chunk *chunk);
 void feed_chunk_free(feed_chunk *chunk);

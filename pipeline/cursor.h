@@ -22,6 +22,10 @@
 
 typedef struct feed_cursor feed_cursor;
 
+/* A pull is sized by the rows before it. A cursor that gathers rows which may be far larger than
+ * those stops once it has this much. */
+enum { FEED_CHUNK_BYTES = 2 << 20 };
+
 enum {
     FEED_WORD_SKIP,     /* rows to read and throw away, after the other words are in place */
     FEED_WORD_POSITION, /* for a subtree that was indexed: see feed_start.from */

@@ -7,8 +7,9 @@
 #include "pipeline/array.h"
 #include "pipeline/system.h"
 
-/* A worker whose chunk turns out far slower than the chunks before it offers the rest of it to the
- * others. It looks at the clock only every few rows. */
+/* A worker whose chunk turns out far slower or larger than the chunks before it gives the rest of
+ * it back. It looks at the clock only every few rows. */
+#define OVERSIZE 2
 #define OVERRUN (20 * FEED_MILLISECOND)
 #define ROWS_BETWEEN_LOOKS 16
 
@@ -29,7 +30,6 @@ struct feed_pump {
     pthread_cond_t has_task; /* workers wait: rows to claim, room to pull, or they must leave */
     pthread_cond_t progress; /* others wait: the head is done, or workers went idle or left */
     feed_window window;
-    size_t unclaimed; /* rows in the window that no worker has */
     bool full;        /* the window refused the last chunk */
     feed_failure end; /* not FEED_OK once the input has ended or failed */
 
@@ -42,10 +42,15 @@ struct feed_pump {
     int64_t metered_until;
 };
 
+typedef struct {
+    feed_chunk *given_back; /* or NULL, to pull from the input */
+    size_t rows, bytes;
+} task;
+
 /* Rows of one chunk in one worker's hands, and what they came to. */
 typedef struct {
     feed_chunk *chunk;
-    size_t start, end;
+    size_t start, count;
     size_t done, bytes;
     int64_t timed_row;
 } claim;
@@ -77,13 +82,13 @@ static int64_t meter(feed_pump *pump)
 }
 
 /* Runs without the lock. */
-static void trace(const feed_pump *pump, const char *task, int64_t began, size_t rows)
+static void trace(const feed_pump *pump, const char *doing, int64_t began, size_t rows)
 {
     const feed_run *run = pump->run;
     if (run->tracer)
-        run->tracer(
-            &(feed_trace_span){pump->config.name, task, gettid(), began, feed_now(), (int64_t)rows},
-            run->tracer_user);
+        run->tracer(&(feed_trace_span){pump->config.name, doing, gettid(), began, feed_now(),
+                                       (int64_t)rows},
+                    run->tracer_user);
 }
 
 static bool is_stopping(const feed_pump *pump)
@@ -91,21 +96,26 @@ static bool is_stopping(const feed_pump *pump)
     return pump->halted || pump->run->cancelled;
 }
 
-/* How many rows a worker may pull now. */
-static size_t room(feed_pump *pump, size_t *bytes)
+/* False if a worker has nothing to do. Rows that were given back come before new ones. */
+static bool find_task(feed_pump *pump, task *next)
 {
-    if (pump->dispatching || pump->end.status || is_stopping(pump))
-        return 0;
-    size_t rows = feed_window_admit(&pump->window, pump->target, bytes);
-    pump->full = !rows;
-    return rows;
+    const feed_window *window = &pump->window;
+    *next = (task){0};
+    if (is_stopping(pump) || (!window->unclaimed && (pump->dispatching || pump->end.status)))
+        return false;
+    if (window->unclaimed)
+        next->given_back = feed_window_readmit(window, pump->target, &next->rows, &next->bytes);
+    else
+        next->rows = feed_window_admit(window, pump->target, &next->bytes);
+    pump->full = window->unclaimed ? !next->given_back : !next->rows;
+    return !pump->full;
 }
 
 /* Wakes one worker if there is a task. That worker wakes the next. */
 static void offer_task(feed_pump *pump)
 {
-    size_t bytes;
-    if (pump->idle && (pump->unclaimed || room(pump, &bytes)))
+    task next;
+    if (pump->idle && find_task(pump, &next))
         pthread_cond_signal(&pump->has_task);
 }
 
@@ -152,8 +162,6 @@ static feed_chunk *dispatch(feed_pump *pump, size_t rows, feed_work *work)
     bool stream = !input->input_count && !input->extent.indexed;
     feed_thread_usage before = stream ? feed_thread_usage_now() : (feed_thread_usage){0};
     work->waited = 0;
-    if (!chunk)
-        chunk = feed_chunk_new(input->word_count);
     int status = chunk ? pull(pump, chunk, rows, work) : feed_fail_nomem();
     feed_thread_usage after = stream ? feed_thread_usage_now() : before;
     trace(pump, "pull", began, chunk ? chunk->rows.count : 0);
@@ -169,7 +177,6 @@ static feed_chunk *dispatch(feed_pump *pump, size_t rows, feed_work *work)
     if (chunk && chunk->rows.count) {
         chunk->read_time = stream ? spent / (int64_t)chunk->rows.count : 0;
         feed_window_append(&pump->window, chunk);
-        pump->unclaimed += chunk->rows.count;
         return chunk;
     }
     if (chunk)
@@ -182,10 +189,8 @@ static feed_chunk *dispatch(feed_pump *pump, size_t rows, feed_work *work)
 static void process(feed_pump *pump, claim *rows, int64_t began, feed_work *work)
 {
     feed_chunk *chunk = rows->chunk;
-    size_t count = rows->end - rows->start;
+    size_t count = rows->count, most_bytes = OVERSIZE * feed_window_chunk_bytes(&pump->window);
     size_t sample = feed_below(feed_scramble((uint64_t)began), count);
-    bool can_give_back = rows->end == chunk->rows.count;
-    work->claim_end = rows->end;
     while (rows->done < count) {
         work->timed_rows = rows->done == sample ? (int64_t)count : 0;
         int64_t before = work->timed_rows ? feed_now() : 0;
@@ -196,18 +201,18 @@ static void process(feed_pump *pump, claim *rows, int64_t began, feed_work *work
         if (feed_work_cancelled(work))
             break; /* the row may have been cut short, so it is never finished */
         rows->bytes += bytes;
-        if (++rows->done % ROWS_BETWEEN_LOOKS == 0 && can_give_back && feed_now() - began > OVERRUN)
+        rows->done++;
+        if (rows->bytes > most_bytes ||
+            (rows->done % ROWS_BETWEEN_LOOKS == 0 && feed_now() - began > OVERRUN))
             break;
     }
     work->timed_rows = 0;
     work->landing = (feed_landing_claim){0};
 }
 
-static void work_on(feed_pump *pump, feed_chunk *chunk, size_t count, feed_work *work)
+static void work_on(feed_pump *pump, feed_chunk *chunk, feed_work *work)
 {
-    claim rows = {.chunk = chunk, .start = chunk->claimed, .end = chunk->claimed + count};
-    chunk->claimed += count;
-    pump->unclaimed -= count;
+    claim rows = {chunk, .start = chunk->finished, .count = chunk->rows.count - chunk->finished};
     int64_t began = meter(pump);
     pump->working++;
     offer_task(pump);
@@ -222,10 +227,8 @@ static void work_on(feed_pump *pump, feed_chunk *chunk, size_t count, feed_work 
     int64_t spent = meter(pump) - began;
     pump->working--;
     feed_window_finish(&pump->window, chunk, rows.done, rows.bytes, spent);
-    if (!is_stopping(pump)) {
-        chunk->claimed -= count - rows.done;
-        pump->unclaimed += count - rows.done;
-    }
+    if (rows.done < rows.count && !is_stopping(pump))
+        feed_window_give_back(&pump->window, chunk);
     pump->meter.totals.rows += (double)rows.done;
     feed_meter_note_time(&pump->meter, spent, before, after);
     if (rows.timed_row)
@@ -236,22 +239,16 @@ static void work_on(feed_pump *pump, feed_chunk *chunk, size_t count, feed_work 
 /* Does one task, if there is any. It is called with the lock, and lets go of it meanwhile. */
 static bool do_task(feed_pump *pump, feed_work *work)
 {
-    if (pump->unclaimed && !is_stopping(pump)) {
-        feed_chunk *chunk = pump->window.head;
-        while (chunk->claimed == chunk->rows.count)
-            chunk = chunk->next;
-        size_t left = chunk->rows.count - chunk->claimed;
-        work_on(pump, chunk, FEED_CLAMP(pump->window.chunk_rows, 1, left), work);
-        return true;
-    }
-    size_t bytes, rows = room(pump, &bytes);
-    if (!rows)
+    task next;
+    if (!find_task(pump, &next))
         return false;
-    feed_pool_reserve(pump->run->pool, (ptrdiff_t)bytes);
-    feed_chunk *chunk = dispatch(pump, rows, work);
+    feed_pool_reserve(pump->run->pool, (ptrdiff_t)next.bytes);
+    feed_chunk *chunk = next.given_back
+                            ? feed_window_claim(&pump->window, next.given_back, next.rows)
+                            : dispatch(pump, next.rows, work);
     if (chunk)
-        work_on(pump, chunk, chunk->rows.count, work);
-    feed_pool_reserve(pump->run->pool, -(ptrdiff_t)bytes);
+        work_on(pump, chunk, work);
+    feed_pool_reserve(pump->run->pool, -(ptrdiff_t)next.bytes);
     return true;
 }
 
@@ -367,7 +364,7 @@ int feed_pump_halt(feed_pump *pump, const feed_work *waiter)
     }
     feed_window_empty(&pump->window);
     pump->head.chunk = NULL;
-    pump->head.taken = pump->unclaimed = 0;
+    pump->head.taken = 0;
     pump->full = false;
     pthread_mutex_unlock(&pump->lock);
     return FEED_OK;
@@ -419,7 +416,11 @@ void feed_pump_pop(feed_pump *pump)
 {
     feed_pump_head *head = &pump->head;
     size_t rows = head->chunk->rows.count, bytes = head->chunk->bytes;
-    memcpy(head->words, head->chunk->words, pump->config.input->word_count * sizeof *head->words);
+    const feed_cursor *input = pump->config.input;
+    if (head->chunk->cut)
+        feed_cursor_advance(input, head->words, rows);
+    else
+        memcpy(head->words, head->chunk->words, input->word_count * sizeof *head->words);
     feed_chunk_clear(head->chunk);
     head->chunk = NULL;
     head->taken = 0;
@@ -449,7 +450,7 @@ int feed_pump_create(const feed_pump_config *config, feed_pump **out)
     pump->head.words = (uint64_t *)(pump + 1);
     pump->halted = true;
     pump->target = config->workers;
-    pump->window = (feed_window){.run = run, .limits = config->limits};
+    pump->window = (feed_window){run, config->limits, config->input->word_count};
     pump->window.limits.batches = config->input->extent.batched;
     pthread_mutex_init(&pump->lock, NULL);
     feed_cond_init(&pump->has_task);

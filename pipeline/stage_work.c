@@ -88,11 +88,10 @@ static int handle_failure(const feed_stage *stage, feed_outcome *outcome, feed_r
     return record_failure(outcome, row, status);
 }
 
-static void announce_read(const feed_stage *stage, const feed_chunk *chunk, size_t index,
-                          const feed_work *work)
+static void announce_read(const feed_stage *stage, const feed_chunk *chunk, size_t index)
 {
     const feed_dataset *source = stage->source;
-    if (source && source->def->source->prefetch && index < work->claim_end)
+    if (source && source->def->source->prefetch && index < chunk->rows.count)
         source->def->source->prefetch(source, chunk->rows.items[index].origin.record);
 }
 
@@ -105,7 +104,7 @@ size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_wor
         return 0;
     if (work->timed_rows)
         stage->timed_rows += work->timed_rows;
-    announce_read(stage, chunk, index + PREFETCH_DISTANCE, work);
+    announce_read(stage, chunk, index + PREFETCH_DISTANCE);
     work->landing.landing = &stage->landing;
     work->landing.ordinal = chunk->ordinal + index;
     work->landing.open = stage->landing.batch_rows;

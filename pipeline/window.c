@@ -3,13 +3,13 @@
 #include <math.h>
 
 #include "pipeline/array.h"
+#include "pipeline/cursor.h"
 #include "pipeline/options.h"
 #include "pipeline/system.h"
 
 /* A chunk is about this much work: enough to pay for its locks and wake-ups, and little enough
  * that the workers finish an epoch together. */
 #define CHUNK_NANOSECONDS (400.0 * FEED_MICROSECOND)
-#define CHUNK_BYTES (2.0 * (1 << 20))
 #define CHUNK_ROWS 512
 
 /* For each worker. The rows are what lets the others go on while one has a row that takes a
@@ -78,10 +78,63 @@ size_t feed_window_admit(const feed_window *window, int workers, size_t *bytes)
     return rows;
 }
 
+feed_chunk *feed_window_readmit(const feed_window *window, int workers, size_t *rows, size_t *bytes)
+{
+    feed_chunk *chunk = window->head;
+    int ahead = 0;
+    for (; !chunk->unclaimed; chunk = chunk->next)
+        ahead++;
+    *rows = FEED_CLAMP(window->chunk_rows, 1, chunk->rows.count - chunk->finished);
+    *bytes = (size_t)((double)*rows * window->row_bytes);
+    bool room = (ahead <= workers || window->bytes < byte_limit(window, workers)) &&
+                feed_pool_has_room(window->run->pool, *bytes);
+    return room || !ahead ? chunk : NULL;
+}
+
+/* Makes the first `count` rows of a chunk one of their own, and returns that. With no memory for
+ * it, the chunk stays whole, which costs time and never a row. */
+static feed_chunk *cut(feed_window *window, feed_chunk *chunk, size_t count)
+{
+    feed_chunk *front = count < chunk->rows.count ? feed_window_spare(window) : NULL;
+    if (!front)
+        return chunk;
+    if (feed_chunk_cut(chunk, count, front)) {
+        feed_window_keep_spare(window, front);
+        return chunk;
+    }
+    feed_chunk **link = &window->head;
+    while (*link != chunk)
+        link = &(*link)->next;
+    front->next = chunk;
+    *link = front;
+    window->chunks++;
+    return front;
+}
+
+feed_chunk *feed_window_claim(feed_window *window, feed_chunk *chunk, size_t rows)
+{
+    chunk = cut(window, chunk, chunk->finished + rows);
+    window->unclaimed -= chunk->unclaimed;
+    chunk->unclaimed = false;
+    return chunk;
+}
+
+void feed_window_give_back(feed_window *window, feed_chunk *chunk)
+{
+    cut(window, chunk, chunk->finished);
+    chunk->unclaimed = true;
+    window->unclaimed++;
+}
+
+size_t feed_window_chunk_bytes(const feed_window *window)
+{
+    return FEED_MIN(FEED_CHUNK_BYTES, window->run->memory / 16);
+}
+
 double feed_window_fill(const feed_window *window, int workers)
 {
     if (window->limits.chunks)
-        return (double)window->chunks / (double)window->limits.chunks;
+        return fmin(1, (double)window->chunks / (double)window->limits.chunks);
     return fmin(1, fmax((double)window->rows / (double)row_limit(window, workers),
                         (double)window->bytes / (double)byte_limit(window, workers)));
 }
@@ -113,9 +166,8 @@ void feed_window_finish(feed_window *window, feed_chunk *chunk, size_t rows, siz
     window->row_nanoseconds = blend(window->row_nanoseconds, (double)nanoseconds / (double)rows);
     window->row_bytes = blend(window->row_bytes, (double)bytes / (double)rows);
 
-    double most_bytes = fmin(CHUNK_BYTES, (double)window->run->memory / 16);
     double fitting = fmin(CHUNK_NANOSECONDS / (window->row_nanoseconds + 1),
-                          most_bytes / (window->row_bytes + 1));
+                          (double)feed_window_chunk_bytes(window) / (window->row_bytes + 1));
     /* It grows by doubling, so that one fast row does not make a chunk of hundreds of slow ones. */
     size_t most = FEED_MIN(2 * FEED_MAX(window->chunk_rows, 1), CHUNK_ROWS);
     window->chunk_rows = FEED_CLAMP((size_t)fitting, 1, most);
@@ -124,8 +176,9 @@ void feed_window_finish(feed_window *window, feed_chunk *chunk, size_t rows, siz
 feed_chunk *feed_window_spare(feed_window *window)
 {
     feed_chunk *chunk = window->spare;
-    if (chunk)
-        window->spare = chunk->next;
+    if (!chunk)
+        return feed_chunk_new(window->word_count);
+    window->spare = chunk->next;
     return chunk;
 }
 
@@ -152,12 +205,12 @@ void feed_window_empty(feed_window *window)
         feed_chunk_clear(window->head);
         feed_window_pop(window, rows, bytes);
     }
-    window->ordinal = 0;
+    window->ordinal = window->unclaimed = 0;
 }
 
 void feed_window_destroy(feed_window *window)
 {
     feed_window_empty(window);
-    for (feed_chunk *chunk; (chunk = feed_window_spare(window));)
-        feed_chunk_free(chunk);
+    while (window->spare)
+        feed_chunk_free(feed_window_spare(window));
 }

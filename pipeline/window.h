@@ -17,8 +17,10 @@ typedef struct {
 typedef struct {
     feed_run *run;
     feed_window_limits limits;
+    size_t word_count; /* of each chunk */
     feed_chunk *head, *tail, *spare;
     size_t chunks, rows, bytes;
+    size_t unclaimed; /* chunks */
     uint64_t ordinal; /* rows taken in since it was last emptied */
 
     /* Learnt from the rows that were finished. */
@@ -29,6 +31,20 @@ typedef struct {
 /* How many rows to pull next, or 0 while the window is full; and the memory they are likely to
  * take. An empty window always takes a chunk, so that nothing can wait for ever. */
 size_t feed_window_admit(const feed_window *window, int workers, size_t *bytes);
+
+/* The same for rows that were given back: the oldest chunk of them and how many to work on, or NULL
+ * while there is no room. The head always has room. */
+feed_chunk *feed_window_readmit(const feed_window *window, int workers, size_t *rows,
+                                size_t *bytes);
+
+/* Gives a worker the next `rows` rows of an unclaimed chunk, as a chunk of their own if it can. */
+feed_chunk *feed_window_claim(feed_window *window, feed_chunk *chunk, size_t rows);
+
+/* Leaves a chunk's unfinished rows to any worker, and lets the finished ones go on ahead. */
+void feed_window_give_back(feed_window *window, feed_chunk *chunk);
+
+/* What the rows of one chunk are meant to hold at most. */
+size_t feed_window_chunk_bytes(const feed_window *window);
 
 /* From 0 to 1, by whichever limit is nearest. */
 double feed_window_fill(const feed_window *window, int workers);
@@ -42,7 +58,7 @@ void feed_window_finish(feed_window *window, feed_chunk *chunk, size_t rows, siz
 /* Moves the head, which has been cleared and had `rows` rows and `bytes` bytes, to the spares. */
 void feed_window_pop(feed_window *window, size_t rows, size_t bytes);
 
-/* A spare chunk, or NULL. */
+/* An empty chunk, or NULL when out of memory. */
 feed_chunk *feed_window_spare(feed_window *window);
 void feed_window_keep_spare(feed_window *window, feed_chunk *chunk);
 

@@ -19,7 +19,6 @@ struct feed_work {
     feed_landing_claim landing; /* the row's place in its batch */
     bool last_step;             /* the running transform's result is the stage's */
     int64_t timed_rows;         /* not 0: this row is timed, and stands for so many */
-    size_t claim_end;           /* rows of the chunk from here on are not this worker's */
     int64_t waited;             /* nanoseconds spent waiting for stages upstream */
 
     feed_buffer *slab; /* small values are cut from this */

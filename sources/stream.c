@@ -129,9 +129,13 @@ static int stream_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wo
     feed_record record = {0};
     int status = FEED_OK;
     state->scanner.work = work; /* each call may come from another worker */
-    for (size_t before = out->count; !status && out->count - before < most;)
+    size_t goal = out->count + most;
+    for (size_t bytes = 0; !status && out->count < goal && bytes < FEED_CHUNK_BYTES;) {
+        size_t before = out->count;
         status = state->scanner.input ? take_record(cursor, &record, out, work)
                                       : open_file(cursor, work);
+        bytes += out->count > before ? record.bytes.size : 0;
+    }
     return status < 0 ? feed_fail_at(status, "%s", cursor->dataset->def->entry.name) : status;
 }
 

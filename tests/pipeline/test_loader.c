@@ -257,6 +257,30 @@ static void a_stalled_consumer_stays_within_memory(void **state)
     }
 }
 
+enum { SMALL_ROWS = 3000 };
+
+static int grow_suddenly(feed_row *row, void *made)
+{
+    return feed_row_position(row) < SMALL_ROWS ? FEED_OK : count_megabyte(row, made);
+}
+
+static void rows_that_turn_large_inside_a_chunk_stay_within_memory(void **state)
+{
+    atomic_int made = 0;
+    feed_loader *loader = open_loader(
+        map_call(source("range", "3600"), grow_suddenly, &made, "workers=4"), "memory=16MiB");
+    for (int64_t i = 0; i < 3600; i++) {
+        feed_row *row = next_batch(loader);
+        assert_int_equal(int_of(row, "index"), i);
+        feed_row_free(row);
+        if (i == SMALL_ROWS) {
+            sleep_ms(100);
+            assert_in_range(made, 1, 1 + 16 + 4 * 3); /* a worker goes on to an eighth of it */
+        }
+    }
+    feed_loader_free(loader);
+}
+
 static void a_budget_too_small_for_a_batch_says_what_is_needed(void **state)
 {
     atomic_int made = 0;
@@ -320,6 +344,7 @@ int main(void)
         cmocka_unit_test(a_loop_that_breaks_starts_the_next_epoch),
         cmocka_unit_test(batches_outlive_the_loader_and_alias_nothing),
         cmocka_unit_test(a_stalled_consumer_stays_within_memory),
+        cmocka_unit_test(rows_that_turn_large_inside_a_chunk_stay_within_memory),
         cmocka_unit_test(a_budget_too_small_for_a_batch_says_what_is_needed),
         cmocka_unit_test(a_callback_that_closes_its_loader_does_not_hang),
         cmocka_unit_test(a_forked_child_gets_an_error_and_can_open_its_own),

@@ -54,9 +54,14 @@ static uint64_t number_in(const feed_row *row, const char *name)
     return (uint64_t)feed_value_int(feed_row_find(row, name), 0);
 }
 
+/* Under a small budget, a row with ballast has its chunk cut. */
 static int fill_row(feed_row *row, uint64_t tag, uint64_t value)
 {
-    int status = feed_row_set_int(row, "tag", (int64_t)tag);
+    static const char zeros[9000];
+    feed_value ballast = {FEED_BYTES, .data = (void *)zeros, .size = tag % 11 ? 0 : sizeof zeros};
+    int status = feed_row_set(row, "ballast", &ballast);
+    if (!status)
+        status = feed_row_set_int(row, "tag", (int64_t)tag);
     return status ? status : feed_row_set_int(row, "value", (int64_t)value);
 }
 
@@ -137,7 +142,7 @@ static feed_dataset *build(trial *test, node *at)
     case CACHE:
         return apply(data, "cache", below(test, 3) ? NULL : "limit=37KB");
     case SELECT:
-        return apply(data, "select", "value,tag");
+        return apply(data, "select", "value,ballast,tag");
     case CONCAT:
         return combine("concat", data, other, NULL);
     case ZIP:
@@ -167,9 +172,9 @@ static int open_trial(trial *test, feed_loader **loader)
     int status = feed_loader_open(
         data,
         text_of("seed=%" PRIu64 " | rank=%" PRId64 " | world_size=%" PRId64
-                " | remainder=%s | prefetch=%d%s",
+                " | remainder=%s | prefetch=%d | memory=%s%s",
                 run->seed, run->ranks.rank, run->ranks.world, remainders[run->remainder_asked],
-                1 + (int)below(test, 4),
+                1 + (int)below(test, 4), below(test, 2) ? "64KiB" : "1GiB",
                 test->epoch_batches ? text_of(" | epoch_batches=%" PRIu64, test->epoch_batches)
                                     : ""),
         loader);
