@@ -52,7 +52,7 @@ static int batch_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wor
 static void batch_advance(const feed_cursor *cursor, uint64_t *words, uint64_t count)
 {
     feed_cursor_advance(cursor->inputs[0], words + feed_cursor_input_offset(cursor, 0),
-                        count * (uint64_t)cursor->batch_rows);
+                        feed_steps_on(0, count, (uint64_t)cursor->batch_rows));
 }
 
 static void batch_close(feed_cursor *cursor)

@@ -171,9 +171,9 @@ void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t co
     if (!count)
         return;
     if (cursor->divides)
-        words[FEED_WORD_POSITION] =
-            FEED_MIN(words[FEED_WORD_POSITION] + count * (uint64_t)cursor->run->ranks.world,
-                     whole_length(cursor));
+        words[FEED_WORD_POSITION] = FEED_MIN(
+            feed_steps_on(words[FEED_WORD_POSITION], count, (uint64_t)cursor->run->ranks.world),
+            whole_length(cursor));
     else if (cursor->ops->advance)
         cursor->ops->advance(cursor, words, count);
     else if (cursor->one_to_one)

@@ -145,6 +145,16 @@ int feed_cursor_pass_on(feed_cursor *cursor, feed_rows *out, size_t most, feed_w
 /* The cursor of every operator that has an edit(). */
 extern const feed_cursor_ops feed_editing_cursor;
 
+/* `start` moved on by `count` steps. It stops at a number that no pass reaches, and that a saved
+ * state can hold. */
+static inline uint64_t feed_steps_on(uint64_t start, uint64_t count, uint64_t step)
+{
+    uint64_t end;
+    if (__builtin_mul_overflow(count, step, &end) || __builtin_add_overflow(start, end, &end))
+        return INT64_MAX;
+    return end < INT64_MAX ? end : INT64_MAX;
+}
+
 /* The distance between the positions of two rows in a row, as this cursor counts them. */
 static inline uint64_t feed_cursor_stride(const feed_cursor *cursor)
 {

@@ -233,6 +233,8 @@ int feed_loader_set_epoch(feed_loader *loader, int64_t epoch)
     if (status)
         return status;
     status = check_usable(loader);
+    if (!status && carries_on(loader) && epoch > INT64_MAX / loader->opts->epoch_batches)
+        status = feed_fail(FEED_ERR_INVALID, "the epoch times epoch_batches must be below 2^63");
     if (!status && loader->delivered && epoch == loader->position.epoch + 1)
         status = stick(loader, next_epoch(loader));
     else if (!status && (loader->delivered || epoch != loader->position.epoch))

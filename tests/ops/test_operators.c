@@ -238,6 +238,16 @@ static void bucket_groups_like_lengths(void **state)
                  "0 1 | 7 8 | 2 3");
 }
 
+static void counts_near_the_limit_do_not_wrap(void **state)
+{
+    expect_epoch(from_spec("pipeline: [range: 9, batch: 4, skip: 4611686018427387904]"), NULL, "");
+    expect_epoch(from_spec("pipeline: [range: 9, batch: 1, skip: 4611686018427387904]"),
+                 "rank=0 | world_size=4", "");
+    feed_loader *loader = open_loader(range("9"), "epoch_batches=4611686018427387904");
+    assert_fails(feed_loader_set_epoch(loader, 4), FEED_ERR_INVALID, "below 2^63");
+    feed_loader_free(loader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +262,7 @@ int main(void)
         cmocka_unit_test(cache_refuses_random_input),
         cmocka_unit_test(batch_pads_or_names_the_misfit),
         cmocka_unit_test(bucket_groups_like_lengths),
+        cmocka_unit_test(counts_near_the_limit_do_not_wrap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
