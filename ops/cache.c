@@ -59,8 +59,10 @@ static int cache_measure(const feed_measuring *measuring, feed_extent *extent)
     if (extent->random)
         return feed_fail(FEED_ERR_INVALID, "its input has a random transform, whose first draws it "
                                            "would keep for ever; put cache before that transform");
-    if (!indexed_source(measuring->dataset->inputs[0]))
-        extent->indexed = extent->portable = false;
+    if (indexed_source(measuring->dataset->inputs[0]))
+        return FEED_OK;
+    extent->frozen |= extent->reshuffles;
+    extent->indexed = extent->portable = extent->reshuffles = false;
     return FEED_OK;
 }
 

@@ -58,6 +58,7 @@ static int mix_measure(const feed_measuring *measuring, feed_extent *extent)
     }
     extent->length = opts->stop == STOP_ALL || all_endless ? sum : FEED_LENGTH_UNKNOWN;
     extent->indexed = extent->portable = false;
+    extent->reshuffles = true;
     return feed_extents_check_alike(measuring);
 }
 

@@ -54,6 +54,7 @@ typedef struct {
 static int shuffle_measure(const feed_measuring *measuring, feed_extent *extent)
 {
     extent->indexed = extent->portable = false;
+    extent->reshuffles = true;
     return FEED_OK;
 }
 

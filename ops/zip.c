@@ -32,6 +32,14 @@ static int check_aligned(const feed_measuring *measuring, size_t index)
                          "and set on_error: error before it, or set aligned: false",
                          index, input->drops ? "drops" : "replaces");
     for (size_t i = 0; i < index; i++) {
+        const feed_extent *earlier = &measuring->inputs[i];
+        if (input->frozen != earlier->frozen && (input->frozen ? earlier : input)->reshuffles)
+            return feed_fail(
+                FEED_ERR_INVALID,
+                "a cache keeps input %zu in its first order while input %zu is shuffled "
+                "anew, which would pair the wrong rows; put the cache after zip, or "
+                "straight over the source and its maps",
+                input->frozen ? index : i, input->frozen ? i : index);
         int64_t own = measuring->dataset->inputs[index]->nominal.length;
         int64_t other = measuring->dataset->inputs[i]->nominal.length;
         if (own == other || own == FEED_LENGTH_UNKNOWN || other == FEED_LENGTH_UNKNOWN)

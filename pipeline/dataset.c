@@ -39,6 +39,8 @@ static feed_extent inherit(const feed_measuring *measuring)
         extent.replaces |= input->replaces;
         extent.batched |= input->batched;
         extent.random |= input->random;
+        extent.reshuffles |= input->reshuffles;
+        extent.frozen |= input->frozen;
     }
     for (size_t i = 0; i < dataset->op_count; i++)
         extent.random |= dataset->ops[i]->random;

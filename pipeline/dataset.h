@@ -12,13 +12,15 @@ enum { FEED_MAX_DEPTH = 128, FEED_MAX_NODES = 4096 };
 
 /* What is known of a node's rows before it runs. */
 typedef struct {
-    int64_t length; /* or FEED_LENGTH_UNKNOWN, or FEED_LENGTH_ENDLESS */
-    bool indexed;   /* any row can be had by its position */
-    bool portable;  /* a saved position means the same to any number of ranks */
-    bool drops;     /* which rows come out depends on their data */
-    bool replaces;  /* a row may stand in for another */
-    bool batched;   /* rows are batches, which each rank makes for itself */
-    bool random;    /* some transform draws */
+    int64_t length;  /* or FEED_LENGTH_UNKNOWN, or FEED_LENGTH_ENDLESS */
+    bool indexed;    /* any row can be had by its position */
+    bool portable;   /* a saved position means the same to any number of ranks */
+    bool drops;      /* which rows come out depends on their data */
+    bool replaces;   /* a row may stand in for another */
+    bool batched;    /* rows are batches, which each rank makes for itself */
+    bool random;     /* some transform draws */
+    bool reshuffles; /* the order changes from pass to pass */
+    bool frozen;     /* it would, but a cache keeps the first */
 } feed_extent;
 
 /* The arguments of measure(). Where the node is not indexed, all lengths are one rank's. */

@@ -14,10 +14,14 @@ feed_row *feed_source_ticket(const feed_cursor *cursor, feed_rows *out, uint64_t
 
 feed_extent feed_source_extent(const feed_dataset *source)
 {
-    if (!source->selection)
-        return (feed_extent){.length = FEED_LENGTH_UNKNOWN};
+    const feed_source_opts *opts = feed_dataset_opts(source);
+    bool indexed = source->selection;
     return (feed_extent){
-        .length = feed_selection_length(source->selection), .indexed = true, .portable = true};
+        .length = indexed ? feed_selection_length(source->selection) : FEED_LENGTH_UNKNOWN,
+        .indexed = indexed,
+        .portable = indexed,
+        .reshuffles = opts->shuffle || opts->weights.count || opts->weights.keyword,
+    };
 }
 
 typedef struct {
