@@ -18,6 +18,7 @@ static int concat_measure(const feed_measuring *measuring, feed_extent *extent)
                              i - 1);
         extent->length = feed_length_add(extent->length, measuring->inputs[i].length);
     }
+    extent->portable &= !(extent->batched && feed_ranks_drift(&measuring->ranks));
     return feed_extents_check_alike(measuring);
 }
 

@@ -37,6 +37,7 @@ static feed_pass vary(const feed_cursor *cursor, feed_pass pass, uint64_t number
 static int repeat_measure(const feed_measuring *measuring, feed_extent *extent)
 {
     uint64_t count = pass_count(measuring->dataset);
+    extent->portable &= !(extent->batched && feed_ranks_drift(&measuring->ranks));
     if (count == UINT64_MAX) {
         extent->indexed &= extent->length > 0; /* so that it comes to run, and fail */
         extent->length = FEED_LENGTH_ENDLESS;

@@ -82,6 +82,12 @@ static int add_position(json_t *state, const feed_position *position, size_t wor
     return failed ? feed_fail_nomem() : FEED_OK;
 }
 
+static bool fits_all_ranks(const feed_loader *loader)
+{
+    bool carries_on = loader->opts->epoch_batches != FEED_UNSET;
+    return loader->driver->extent.portable && !(carries_on && feed_ranks_drift(&loader->run.ranks));
+}
+
 int feed_loader_save(feed_loader *loader, char **state)
 {
     int status = state ? feed_loader_check(loader) : feed_fail_null();
@@ -98,7 +104,7 @@ int feed_loader_save(feed_loader *loader, char **state)
     pthread_mutex_unlock(&loader->lock);
 
     json_t *root = NULL;
-    status = describe(loader, !loader->driver->extent.portable, &root);
+    status = describe(loader, !fits_all_ranks(loader), &root);
     if (!status)
         status = add_position(root, &position, word_count);
     if (!status)
@@ -135,13 +141,13 @@ static bool modes_fit(const json_t *saved, const json_t *own)
 static int compare_rank(const json_t *saved, const json_t *own)
 {
     if (differs(saved, own, "rank") || differs(saved, own, "world_size"))
-        return feed_fail(FEED_ERR_MISMATCH,
-                         "the state is that of rank %" PRId64 " of %" PRId64
-                         ", and this is rank %" PRId64 " of %" PRId64
-                         "; a tree that streams or drops rows has a state for each "
-                         "rank, and needs the same number of ranks",
-                         number(saved, "rank"), number(saved, "world_size"), number(own, "rank"),
-                         number(own, "world_size"));
+        return feed_fail(
+            FEED_ERR_MISMATCH,
+            "the state is that of rank %" PRId64 " of %" PRId64 ", and this is rank %" PRId64
+            " of %" PRId64 "; a tree that streams or drops rows, or that goes on past a pass under "
+            "remainder: keep, has a state for each rank, and needs the same number of ranks",
+            number(saved, "rank"), number(saved, "world_size"), number(own, "rank"),
+            number(own, "world_size"));
     if (differs(saved, own, "batching"))
         return feed_fail(FEED_ERR_MISMATCH, "the state was saved with another batch size or "
                                             "remainder, which a tree that streams or drops rows "

@@ -106,6 +106,34 @@ static void a_launcher_is_read_or_refused(void **state)
     expect_failure(source("range", "4"), "rank=2 | world_size=2", FEED_ERR_INVALID, "count from 0");
 }
 
+static void ranks_that_drift_apart_have_a_state_each(void **state)
+{
+    static const struct {
+        const char *steps, *options;
+        int status;
+    } cases[] = {
+        {"batch: 1, repeat: 2", "remainder=keep", FEED_ERR_MISMATCH},
+        {"batch: 1, concat: [[range: 4, batch: 1]]", "remainder=keep", FEED_ERR_MISMATCH},
+        {"batch: 1", "remainder=keep | epoch_batches=4", FEED_ERR_MISMATCH},
+        {"batch: 1, repeat: 2", "epoch_batches=4", FEED_OK},
+        {"repeat: 2, batch: 1", "remainder=keep", FEED_OK},
+    };
+    for (size_t i = 0; i < FEED_COUNT(cases); i++) {
+        feed_loader *loaders[2];
+        for (int rank = 0; rank < 2; rank++) {
+            feed_dataset *data = from_spec(text_of("pipeline: [range: 5, %s]", cases[i].steps));
+            loaders[rank] =
+                open_loader(data, text_of("rank=%d | world_size=2 | %s", rank, cases[i].options));
+        }
+        char *saved;
+        assert_ok(feed_loader_save(loaders[0], &saved));
+        assert_fails(feed_loader_restore(loaders[1], saved), cases[i].status, "for each rank");
+        feed_free(saved);
+        feed_loader_free(loaders[0]);
+        feed_loader_free(loaders[1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +144,7 @@ int main(void)
         cmocka_unit_test(take_counts_all_ranks_rows_but_each_ranks_batches),
         cmocka_unit_test(a_rank_works_on_its_own_rows_alone),
         cmocka_unit_test(a_launcher_is_read_or_refused),
+        cmocka_unit_test(ranks_that_drift_apart_have_a_state_each),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
