@@ -116,7 +116,7 @@ static int next_epoch(feed_loader *loader)
     return go_to_epoch(loader, loader->position.epoch + 1, carries_on(loader));
 }
 
-static int get_going(feed_loader *loader)
+static int get_going(feed_loader *loader, int64_t deadline)
 {
     int status = FEED_OK;
     if (!loader->begun) {
@@ -133,9 +133,10 @@ static int get_going(feed_loader *loader)
         return status;
 
     status = feed_tuner_start(loader->tuner);
+    if (!status)
+        status = feed_pump_halt(loader->pump, deadline, &loader->consumer);
     if (status)
         return status;
-    feed_pump_halt(loader->pump, NULL);
     feed_driver_aim(loader->driver, loader->position.words, carries_on(loader));
     status = feed_pump_resume(loader->pump);
     pthread_mutex_lock(&loader->lock);
@@ -177,7 +178,7 @@ static int next_batch(feed_loader *loader, int64_t deadline, feed_row **batch)
 {
     int status = end_step(loader);
     if (!status)
-        status = get_going(loader);
+        status = get_going(loader, deadline);
     if (!status && carries_on(loader) && loader->position.step >= loader->opts->epoch_batches)
         status = FEED_END;
     feed_chunk *chunk = feed_pump_collector(loader->pump)->chunk;

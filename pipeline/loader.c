@@ -210,7 +210,7 @@ static int shut_down(feed_loader *loader)
     pthread_mutex_unlock(&loader->lock);
 
     feed_tuner_stop(loader->tuner);
-    feed_pump_halt(loader->pump, NULL);
+    feed_pump_halt(loader->pump, FEED_NEVER, NULL);
     feed_cursor_stop(loader->driver, NULL);
     feed_pump_join(loader->pump);
     for (size_t i = 0; i < loader->run.stage_count; i++)

@@ -345,7 +345,15 @@ void feed_pumps_wake(feed_run *run)
     }
 }
 
-int feed_pump_halt(feed_pump *pump, const feed_work *waiter)
+static int await_progress(feed_pump *pump, int64_t deadline, const feed_work *waiter)
+{
+    if (waiter && feed_work_cancelled(waiter))
+        return feed_fail_cancelled();
+    return feed_cond_wait_until(&pump->progress, &pump->lock, deadline) ? FEED_OK
+                                                                        : FEED_ERR_TIMEOUT;
+}
+
+int feed_pump_halt(feed_pump *pump, int64_t deadline, const feed_work *waiter)
 {
     pthread_mutex_lock(&pump->lock);
     meter(pump);
@@ -355,19 +363,17 @@ int feed_pump_halt(feed_pump *pump, const feed_work *waiter)
         feed_pumps_wake(pump->run);
         pthread_mutex_lock(&pump->lock);
     }
-    while (pump->dispatching || pump->working) {
-        if (waiter && feed_work_cancelled(waiter)) {
-            pthread_mutex_unlock(&pump->lock);
-            return feed_fail_cancelled();
-        }
-        pthread_cond_wait(&pump->progress, &pump->lock);
+    int status = FEED_OK;
+    while (!status && (pump->dispatching || pump->working))
+        status = await_progress(pump, deadline, waiter);
+    if (!status) {
+        feed_window_empty(&pump->window);
+        pump->head.chunk = NULL;
+        pump->head.taken = 0;
+        pump->full = false;
     }
-    feed_window_empty(&pump->window);
-    pump->head.chunk = NULL;
-    pump->head.taken = 0;
-    pump->full = false;
     pthread_mutex_unlock(&pump->lock);
-    return FEED_OK;
+    return status;
 }
 
 int feed_pump_resume(feed_pump *pump)
@@ -398,10 +404,7 @@ int feed_pump_wait(feed_pump *pump, int64_t deadline, feed_work *waiter, feed_ch
     while (!status && !head_is_ready(pump)) {
         began = began ? began : meter(pump);
         pump->awaited = true;
-        if (feed_work_cancelled(waiter))
-            status = feed_fail_cancelled();
-        else if (!feed_cond_wait_until(&pump->progress, &pump->lock, deadline))
-            status = FEED_ERR_TIMEOUT;
+        status = await_progress(pump, deadline, waiter);
     }
     *chunk = status ? NULL : pump->window.head;
     if (!status && !*chunk)

@@ -44,8 +44,9 @@ void feed_pump_join(feed_pump *pump);
 void feed_pump_free(feed_pump *pump);
 
 /* Stops pulling, cancels what is running, waits for it and empties the window. It gives up with
- * FEED_ERR_CANCELLED if `waiter`, which may be NULL, is cancelled first. */
-int feed_pump_halt(feed_pump *pump, const feed_work *waiter);
+ * FEED_ERR_CANCELLED if `waiter`, which may be NULL, is cancelled first, and at the deadline with
+ * FEED_ERR_TIMEOUT and no message. */
+int feed_pump_halt(feed_pump *pump, int64_t deadline, const feed_work *waiter);
 
 /* Begins to pull from the input, which has been started. */
 int feed_pump_resume(feed_pump *pump);

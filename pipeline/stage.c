@@ -6,6 +6,7 @@
 
 #include "pipeline/array.h"
 #include "pipeline/source.h"
+#include "pipeline/system.h"
 
 #define TALLY_WORDS (sizeof(feed_tally) / sizeof(uint64_t))
 
@@ -130,7 +131,7 @@ void feed_stage_expect_batches(feed_cursor *cursor, int64_t rows)
 static int stage_stop(feed_cursor *cursor, feed_work *work)
 {
     feed_stage *stage = cursor->state;
-    int status = feed_pump_halt(stage->pump, work);
+    int status = feed_pump_halt(stage->pump, FEED_NEVER, work);
     if (status)
         return status;
     feed_landing_release(&stage->landing, UINT64_MAX);

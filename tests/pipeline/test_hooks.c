@@ -1,5 +1,6 @@
 /* Hooks on the loader and on a stage. */
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "pipeline/text.h"
 #include "tests/support/rows.h"
@@ -106,6 +107,46 @@ static void a_late_hook_is_refused_and_released(void **state)
     feed_loader_free(loader);
 }
 
+typedef struct {
+    atomic_bool entered, released;
+    int status;
+} gate;
+
+/* Holds the pipeline's thread at the end of epoch 0. */
+static int wait_at_gate(const feed_event *event, void *user)
+{
+    gate *own = user;
+    if (event->kind != FEED_EPOCH_END || event->epoch)
+        return FEED_OK;
+    own->entered = true;
+    for (int waited = 0; !own->released && waited < 10000; waited++)
+        sleep_ms(1);
+    return own->status ? feed_error_set(own->status, "the disk is full", 0) : FEED_OK;
+}
+
+/* A loader whose one batch has been taken, though not the end of its epoch. */
+static feed_loader *stop_at_gate(gate *own)
+{
+    feed_loader *loader = open_loader(source("range", "1"), NULL);
+    assert_ok(feed_loader_add_hook(loader, "range", (feed_hook){wait_at_gate, own}));
+    feed_row_free(next_batch(loader));
+    while (!own->entered)
+        sleep_ms(1);
+    return loader;
+}
+
+static void a_read_times_out_behind_a_slow_hook(void **state)
+{
+    gate own = {0};
+    feed_loader *loader = stop_at_gate(&own);
+    feed_row *batch;
+    assert_ok(feed_loader_begin(loader));
+    assert_fails(feed_loader_next(loader, 5, &batch), FEED_ERR_TIMEOUT, "in time");
+    own.released = true;
+    assert_string_equal(epoch_text(loader, "index"), "0");
+    feed_loader_free(loader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +155,7 @@ int main(void)
         cmocka_unit_test(steps_go_on_after_a_resume),
         cmocka_unit_test(a_hook_that_fails_stops_the_run),
         cmocka_unit_test(a_late_hook_is_refused_and_released),
+        cmocka_unit_test(a_read_times_out_behind_a_slow_hook),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
