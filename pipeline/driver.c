@@ -13,14 +13,25 @@ typedef struct {
     bool aimed, carries_on;
     bool run_begun, epoch_open;
     feed_pass pass;
+    feed_failure hook_failure;
 } driver_state;
 
 static int announce(feed_cursor *cursor, feed_event_kind kind)
 {
-    const driver_state *state = cursor->state;
+    driver_state *state = cursor->state;
     int status = FEED_OK;
     for (size_t i = 0; !status && i < cursor->run->stage_count; i++)
         status = feed_stage_announce(cursor->run->stages[i], kind, state->pass);
+    if (status)
+        feed_failure_catch(&state->hook_failure, status);
+    return status;
+}
+
+int feed_driver_take_failure(feed_cursor *driver)
+{
+    driver_state *state = driver->state;
+    int status = feed_failure_raise(&state->hook_failure);
+    state->hook_failure.status = FEED_OK;
     return status;
 }
 

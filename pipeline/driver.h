@@ -16,6 +16,11 @@ void feed_driver_aim(feed_cursor *driver, const uint64_t *words, bool carries_on
 /* The work of the loader's pump: makes a row the user's own. */
 size_t feed_driver_process(void *owner, feed_chunk *chunk, size_t index, feed_work *work);
 
+/* Raises, once, the failure of a stage's hook at the begin or end of a pass. It lies behind the
+ * prefetched batches, so a consumer that leaves the epoch early would not hear of it. The loader's
+ * pump must be halted. */
+int feed_driver_take_failure(feed_cursor *driver);
+
 /* Tells the stages' hooks that the run is over, and with `well` its epoch too. */
 int feed_driver_end_run(feed_cursor *driver, bool well);
 

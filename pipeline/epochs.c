@@ -68,6 +68,7 @@ int feed_loader_move(feed_loader *loader, const feed_position *position)
 {
     int status = loader->failure.status ? FEED_OK : feed_loader_end_epoch(loader);
     loader->epoch_open = loader->step_open = false;
+    loader->recovered |= loader->failure.status != FEED_OK;
     loader->failure.status = FEED_OK;
     set_position(loader, position);
     return stick(loader, status);
@@ -116,6 +117,14 @@ static int next_epoch(feed_loader *loader)
     return go_to_epoch(loader, loader->position.epoch + 1, carries_on(loader));
 }
 
+int feed_loader_unheard_failure(feed_loader *loader)
+{
+    int status = feed_driver_take_failure(loader->driver);
+    bool heard = loader->failure.status || loader->recovered;
+    loader->recovered = false;
+    return heard ? FEED_OK : status;
+}
+
 static int get_going(feed_loader *loader, int64_t deadline)
 {
     int status = FEED_OK;
@@ -135,6 +144,8 @@ static int get_going(feed_loader *loader, int64_t deadline)
     status = feed_tuner_start(loader->tuner);
     if (!status)
         status = feed_pump_halt(loader->pump, deadline, &loader->consumer);
+    if (!status)
+        status = feed_loader_unheard_failure(loader);
     if (status)
         return status;
     feed_driver_aim(loader->driver, loader->position.words, carries_on(loader));

@@ -218,7 +218,9 @@ static int shut_down(feed_loader *loader)
     feed_pool_trim(loader->run.pool);
 
     /* After a failure the hooks hear of no epoch's end, since it had none. */
-    int status = feed_driver_end_run(loader->driver, !loader->failure.status);
+    int status = feed_loader_unheard_failure(loader);
+    if (!status)
+        status = feed_driver_end_run(loader->driver, !loader->failure.status);
     if (!status && !loader->failure.status)
         status = feed_loader_end_epoch(loader);
     return status || !loader->begun ? status : feed_loader_fire(loader, FEED_RUN_END);

@@ -42,6 +42,7 @@ struct feed_loader {
     /* For the holder of the turn. */
     feed_work consumer;
     feed_failure failure;
+    bool recovered; /* from a failure, since the pump last started */
     bool delivered; /* a batch, since the position was last set */
     bool epoch_open, step_open;
 };
@@ -59,6 +60,10 @@ int feed_loader_move(feed_loader *loader, const feed_position *position);
 /* With the turn: fires the end of the step and of the epoch that are open. */
 int feed_loader_end_epoch(feed_loader *loader);
 int feed_loader_fire(feed_loader *loader, feed_event_kind kind);
+
+/* With the turn and the pump halted: a failure of the stages' hooks that is news to the consumer.
+ */
+int feed_loader_unheard_failure(feed_loader *loader);
 
 /* With the lock: the words after the last batch delivered. */
 void feed_loader_words(const feed_loader *loader, uint64_t *words);

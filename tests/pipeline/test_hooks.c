@@ -147,6 +147,27 @@ static void a_read_times_out_behind_a_slow_hook(void **state)
     feed_loader_free(loader);
 }
 
+static void a_hook_that_fails_is_heard_after_a_break(void **state)
+{
+    gate own = {.released = true, .status = FEED_ERR_IO};
+    feed_loader *loader = stop_at_gate(&own);
+    assert_fails(feed_loader_close(loader), FEED_ERR_IO, "the disk is full");
+    feed_loader_free(loader);
+
+    own.entered = false;
+    loader = stop_at_gate(&own);
+    feed_row *batch;
+    assert_ok(feed_loader_begin(loader));
+    assert_fails(feed_loader_next(loader, FEED_FOREVER, &batch), FEED_ERR_IO, "the disk is full");
+    char *saved;
+    assert_ok(feed_loader_save(loader, &saved));
+    assert_ok(feed_loader_restore(loader, saved));
+    assert_string_equal(epoch_text(loader, "index"), "0");
+    assert_ok(feed_loader_close(loader));
+    feed_free(saved);
+    feed_loader_free(loader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +177,7 @@ int main(void)
         cmocka_unit_test(a_hook_that_fails_stops_the_run),
         cmocka_unit_test(a_late_hook_is_refused_and_released),
         cmocka_unit_test(a_read_times_out_behind_a_slow_hook),
+        cmocka_unit_test(a_hook_that_fails_is_heard_after_a_break),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
