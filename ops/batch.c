@@ -35,11 +35,30 @@ static int batch_open(feed_cursor *cursor)
     return FEED_OK;
 }
 
+/* Fills `rows`, and gives up as soon as they are too much for the user's budget. */
+static int gather(feed_cursor *cursor, feed_rows *rows, feed_work *work)
+{
+    const feed_run *run = cursor->run;
+    size_t size = (size_t)cursor->batch_rows, counted = 0, bytes = 0;
+    int status = FEED_OK;
+    while (!status && rows->count < size) {
+        status = feed_cursor_next(cursor->inputs[0], rows, size - rows->count, work);
+        while (run->memory_given && counted < rows->count && bytes <= run->memory)
+            bytes += feed_row_bytes(&rows->items[counted++]);
+        if (bytes > run->memory) {
+            feed_rows_truncate(rows, 0);
+            status = feed_collate_check_fits(run, (double)bytes / (double)counted * (double)size);
+            return feed_fail_at(status, "batch");
+        }
+    }
+    return status;
+}
+
 static int batch_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
 {
     const batch_opts *opts = feed_dataset_opts(cursor->dataset);
     feed_rows *rows = cursor->state;
-    int status = feed_cursor_fill(cursor->inputs[0], rows, (size_t)opts->size, work);
+    int status = gather(cursor, rows, work);
     bool full = rows->count == (size_t)opts->size;
     if (full || (status == FEED_END && rows->count && !opts->collate.drop_last)) {
         int collated = feed_collate(cursor, rows, out, work);

@@ -224,16 +224,14 @@ static int add_column(const strand *column, const feed_collate_opts *opts, feed_
     return status || !pad ? status : add_lengths(column, batch, work);
 }
 
-static int check_fits(const feed_row *batch, const feed_run *run)
+int feed_collate_check_fits(const feed_run *run, double bytes)
 {
-    size_t bytes = feed_row_bytes(batch);
-    if (!run->memory_given || bytes <= run->memory)
+    if (!run->memory_given || bytes <= (double)run->memory)
         return FEED_OK;
-    return feed_fail(
-        FEED_ERR_INVALID,
-        "one batch takes %zu bytes, and memory is %zu; set memory to at least %.0fMiB, "
-        "or make the batches smaller",
-        bytes, run->memory, ceil((double)bytes / (1 << 20)));
+    return feed_fail(FEED_ERR_INVALID,
+                     "one batch takes about %.0f bytes, and memory is %zu; set memory to at least "
+                     "%.0fMiB, or make the batches smaller",
+                     bytes, run->memory, ceil(bytes / (1 << 20)));
 }
 
 static int assemble(const feed_cursor *cursor, feed_rows *rows, feed_row *batch, feed_work *work)
@@ -258,7 +256,7 @@ static int assemble(const feed_cursor *cursor, feed_rows *rows, feed_row *batch,
     for (size_t i = 0; !status && i < first->count; i++)
         status = add_column(&(strand){rows, i, first->columns[i].name, &first->columns[i].value},
                             opts, batch, work);
-    return status ? status : check_fits(batch, cursor->run);
+    return status ? status : feed_collate_check_fits(cursor->run, (double)feed_row_bytes(batch));
 }
 
 int feed_collate(const feed_cursor *cursor, feed_rows *rows, feed_rows *out, feed_work *work)

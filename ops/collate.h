@@ -25,6 +25,9 @@ typedef struct {
 
 int feed_collate_check(feed_dataset *dataset);
 
+/* Refuses a batch of so many bytes if the user's `memory` cannot hold it. */
+int feed_collate_check_fits(const feed_run *run, double bytes);
+
 /* Appends one batch of all of `rows`, which has at least one, and empties `rows`. */
 int feed_collate(const feed_cursor *cursor, feed_rows *rows, feed_rows *out, feed_work *work);
 

@@ -292,6 +292,13 @@ static void a_budget_too_small_for_a_batch_says_what_is_needed(void **state)
     loader = open_loader(apply(rows, "batch", "4"), "memory=2MiB");
     assert_fails(feed_loader_next(loader, FEED_FOREVER, &batch), FEED_ERR_INVALID, "at least 5MiB");
     feed_loader_free(loader);
+
+    made = 0;
+    rows = map_call(source("range", "2000"), count_megabyte, &made, "workers=2");
+    loader = open_loader(apply(rows, "batch", "2000"), "memory=8MiB");
+    assert_fails(feed_loader_next(loader, FEED_FOREVER, &batch), FEED_ERR_INVALID, "2001MiB");
+    feed_loader_free(loader);
+    assert_in_range(made, 8, 8 + 8 + 2); /* those that were counted, the budget, the workers */
 }
 
 static int close_own_loader(feed_row *row, void *loader)
