@@ -33,11 +33,14 @@ static int fail_too_many(const feed_stage *stage, const char *latest)
 {
     const feed_limit *limit =
         &((const feed_stage_opts *)feed_dataset_opts(stage->cursor->dataset))->max_errors;
+    const char *advice = stage->cursor->run->endless && !limit->percent
+                             ? " (data that never ends is counted as a whole, so give a share)"
+                             : "";
     return feed_fail(FEED_ERR_DATA,
-                     "%s: %" PRIu64 " of this epoch's first %" PRIu64
-                     " rows are bad, and max_errors is %.10g%s%s%s",
+                     "%s: %" PRIu64 " of this pass's first %" PRIu64
+                     " rows are bad, and max_errors is %.10g%s%s%s%s",
                      stage->name, stage->tally.bad, stage->tally.seen, limit->amount,
-                     limit->percent ? "%" : "", latest ? "; the latest is " : "",
+                     limit->percent ? "%" : "", advice, latest ? "; the latest is " : "",
                      latest ? latest : "");
 }
 

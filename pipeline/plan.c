@@ -146,6 +146,7 @@ int feed_plan_build(const feed_dataset *dataset, const feed_cursor_ops *top_ops,
         return status;
     divide_if_indexed(root);
     (*top)->extent = root->extent;
+    run->endless = root->extent.length == FEED_LENGTH_ENDLESS;
     return open_tree(*top);
 }
 

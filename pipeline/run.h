@@ -17,6 +17,7 @@ typedef struct feed_run {
     feed_remainder remainder_asked;
     feed_on_error on_error; /* for stages that have none of their own */
     int cores;
+    bool endless; /* the tree never ends, so it has one pass whatever `epoch_batches` says */
     size_t memory;
     bool memory_given; /* the user set it, so a batch that cannot fit is an error */
 

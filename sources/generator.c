@@ -7,7 +7,7 @@
 
 #define GENERATOR_SALT UINT64_C(0x67656e657261746f)
 
-/* Rows that are ready do not wait longer than this for the rest of their chunk. */
+/* After this long, no more rows are asked for to fill a chunk. */
 #define CHUNK_TIME FEED_MILLISECOND
 
 typedef struct {

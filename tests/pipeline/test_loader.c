@@ -339,6 +339,30 @@ static void a_forked_child_gets_an_error_and_can_open_its_own(void **state)
     feed_loader_free(loader);
 }
 
+/* Makes no row until the consumer has had the one before. */
+static int follow_consumer(void *pass, feed_row *row, void *consumed)
+{
+    while (*(atomic_int *)consumed < feed_row_position(row) && !feed_row_cancelled(row))
+        sleep_ms(0.1);
+    return FEED_OK;
+}
+
+static void a_generator_with_a_buffer_of_one_holds_no_row_back(void **state)
+{
+    atomic_int consumed = 50; /* a fast start, over which chunks would grow */
+    feed_dataset *data;
+    assert_ok(feed_dataset_generator((feed_generator){.next = follow_consumer, .user = &consumed},
+                                     "buffer_size=1", &data));
+    feed_loader *loader = open_loader(data, NULL);
+    for (int taken = 1; taken < 60; taken++) {
+        feed_row *row;
+        assert_ok(feed_loader_next(loader, 20000, &row));
+        feed_row_free(row);
+        consumed = FEED_MAX(taken, 50);
+    }
+    feed_loader_free(loader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -355,6 +379,7 @@ int main(void)
         cmocka_unit_test(a_budget_too_small_for_a_batch_says_what_is_needed),
         cmocka_unit_test(a_callback_that_closes_its_loader_does_not_hang),
         cmocka_unit_test(a_forked_child_gets_an_error_and_can_open_its_own),
+        cmocka_unit_test(a_generator_with_a_buffer_of_one_holds_no_row_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
