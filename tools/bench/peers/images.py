@@ -10,12 +10,18 @@ import itertools
 import json
 import os
 import pathlib
+import random
 import time
 from collections.abc import Iterable
 from typing import Any
 
 MEAN, STD, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 224
 WORKERS = len(os.sched_getaffinity(0))
+
+
+def labelled_files(folder: pathlib.Path) -> list[tuple[str, int]]:
+    classes = sorted(path for path in folder.iterdir() if path.is_dir())
+    return [(str(f), n) for n, c in enumerate(classes) for f in sorted(c.rglob("*.[jJ][pP]*[gG]"))]
 
 
 def torch_loader(job: argparse.Namespace, t: Any, last: list[Any], **more: Any) -> Iterable[Any]:
@@ -68,8 +74,7 @@ def tf_data(job: argparse.Namespace) -> Iterable[Any]:
         image = tf.image.resize(tf.image.random_flip_left_right(image), (SIZE, SIZE))
         return (image - tf.constant(MEAN) * 255) / (tf.constant(STD) * 255), label
 
-    classes = sorted(path for path in job.folder.iterdir() if path.is_dir())
-    files = [(str(f), n) for n, c in enumerate(classes) for f in sorted(c.rglob("*.[jJ][pP]*[gG]"))]
+    files = labelled_files(job.folder)
     rows = tf.data.Dataset.from_tensor_slices(tuple(map(list, zip(*files, strict=True))))
     rows = rows.shuffle(len(files)).repeat().map(prepare, WORKERS)
     batches: Iterable[Any] = rows.batch(job.batch).prefetch(2)
@@ -99,7 +104,50 @@ def dali_cpu(job: argparse.Namespace) -> Iterable[Any]:
     return iter(pipe.run, None)
 
 
-PEERS = {peer.__name__: peer for peer in (torch_pillow, torch_v2, tf_data, dali_cpu)}
+def spdl(job: argparse.Namespace) -> Iterable[Any]:
+    """Threads around FFmpeg, which also crops, scales and flips. It stops at HWC uint8, since
+    SPDL's own examples normalize on the GPU: less work than the recipe."""
+    from spdl import io
+    from spdl.pipeline import PipelineBuilder
+
+    def decode(path: str) -> Any:
+        area, ratio = random.uniform(0.08, 1), (4 / 3) ** random.uniform(-1, 1)
+        size = f"'min(iw,sqrt(iw*ih*{area * ratio}))':'min(ih,sqrt(iw*ih*{area / ratio}))'"
+        steps = [
+            f"crop={size}:(iw-ow)*{random.random()}:(ih-oh)*{random.random()}",
+            f"scale={SIZE}:{SIZE}:flags=bilinear",
+            "format=rgb24",
+            *["hflip"] * random.randrange(2),
+        ]
+        return io.decode_packets(io.demux_image(path), filter_desc=",".join(steps))
+
+    paths = [path for path, _ in labelled_files(job.folder)]
+    builder = PipelineBuilder().add_source(random.choices(paths, k=10**5))
+    builder = builder.pipe(decode, concurrency=WORKERS).aggregate(job.batch)
+    builder = builder.pipe(lambda frames: io.to_numpy(io.convert_frames(frames)))
+    pipeline = builder.add_sink(3).build(num_threads=WORKERS)
+    with pipeline.auto_stop():
+        yield from pipeline.get_iterator()
+
+
+def mindspore(job: argparse.Namespace) -> Iterable[Any]:
+    """MindSpore's dataset engine, with its fused decode and crop in one map. No antialiasing."""
+    from mindspore import dataset
+    from mindspore.dataset import vision
+
+    steps = [
+        vision.RandomCropDecodeResize(SIZE),
+        vision.RandomHorizontalFlip(),
+        vision.Normalize([255 * mean for mean in MEAN], [255 * std for std in STD]),
+        vision.HWC2CHW(),
+    ]
+    rows = dataset.ImageFolderDataset(str(job.folder), shuffle=True, num_parallel_workers=WORKERS)
+    rows = rows.map(steps, "image", num_parallel_workers=WORKERS).repeat(1000).batch(job.batch)
+    batches: Iterable[Any] = rows.create_tuple_iterator(num_epochs=1, output_numpy=True)
+    return batches
+
+
+PEERS = {p.__name__: p for p in (torch_pillow, torch_v2, tf_data, dali_cpu, spdl, mindspore)}
 
 
 def tree_memory_mib(pid: int) -> float:

@@ -15,6 +15,8 @@ from recipes import TORCHVISION, example_on, jpeg_files, run_of
 PEERS = {name: ("torchvision", peer) for name, peer in TORCHVISION.items()} | {
     "tf.data": ("tensorflow", "tf_data"),
     "DALI on the CPU": ("nvidia.dali", "dali_cpu"),
+    "SPDL": ("spdl", "spdl"),
+    "MindSpore": ("mindspore", "mindspore"),
 }
 FLOOR = "libjpeg-turbo alone (the floor)"
 
