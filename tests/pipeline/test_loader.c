@@ -321,6 +321,8 @@ static void a_forked_child_gets_an_error_and_can_open_its_own(void **state)
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
     skip(); /* the sanitizers' own locks do not survive a fork among threads */
 #endif
+    if (getenv("FEED_TEST_EMULATED"))
+        skip(); /* nor does qemu */
     feed_loader *loader = open_loader(random_rows(NULL), NULL);
     feed_row *kept = next_batch(loader), *batch;
     pid_t child = fork();
