@@ -21,7 +21,7 @@ CLASS_BITS = 11
 
 def changes(normalizer: Any, form: str = "{}") -> dict[str, str]:
     """What each character turns into, set in `form`, where that is something else."""
-    found = {}
+    found: dict[str, str] = {}
     for block in BLOCKS:
         texts = [form.format(character) for character in block]
         results = normalizer.normalize_str("||".join(texts)).split("||")
@@ -105,7 +105,7 @@ if __name__ == "__main__":
         runs(),
     )
     print_array(
-        f"Capitals that are newer than Unicode {unicodedata.unidata_version}, and their lower case.",
+        f"Capitals newer than Unicode {unicodedata.unidata_version}, and their lower case.",
         "int32_t late_lowercase[][2]",
         late_lowercase(),
     )

@@ -367,7 +367,7 @@ static const uint32_t class_runs[] = {
     0x78000040, 0x7ffff000, 0x80000040, 0x87fff000,
 };
 
-/* Capitals that are newer than Unicode 14.0.0, and their lower case. */
+/* Capitals newer than Unicode 14.0.0, and their lower case. */
 static const int32_t late_lowercase[][2] = {
     {0x1c89,0x1c8a}, {0xa7cb,0x264}, {0xa7cc,0xa7cd}, {0xa7ce,0xa7cf}, {0xa7d2,0xa7d3},
     {0xa7d4,0xa7d5}, {0xa7da,0xa7db}, {0xa7dc,0x19b}, {0x10d50,0x10d70}, {0x10d51,0x10d71},

@@ -70,12 +70,16 @@ def assert_same_ids(path, texts):
 
 
 @functools.cache
-def download(name):
+def try_download(name):
     hub = pytest.importorskip("huggingface_hub")
     try:
         return hub.hf_hub_download(name, "tokenizer.json", etag_timeout=3)
-    except OSError as error:
-        return pytest.skip(f"needs {name} from the Hugging Face hub: {type(error).__name__}")
+    except OSError:
+        return None
+
+
+def download(name):
+    return try_download(name) or pytest.skip(f"needs {name} from the Hugging Face hub")
 
 
 @pytest.fixture(scope="module")
