@@ -91,7 +91,7 @@ const feed_field *feed_fields_find(const feed_fields *fields, const char *name)
 
 /* A number as it is written: digits * 10^exponent. */
 typedef struct {
-    bool negative, inexact;   /* `digits` lacks some that are not 0 */
+    bool negative, inexact;   /* it has more digits than 64 bits hold */
     bool scientific, grouped; /* it has an exponent; it looks like 12.345 */
     uint64_t digits;
     int exponent;
@@ -104,23 +104,25 @@ static bool is_digit(char c)
 
 static const char *scan_digits(const char *at, const char *end, bool fraction, numeral *number)
 {
-    for (; at < end && is_digit(*at); at++) {
-        uint64_t more;
-        bool full = number->exponent > 0 || number->inexact ||
-                    __builtin_mul_overflow(number->digits, 10, &more) ||
-                    __builtin_add_overflow(more, *at - '0', &more);
-        if (!full)
-            number->digits = more;
-        number->inexact |= full;
-        number->exponent += full - fraction;
+    const char *first = at;
+    uint64_t digits = number->digits;
+    for (; at < end && is_digit(*at) && !number->inexact; at++) {
+        uint64_t digit = (uint64_t)(*at - '0');
+        if (digits >= UINT64_MAX / 10 && digits > (UINT64_MAX - digit) / 10)
+            break;
+        digits = 10 * digits + digit;
     }
+    number->digits = digits;
+    number->exponent -= fraction ? (int)(at - first) : 0;
+    for (; at < end && is_digit(*at); at++)
+        number->inexact = true;
     return at;
 }
 
 static bool scan_numeral(const char *at, const char *end, char point, numeral *number)
 {
     *number = (numeral){.negative = *at == '-'};
-    const char *first = at += *at == '-' || *at == '+';
+    const char *first = at += (*at == '-') + (*at == '+');
     at = scan_digits(at, end, false, number);
     ptrdiff_t whole = at - first, fraction = 0;
     if (at < end && *at == point) {
@@ -151,7 +153,7 @@ static double real_of(const numeral *number, const char *text, size_t size)
                                     1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     size_t scale = (size_t)abs(number->exponent);
     if (!number->inexact && number->digits < UINT64_C(1) << 53 && scale < FEED_COUNT(powers)) {
-        double digits = number->negative ? -(double)number->digits : (double)number->digits;
+        double digits = (double)(int64_t)number->digits * (1 - 2 * number->negative);
         return number->exponent < 0 ? digits / powers[scale] : digits * powers[scale];
     }
     char copy[LONGEST_NUMBER + 1], *end;

@@ -10,7 +10,9 @@
 
 enum { SHOWN = 20, ESCAPE_SIZE = sizeof "\\u0000" - 1 };
 
-static const char escape_letters[] = "\"\\/bfnrt", escape_meanings[] = "\"\\/\b\f\n\r\t";
+/* What the letter after a backslash stands for, or 0. */
+static const char escapes[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                  ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
 
 int feed_json_fail(const feed_json *json, const char *expected)
 {
@@ -85,7 +87,7 @@ static int scan_string(feed_json *json, bool *escaped)
             return FEED_OK;
         }
         *escaped = true;
-        if (json->end - at > 1 && at[1] && strchr(escape_letters, at[1]))
+        if (json->end - at > 1 && escapes[(uint8_t)at[1]])
             json->at += 2;
         else if (code_unit(at, json->end) >= 0)
             json->at += ESCAPE_SIZE;
@@ -105,7 +107,7 @@ int feed_json_unescape(const feed_json_value *string, char *out, size_t *size)
         if (!escape)
             return FEED_OK;
         if (escape[1] != 'u') {
-            out[(*size)++] = escape_meanings[strchr(escape_letters, escape[1]) - escape_letters];
+            out[(*size)++] = escapes[(uint8_t)escape[1]];
             at = escape + 2;
             continue;
         }

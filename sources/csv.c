@@ -64,14 +64,13 @@ static int csv_frame(const feed_dataset *source, const void *file_layout, const 
     return is_header ? FEED_FRAME_FILLER : status;
 }
 
-static int add_column(const feed_csv_column *column, const feed_csv_field *field, char quote,
+static int add_column(const feed_csv_column *column, feed_csv_field *field, char quote,
                       feed_decimal decimal, feed_row *row, feed_work *work)
 {
     const feed_field *wanted = column->field;
     bool number = feed_field_is_number(wanted);
-    feed_csv_field text = *field;
-    if (!number && !text.size && wanted->fill)
-        text = (feed_csv_field){wanted->fill, strlen(wanted->fill)};
+    if (!number && !field->size && wanted->fill)
+        *field = (feed_csv_field){wanted->fill, strlen(wanted->fill)};
 
     /* The layout's names are distinct, and a search for each would be quadratic in a wide table. */
     feed_column *made = &row->columns[row->count];
@@ -79,14 +78,15 @@ static int add_column(const feed_csv_column *column, const feed_csv_field *field
     made->exclusive = true;
     made->value.type = wanted->type == FEED_UNSET ? FEED_TEXT : (feed_type)wanted->type;
     made->value.rank = 0;
-    made->value.size = number ? feed_type_size(made->value.type) : text.size;
+    made->value.size = number ? feed_type_size(made->value.type) : field->size;
     int status = feed_work_allocate(work, &made->value);
     if (status)
         return status;
     row->count++;
     if (!number)
-        made->value.size = feed_csv_copy(&text, quote, made->value.data);
-    else if ((status = feed_field_read(wanted, text.text, text.size, decimal, made->value.data)))
+        made->value.size = feed_csv_copy(field, quote, made->value.data);
+    else if ((status =
+                  feed_field_read(wanted, field->text, field->size, decimal, made->value.data)))
         feed_error_place("%s", column->name);
     return status;
 }

@@ -32,7 +32,6 @@ int feed_csv_frame(feed_csv_dialect dialect, const feed_view *view, feed_frame *
     int status = feed_frame_line(view, frame);
     if (status || feed_frame_is_blank(view, frame, dialect.delimiter))
         return status ? status : FEED_FRAME_FILLER;
-    const feed_frame first_line = *frame;
     const char *record = view->data + frame->start, *end = view->data + view->size;
     for (const char *at = record; dialect.quote;) {
         const char *open = memchr(at, dialect.quote, (size_t)(view->data + frame->end - at));
@@ -46,25 +45,13 @@ int feed_csv_frame(feed_csv_dialect dialect, const feed_view *view, feed_frame *
         at = close ? pass_padding(dialect, close + 1, end) : end;
         if (at == end && !view->last)
             return FEED_FRAME_MORE;
-        if (!close || (at < end && *at != dialect.delimiter && *at != '\n' && *at != '\r')) {
-            *frame = first_line;
-            break;
-        }
+        if (!close || (at < end && *at != dialect.delimiter && *at != '\n' && *at != '\r'))
+            return feed_frame_line(view, frame);
         while (view->data + frame->end < at)
             if ((status = feed_frame_extend(view, frame->size, frame)))
                 return status;
     }
     return FEED_FRAME_RECORD;
-}
-
-/* Most fields are numbers, which end before a call of memchr() would have begun. */
-static const char *find_delimiter(const char *at, const char *end, char delimiter)
-{
-    for (int i = 0; i < 4; i++, at++)
-        if (at == end || *at == delimiter)
-            return at;
-    at = memchr(at, delimiter, (size_t)(end - at));
-    return at ? at : end;
 }
 
 int feed_csv_read(feed_csv_reader *reader, feed_csv_field *field)
@@ -81,7 +68,8 @@ int feed_csv_read(feed_csv_reader *reader, feed_csv_field *field)
                              "inside it twice, or set `quote: none` if quotes are plain text here");
         field->size = (size_t)(close - ++field->text);
     } else {
-        after = find_delimiter(at, end, dialect.delimiter);
+        after = memchr(at, dialect.delimiter, (size_t)(end - at));
+        after = after ? after : end;
         field->size = (size_t)(after - at);
         while (dialect.padded && field->size && at[field->size - 1] == ' ')
             field->size--;

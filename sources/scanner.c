@@ -30,10 +30,16 @@ int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t 
     return status == FEED_END || status == FEED_ERR_BAD_ROW ? feed_fail_misfit() : status;
 }
 
+static void leave_block(feed_scanner *scanner)
+{
+    if (scanner->block)
+        feed_buffer_drop(scanner->block, scanner->references);
+}
+
 void feed_scanner_close(feed_scanner *scanner)
 {
     feed_input_close(scanner->input);
-    feed_buffer_unref(scanner->block);
+    leave_block(scanner);
     *scanner = (feed_scanner){0};
 }
 
@@ -58,8 +64,10 @@ static int extend_view(feed_scanner *scanner)
     if (!block)
         return feed_fail_nomem();
     char *data = memcpy(feed_buffer_data(block), view->data, view->size);
-    feed_buffer_unref(scanner->block);
+    leave_block(scanner);
     scanner->block = block;
+    scanner->references = size + 1;
+    atomic_store_explicit(&block->references, scanner->references, memory_order_relaxed);
     view->data = data;
 
     int status = feed_input_fill(scanner->input, data, size, &view->size, &view->last);

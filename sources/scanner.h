@@ -13,9 +13,10 @@ typedef struct {
 
     feed_input *input; /* NULL once closed */
     feed_buffer *block;
-    feed_view view; /* what is left of the block */
-    uint64_t lines; /* before the view */
-    size_t usual;   /* bytes in the latest record */
+    size_t references; /* to the block: see feed_scanner_keep() */
+    feed_view view;    /* what is left of the block */
+    uint64_t lines;    /* before the view */
+    size_t usual;      /* bytes in the latest record */
 } feed_scanner;
 
 typedef struct {
@@ -32,6 +33,14 @@ void feed_scanner_close(feed_scanner *scanner);
 /* The next record or FEED_END. FEED_ERR_BAD_ROW says that the file is damaged from record->place
  * on. After anything but a record, the scanner can only be closed. */
 int feed_scanner_next(feed_scanner *scanner, feed_record *record);
+
+/* Gives the latest record a reference of its own. The scanner takes more than it could hand out
+ * when it makes a block, so this does not contend with the workers that let go of earlier records.
+ */
+static inline void feed_scanner_keep(feed_scanner *scanner)
+{
+    scanner->references--;
+}
 
 static inline feed_place feed_scanner_place(const feed_scanner *scanner)
 {

@@ -82,7 +82,7 @@ static int add_ticket(feed_cursor *cursor, const feed_record *record, bool damag
                       feed_work *work)
 {
     const feed_framed *framed = cursor->dataset->state;
-    const stream_state *state = cursor->state;
+    stream_state *state = cursor->state;
     feed_row *row =
         feed_source_ticket(cursor, out, ((uint64_t)state->file << RECORD_BITS) + state->record);
     if (!row)
@@ -90,10 +90,12 @@ static int add_ticket(feed_cursor *cursor, const feed_record *record, bool damag
     row->position = (int64_t)state->seen;
     row->origin.part = state->file;
     row->origin.record = framed->format->is_text ? record->place.lines + 1 : record->place.offset;
+    if (!damaged)
+        feed_scanner_keep(&state->scanner);
     int status = damaged
                      ? feed_row_put_string(row, FEED_TICKET_COLUMN, FEED_TEXT, feed_error_message(),
                                            strlen(feed_error_message()), work)
-                     : feed_row_put_shared(row, FEED_TICKET_COLUMN, &record->bytes);
+                     : feed_row_put(row, FEED_TICKET_COLUMN, &record->bytes);
     if (status)
         feed_rows_truncate(out, out->count - 1);
     return status;
