@@ -13,11 +13,10 @@ import subprocess
 import sys
 import tarfile
 
+import feedline as fl
 import numpy as np
 import pytest
 from PIL import Image
-
-import feedline as fl
 
 
 def rows(data):

@@ -47,7 +47,8 @@ def rate_once_warm(sizes: Iterable[int]) -> float:
 
 
 def tf_data(paths: list[str], workers: int) -> float:
-    """tf.data's fastest way: whole batches are parsed at once, and counted outside of Python."""
+    """tf.data's fastest way: each file is batched by itself, whole batches are parsed at once,
+    and they are counted outside of Python."""
     import tensorflow as tf
 
     first = tf.train.Example.FromString(next(iter(tf.data.TFRecordDataset(paths))).numpy())
@@ -58,8 +59,12 @@ def tf_data(paths: list[str], workers: int) -> float:
     }
     name = next(iter(features))
     batches = (
-        tf.data.TFRecordDataset(paths, buffer_size=1 << 20, num_parallel_reads=workers)
-        .batch(256)
+        tf.data.Dataset.from_tensor_slices(paths)
+        .interleave(
+            lambda path: tf.data.TFRecordDataset(path, buffer_size=1 << 20).batch(256),
+            workers,
+            num_parallel_calls=workers,
+        )
         .map(lambda records: tf.io.parse_example(records, features), workers)
         .prefetch(2)
     )

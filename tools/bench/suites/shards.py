@@ -4,6 +4,7 @@ import io
 import tarfile
 
 from harness import Bench
+
 from suites.records import RECIPE
 
 SHARDS_FOR_A_CORE = 2
