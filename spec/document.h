@@ -61,4 +61,9 @@ int feed_node_call(const feed_spec *spec, const feed_node *node, unsigned kinds,
 int feed_node_add_option(const feed_spec *spec, const feed_entry *entry, const feed_option *option,
                          const feed_node *value, feed_text *options);
 
+/* Adds the loader options at the top, but for `except`, as they hold for the dataset under `key`:
+ * `epoch_batches` does not cut "valid" or "test" short. Both may be NULL. */
+int feed_spec_add_loader_options(const feed_spec *spec, const char *key, const char *except,
+                                 feed_text *options);
+
 #endif

@@ -144,8 +144,10 @@ int feed_spec_loader(const feed_spec *spec, const char *key, const char *options
     int status = feed_spec_dataset(spec, key, &data);
     if (status)
         return status;
-    feed_text_add(&all, "%s | %s", spec->loader_options, options ? options : "");
-    status = all.failed ? feed_fail_nomem() : feed_loader_open(data, all.data, out);
+    status = feed_spec_add_loader_options(spec, key, NULL, &all);
+    feed_text_add(&all, " | %s", options ? options : "");
+    if (!status)
+        status = all.failed ? feed_fail_nomem() : feed_loader_open(data, all.data, out);
     feed_text_free(&all);
     feed_dataset_unref(data);
     return status ? feed_fail_at(status, "%s", spec->name) : FEED_OK;

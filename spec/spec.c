@@ -32,6 +32,20 @@ static int check_key(const feed_spec *spec, const feed_node *key)
                           nearest.best);
 }
 
+int feed_spec_add_loader_options(const feed_spec *spec, const char *key, const char *except,
+                                 feed_text *options)
+{
+    bool whole = key && (!strcmp(key, "valid") || !strcmp(key, "test"));
+    int status = FEED_OK;
+    for (const feed_option *option = feed_loader_entry.options; !status && option->name; option++) {
+        const feed_node *value = feed_node_find(spec, feed_node_root(spec), option->name);
+        if (value && !(except && !strcmp(option->name, except)) &&
+            !(whole && !strcmp(option->name, "epoch_batches")))
+            status = feed_node_add_option(spec, &feed_loader_entry, option, value, options);
+    }
+    return status;
+}
+
 static int read_top(feed_spec *spec)
 {
     const feed_node *root = feed_node_root(spec);
@@ -43,12 +57,8 @@ static int read_top(feed_spec *spec)
                                 "a spec has 'pipeline' or 'train', not both");
 
     feed_text options = {0};
-    const feed_option *option;
-    for (size_t i = 0; !status && (option = feed_entry_option(&feed_loader_entry, i)); i++) {
-        const feed_node *value = feed_node_find(spec, root, option->name);
-        if (value)
-            status = feed_node_add_option(spec, &feed_loader_entry, option, value, &options);
-    }
+    if (!status)
+        status = feed_spec_add_loader_options(spec, NULL, NULL, &options);
     if (!status)
         status = feed_text_finish(&options, &spec->loader_options);
     feed_text_free(&options);

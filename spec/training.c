@@ -1,7 +1,4 @@
 /* Making the trainer's objects by name, and building the model that a spec describes. */
-#include <string.h>
-
-#include "pipeline/loader.h"
 #include "spec/document.h"
 #include "trainer/model.h"
 
@@ -100,18 +97,14 @@ static int add_layers(const feed_spec *spec, feed_handle model)
     return status;
 }
 
-/* The seed comes from the model, and epoch_batches is for training alone. */
+/* The seed comes from the model, whose options may override the spec's. */
 static int set_dataset(const feed_spec *spec, feed_role role, const char *key, feed_handle model)
 {
     feed_text options = {0};
     feed_dataset *dataset = NULL;
     int status = feed_spec_dataset(spec, key, &dataset);
-    for (const feed_option *option = feed_loader_entry.options; !status && option->name; option++) {
-        const feed_node *value = top(spec, option->name);
-        if (value && strcmp(option->name, "seed") != 0 &&
-            (role == FEED_TRAIN || strcmp(option->name, "epoch_batches") != 0))
-            status = feed_node_add_option(spec, &feed_loader_entry, option, value, &options);
-    }
+    if (!status)
+        status = feed_spec_add_loader_options(spec, key, "seed", &options);
     if (!status)
         status = feed_model_set_dataset(model, role, dataset, feed_text_get(&options));
     feed_dataset_unref(dataset);
