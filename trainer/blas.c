@@ -75,5 +75,5 @@ void feed_blas_multiply(size_t m, size_t n, size_t k, feed_matrix a, feed_matrix
 {
     blas.sgemm(ROW_MAJOR, a.transposed ? TRANSPOSED : AS_IT_IS,
                b.transposed ? TRANSPOSED : AS_IT_IS, (int)m, (int)n, (int)k, 1, a.data,
-               (int)a.stride, b.data, (int)b.stride, 0, c, (int)n);
+               (int)a.stride, b.data, (int)b.stride, 1, c, (int)n);
 }

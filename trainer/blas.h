@@ -23,7 +23,7 @@ typedef struct {
     bool transposed;
 } feed_matrix;
 
-/* c[m][n] = a[m][k] b[k][n] */
+/* Adds a[m][k] b[k][n] to c[m][n]. */
 void feed_blas_multiply(size_t m, size_t n, size_t k, feed_matrix a, feed_matrix b, float *c);
 
 #endif

@@ -11,9 +11,9 @@
 
 enum { VERSION = 1 };
 
+#define LARGEST_COUNT (UINT64_C(1) << 56)
 #define OWN_PREFIX "feedline."
 #define BEST_PREFIX OWN_PREFIX "best."
-#define STATE_FORMAT "{si sI ss sI sI sI sI sI sf sI sf sI sI sf sb}"
 
 typedef struct {
     feed_stored_tensor *items;
@@ -54,54 +54,51 @@ static const char *optimizer_name(const feed_model *model)
     return model->self->part ? model->self->part->config.entry->name : "";
 }
 
-/* The state as jansson passes it. */
-typedef struct {
-    int version, drained;
-    const char *optimizer;
-    json_int_t seed, step, epoch, first_step, first_epoch, best_epoch, epoch_step, correct, rows;
-    double best, loss, seconds;
-} state_fields;
+/* The numbers of a feed_history, by their names in the file. */
+static const struct field {
+    const char *name;
+    size_t offset;
+    bool real; /* a double, and otherwise an int64_t that counts */
+} fields[] = {
+    {"step", offsetof(feed_history, step)},
+    {"epoch", offsetof(feed_history, epoch)},
+    {"first_step", offsetof(feed_history, first_step)},
+    {"first_epoch", offsetof(feed_history, first_epoch)},
+    {"best_epoch", offsetof(feed_history, best_epoch)},
+    {"best", offsetof(feed_history, best), true},
+    {"epoch_step", offsetof(feed_history, epoch_step)},
+    {"loss_sum", offsetof(feed_history, tally.loss), true},
+    {"correct", offsetof(feed_history, tally.correct)},
+    {"rows", offsetof(feed_history, tally.rows)},
+    {"seconds", offsetof(feed_history, seconds), true},
+};
 
-#define VALUE(field) s.field
-#define ADDRESS(field) &s.field
-#define STATE_FIELDS(AT)                                                                          \
-    "version", AT(version), "seed", AT(seed), "optimizer", AT(optimizer), "step", AT(step),       \
-        "epoch", AT(epoch), "first_step", AT(first_step), "first_epoch", AT(first_epoch),         \
-        "best_epoch", AT(best_epoch), "best", AT(best), "epoch_step", AT(epoch_step), "loss_sum", \
-        AT(loss), "correct", AT(correct), "rows", AT(rows), "seconds", AT(seconds), "drained",    \
-        AT(drained)
-
-static char *write_state(const feed_model *model)
+static int write_state(const feed_model *model, char **text)
 {
-    const feed_history *h = &model->history;
-    state_fields s = {VERSION,
-                      h->drained,
-                      optimizer_name(model),
-                      feed_model_options(model)->seed,
-                      h->step,
-                      h->epoch,
-                      h->first_step,
-                      h->first_epoch,
-                      h->best_epoch,
-                      h->epoch_step,
-                      h->tally.correct,
-                      h->tally.rows,
-                      h->best,
-                      h->tally.loss,
-                      h->seconds};
-    json_t *state = json_pack(STATE_FORMAT, STATE_FIELDS(VALUE));
-    char *text = NULL;
-    feed_json_write(state, JSON_COMPACT, &text);
+    json_t *state = json_pack("{si sI ss sb}", "version", VERSION, "seed",
+                              (json_int_t)feed_model_options(model)->seed, "optimizer",
+                              optimizer_name(model), "drained", model->history.drained);
+    bool failed = !state;
+    for (const struct field *field = fields; !failed && field < fields + FEED_COUNT(fields);
+         field++) {
+        const void *value = (const char *)&model->history + field->offset;
+        failed = json_object_set_new(state, field->name,
+                                     field->real ? json_real(*(const double *)value)
+                                                 : json_integer(*(const int64_t *)value));
+    }
+    int status = failed ? feed_fail_nomem() : feed_json_write(state, JSON_COMPACT, text);
     json_decref(state);
-    return text;
+    return status;
 }
 
 int feed_checkpoint_write(const feed_model *model, const char *path)
 {
     tensor_list list;
-    char *position = NULL, *state = write_state(model);
+    char *position = NULL, *state = NULL;
     json_t *metadata = NULL;
     int status = list_tensors(model, true, &list);
+    if (!status)
+        status = write_state(model, &state);
     if (!status && model->loader)
         status = feed_loader_save(model->loader, &position);
     if (!status && !(metadata = json_pack("{ss ss ss}", "format", "pt", OWN_PREFIX "training",
@@ -148,19 +145,36 @@ static const char *metadata_of(const feed_safetensors *file, const char *key)
     return json_string_value(json_object_get(json_object_get(file->header, "__metadata__"), key));
 }
 
-static int check_state(const feed_model *model, const state_fields *s)
+static int read_history(const feed_model *model, const json_t *state, feed_history *history)
 {
-    const json_int_t counts[] = {s->first_step, s->first_epoch, s->best_epoch, s->epoch_step,
-                                 s->correct,    s->rows,        s->step,       s->epoch};
-    for (size_t i = 0; i < FEED_COUNT(counts); i++)
-        if (counts[i] < 0 || counts[i] > INT64_C(1) << 56 || s->first_epoch > s->epoch)
-            return feed_fail(FEED_ERR_DATA, "its training state is damaged");
-    if (strcmp(s->optimizer, optimizer_name(model)) != 0)
+    json_int_t version = json_integer_value(json_object_get(state, "version")),
+               seed = json_integer_value(json_object_get(state, "seed"));
+    const char *optimizer = json_string_value(json_object_get(state, "optimizer"));
+    if (version > VERSION)
+        return feed_fail(FEED_ERR_UNSUPPORTED,
+                         "it has version %lld, and this feedline reads up to %d; upgrade feedline",
+                         version, VERSION);
+    bool sound = version == VERSION && optimizer;
+    *history = (feed_history){.drained = json_is_true(json_object_get(state, "drained"))};
+    for (const struct field *field = fields; sound && field < fields + FEED_COUNT(fields);
+         field++) {
+        const json_t *number = json_object_get(state, field->name);
+        void *value = (char *)history + field->offset;
+        if (field->real)
+            *(double *)value = json_number_value(number);
+        else
+            *(int64_t *)value = json_integer_value(number);
+        sound = field->real ? json_is_number(number)
+                            : json_is_integer(number) && *(uint64_t *)value < LARGEST_COUNT;
+    }
+    if (!sound || history->first_epoch > history->epoch)
+        return feed_fail(FEED_ERR_DATA, "its training state is damaged");
+    if (strcmp(optimizer, optimizer_name(model)) != 0)
         return feed_fail(FEED_ERR_MISMATCH, "it was trained with the optimizer '%s', not '%s'",
-                         s->optimizer, optimizer_name(model));
-    if (s->seed != feed_model_options(model)->seed)
-        return feed_fail(FEED_ERR_MISMATCH, "it was trained with the seed %lld, not %" PRId64,
-                         s->seed, feed_model_options(model)->seed);
+                         optimizer, optimizer_name(model));
+    if (seed != feed_model_options(model)->seed)
+        return feed_fail(FEED_ERR_MISMATCH, "it was trained with the seed %lld, not %" PRId64, seed,
+                         feed_model_options(model)->seed);
     return FEED_OK;
 }
 
@@ -169,24 +183,11 @@ static int read_state(const feed_model *model, const feed_safetensors *file, fee
     const char *text = metadata_of(file, OWN_PREFIX "training");
     if (!text)
         return feed_fail(FEED_ERR_MISMATCH, "it holds weights alone, and no run to go on with");
-    json_t *state;
-    if (feed_json_parse(text, strlen(text), 0, &state, NULL) == FEED_ERR_NOMEM)
-        return FEED_ERR_NOMEM;
-    json_int_t version = json_integer_value(json_object_get(state, "version"));
-    state_fields s = {0};
-    int status;
-    if (version > VERSION)
-        status = feed_fail(FEED_ERR_UNSUPPORTED,
-                           "it has version %lld, and this feedline reads up to "
-                           "%d; upgrade feedline",
-                           version, VERSION);
-    else if (json_unpack(state, STATE_FORMAT, STATE_FIELDS(ADDRESS)))
-        status = feed_fail(FEED_ERR_DATA, "its training state is damaged");
-    else
-        status = check_state(model, &s);
-    *history = (feed_history){s.step,       s.epoch,  s.first_step, s.first_epoch,
-                              s.best_epoch, s.best,   s.epoch_step, {s.loss, s.correct, s.rows},
-                              s.seconds,    s.drained};
+    json_t *state = NULL;
+    json_error_t error;
+    int status = feed_json_parse(text, strlen(text), 0, &state, &error);
+    if (status != FEED_ERR_NOMEM) /* what is not JSON lacks every field */
+        status = read_history(model, state, history);
     json_decref(state);
     return status;
 }

@@ -28,6 +28,7 @@ typedef struct {
     feed_tensor **tensors; /* of all nodes */
     size_t tensor_count;
     size_t trained_numbers;
+    bool has_gradients; /* which no optimizer has taken and zeroed */
 
     feed_team *team;
     int threads;

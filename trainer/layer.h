@@ -174,7 +174,8 @@ struct feed_layer_def {
     feed_rows_fn forward, backward;
     feed_survey before_forward, before_backward; /* in training, for a layer that is trained */
 
-    /* After all slices are back: writes one of `parts` parts of its tensors' gradients. */
+    /* After all slices are back: writes one of `parts` parts of its tensors' gradients, which
+     * are zero before. */
     void (*gradients)(const feed_vertex *node, const feed_batch_pass *pass, int part, int parts);
 
     /* After a step whose loss was finite: updates its statistics. */

@@ -109,7 +109,7 @@ FEED_INLINE void update(step_terms t, const feed_tensor *tensor, size_t begin, s
 {
     float *restrict weight = tensor->data, *restrict first = tensor->moments[0],
                     *restrict second = tensor->moments[1];
-    const float *restrict gradient = tensor->gradient;
+    float *restrict gradient = tensor->gradient;
     if (second) {
         for (size_t i = begin; i < end; i++) {
             float g = gradient[i] + t.decay * weight[i];
@@ -119,16 +119,20 @@ FEED_INLINE void update(step_terms t, const feed_tensor *tensor, size_t begin, s
                 t.shrink * weight[i] - t.rate * mean / (sqrtf(square) * t.correction + t.eps);
             first[i] = mean;
             second[i] = square;
+            gradient[i] = 0;
         }
     } else if (first) {
         for (size_t i = begin; i < end; i++) {
             float g = gradient[i] + t.decay * weight[i], moving = t.momentum * first[i] + g;
             weight[i] -= t.rate * (t.own_share * g + t.momentum_share * moving);
             first[i] = moving;
+            gradient[i] = 0;
         }
     } else {
-        for (size_t i = begin; i < end; i++)
+        for (size_t i = begin; i < end; i++) {
             weight[i] -= t.rate * (gradient[i] + t.decay * weight[i]);
+            gradient[i] = 0;
+        }
     }
 }
 
@@ -173,4 +177,5 @@ void feed_optimizer_step(const feed_config *optimizer, feed_graph *graph, double
     }
     size_t parts = FEED_CLAMP(graph->trained_numbers / LEAST_PART, 1, (size_t)graph->threads);
     feed_team_run(graph->team, graph->pass.wide ? update_avx2 : update_plain, &terms, (int)parts);
+    graph->has_gradients = false;
 }

@@ -12,7 +12,7 @@ const char *feed_optimizer_moment_name(const feed_config *optimizer, size_t mome
 
 double feed_optimizer_rate(const feed_config *optimizer);
 
-/* Applies the gradients. `step` counts from 1. */
+/* Applies the gradients, and zeroes them while they are in the cache. `step` counts from 1. */
 void feed_optimizer_step(const feed_config *optimizer, feed_graph *graph, double rate,
                          int64_t step);
 

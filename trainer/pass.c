@@ -105,8 +105,18 @@ static feed_score_sums add_tallies(const feed_graph *graph)
     return total;
 }
 
+static void clear_gradients(feed_graph *graph)
+{
+    for (size_t i = 0; graph->has_gradients && i < graph->tensor_count; i++)
+        if (graph->tensors[i]->gradient)
+            memset(graph->tensors[i]->gradient, 0, graph->tensors[i]->count * sizeof(float));
+    graph->has_gradients = true;
+}
+
 feed_score_sums feed_graph_pass(feed_graph *graph, feed_purpose purpose)
 {
+    if (purpose == FEED_TRAINING)
+        clear_gradients(graph);
     for (size_t i = 0; i < graph->output_count; i++)
         memset(graph->outputs[i].tallies, 0, sizeof graph->outputs[i].tallies);
     write_program(graph, purpose);

@@ -37,10 +37,9 @@ static char *write_header(const feed_stored_tensor *tensors, size_t count, json_
         begin = end;
     }
     char *text = NULL;
-    if (!failed)
-        feed_json_write(header, JSON_COMPACT, &text);
+    failed = failed || feed_json_write(header, JSON_COMPACT, &text);
     json_decref(header);
-    return text;
+    return failed ? NULL : text;
 }
 
 int feed_safetensors_write(const char *path, const feed_stored_tensor *tensors, size_t count,
@@ -89,10 +88,10 @@ int feed_safetensors_open(feed_safetensors *file, const char *path)
     json_error_t error;
     status = feed_json_parse(file->bytes + sizeof length, length, JSON_REJECT_DUPLICATES,
                              &file->header, &error);
-    if (status == FEED_ERR_DATA)
-        return feed_fail(status, "%s has a damaged header: %s", path, error.text);
     if (status)
-        return status;
+        return status == FEED_ERR_DATA
+                   ? feed_fail(status, "%s has a damaged header: %s", path, error.text)
+                   : status;
     file->data = file->bytes + sizeof length + length;
     file->data_size = size - sizeof length - length;
     return FEED_OK;
@@ -136,15 +135,16 @@ int feed_safetensors_read(const feed_safetensors *file, const feed_stored_tensor
                           float *data)
 {
     static const char *const dtypes[] = {"F16", "BF16", "F32", "F64"}; /* from FEED_FLOAT16 on */
-    json_t *entry = json_object_get(file->header, tensor->name), *shape;
+    const json_t *entry = json_object_get(file->header, tensor->name),
+                 *offsets = json_object_get(entry, "data_offsets");
     if (!entry)
         return feed_fail(FEED_ERR_MISMATCH, "it has no tensor %s", tensor->name);
-    const char *dtype;
-    json_int_t begin, end;
-    if (json_unpack(entry, "{ss so s[II!]}", "dtype", &dtype, "shape", &shape, "data_offsets",
-                    &begin, &end))
+    const char *dtype = json_string_value(json_object_get(entry, "dtype"));
+    if (!dtype || !json_is_integer(json_array_get(offsets, 0)))
         return feed_fail(FEED_ERR_DATA, "the entry of %s is damaged", tensor->name);
-    int status = check_shape(tensor, shape);
+    json_int_t begin = json_integer_value(json_array_get(offsets, 0)),
+               end = json_integer_value(json_array_get(offsets, 1));
+    int status = check_shape(tensor, json_object_get(entry, "shape"));
     if (status)
         return status;
     size_t kind = 0;

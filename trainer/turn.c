@@ -120,7 +120,7 @@ int feed_model_tell(feed_model *model, const feed_progress *progress)
     feed_error_clear();
     int status = model->monitor.call(model->self->handle, progress, model->monitor.user);
     model->in_monitor = false;
-    return feed_error_from_callback(status);
+    return status == FEED_END ? status : feed_error_from_callback(status);
 }
 
 typedef struct {

@@ -92,7 +92,6 @@ static void gradients(const feed_vertex *node, const feed_batch_pass *pass, int 
     const int32_t *ids = (const int32_t *)node->kept;
     size_t width = node->width, first = feed_part_start((size_t)weight->shape[0], part, parts),
            end = feed_part_start((size_t)weight->shape[0], part + 1, parts);
-    memset(weight->gradient + first * width, 0, (end - first) * width * sizeof(float));
     for (size_t i = 0; i < pass->rows * node->inputs[0]->size; i++)
         if (ids[i] >= (int32_t)first && ids[i] < (int32_t)end)
             feed_floats_add(weight->gradient + (size_t)ids[i] * width, node->gradient + i * width,

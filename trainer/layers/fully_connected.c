@@ -44,28 +44,31 @@ static int plan(feed_vertex *node)
     return status;
 }
 
-FEED_INLINE void forward_rows(const feed_vertex *node, const feed_slice_rows *rows)
+static void forward(const feed_vertex *node, const feed_slice_rows *rows)
 {
     const feed_vertex *input = node->inputs[0];
     size_t lines = (rows->end - rows->begin) * (node->size / node->width);
     float *y = node->result + rows->begin * node->size;
+    if (node->tensor_count <= BIAS)
+        memset(y, 0, lines * node->width * sizeof *y);
+    for (size_t i = 0; node->tensor_count > BIAS && i < lines; i++)
+        memcpy(y + i * node->width, node->tensors[BIAS].data, node->width * sizeof *y);
     feed_blas_multiply(lines, node->width, input->width,
                        (feed_matrix){input->output + rows->begin * input->size, input->width},
                        (feed_matrix){node->tensors[WEIGHT].data, input->width, true}, y);
-    for (size_t i = 0; node->tensor_count > BIAS && i < lines; i++)
-        feed_floats_add(y + i * node->width, node->tensors[BIAS].data, node->width);
 }
-FEED_VECTORIZE(forward)
 
 static void backward(const feed_vertex *node, const feed_slice_rows *rows)
 {
     const feed_vertex *input = node->inputs[0];
     size_t lines = (rows->end - rows->begin) * (node->size / node->width);
-    if (node->input_gradients[0])
-        feed_blas_multiply(lines, input->width, node->width,
-                           (feed_matrix){node->gradient + rows->begin * node->size, node->width},
-                           (feed_matrix){node->tensors[WEIGHT].data, input->width},
-                           node->input_gradients[0] + rows->begin * input->size);
+    if (!node->input_gradients[0])
+        return;
+    float *to = node->input_gradients[0] + rows->begin * input->size;
+    memset(to, 0, lines * input->width * sizeof *to);
+    feed_blas_multiply(lines, input->width, node->width,
+                       (feed_matrix){node->gradient + rows->begin * node->size, node->width},
+                       (feed_matrix){node->tensors[WEIGHT].data, input->width}, to);
 }
 
 /* The parts divide the units and each sees the whole batch, so nothing is left to add up. */
@@ -84,7 +87,6 @@ static void gradients(const feed_vertex *node, const feed_batch_pass *pass, int 
     if (node->tensor_count <= BIAS)
         return;
     float *bias = node->tensors[BIAS].gradient + first;
-    memset(bias, 0, units * sizeof *bias);
     for (size_t i = 0; i < lines; i++)
         feed_floats_add(bias, node->gradient + i * node->width + first, units);
 }
