@@ -166,7 +166,7 @@ static int print_outcome(feed_handle model, bool has_test, const report *out)
     feed_stats *stats = NULL;
     int status = feed_model_stats(model, &stats);
     int result = cli_report(status);
-    if (!result && has_test && (status = feed_model_evaluate(model, NULL, NULL, &test)))
+    if (!result && has_test && feed_model_evaluate(model, NULL, NULL, &test))
         result = cli_complain(EXIT_FAILED, "the test data: %s", feed_error_message());
     if (!result)
         result = (out->epochs ? print_json : print_table)(out, &test, stats);
