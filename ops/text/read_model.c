@@ -74,15 +74,13 @@ static int byte_of(int32_t code)
 }
 
 /* Gives the bytes of a token; none for one that no text can give. */
-static int unspell(const char *token, feed_bytes *bytes)
+static int unspell(const char *token, feed_text *bytes)
 {
-    if (FEED_RESERVE(bytes->data, bytes->capacity, strlen(token)))
-        return FEED_ERR_NOMEM;
     int byte = 0;
     for (bytes->size = 0; *token && (byte = byte_of(feed_utf8_take(&token))) >= 0;)
-        bytes->data[bytes->size++] = (char)byte;
+        feed_text_append(bytes, &(char){(char)byte}, 1);
     bytes->size = byte < 0 ? 0 : bytes->size;
-    return FEED_OK;
+    return bytes->failed ? feed_fail_nomem() : FEED_OK;
 }
 
 static void find_bytes(feed_bpe *model, json_t *vocabulary)
@@ -103,7 +101,7 @@ static void find_bytes(feed_bpe *model, json_t *vocabulary)
 static int find_words(feed_bpe *model, json_t *vocabulary, bool ignore_merges)
 {
     feed_merge_room room = {0};
-    feed_bytes word = {0};
+    feed_text word = {0};
     uint32_t *ids = NULL;
     size_t capacity = 0;
     int status = FEED_OK;
@@ -124,14 +122,14 @@ static int find_words(feed_bpe *model, json_t *vocabulary, bool ignore_merges)
             break;
     }
     feed_merge_room_destroy(&room);
-    free(word.data);
+    feed_text_free(&word);
     free(ids);
     return status;
 }
 
 /* A merge is saved as "a b", or in newer files as ["a", "b"]. `name` is room to spell in. */
 static int read_merge(feed_bpe *model, const json_t *vocabulary, const json_t *merge,
-                      feed_bytes *name)
+                      feed_text *name)
 {
     const char *left = json_string_value(json_array_get(merge, 0));
     const char *right = json_string_value(json_array_get(merge, 1));
@@ -145,15 +143,17 @@ static int read_merge(feed_bpe *model, const json_t *vocabulary, const json_t *m
     }
     if (!left || !right || json_array_size(merge) > 2)
         return feed_fail(FEED_ERR_INVALID, "it is not two tokens");
-    if (FEED_RESERVE(name->data, name->capacity, left_size + strlen(right) + 1))
-        return FEED_ERR_NOMEM;
+    name->size = 0;
+    feed_text_append(name, left, left_size);
     uint32_t ids[3];
-    char *joint = mempcpy(name->data, left, left_size);
-    *joint = '\0';
-    int status = find_token(vocabulary, name->data, &ids[0]);
-    memcpy(joint, right, strlen(right) + 1);
-    if (!status && !(status = find_token(vocabulary, right, &ids[1])) &&
-        !(status = find_token(vocabulary, name->data, &ids[2])))
+    int status =
+        name->failed ? feed_fail_nomem() : find_token(vocabulary, feed_text_get(name), &ids[0]);
+    if (status || (status = find_token(vocabulary, right, &ids[1])))
+        return status;
+    feed_text_append(name, right, strlen(right));
+    status =
+        name->failed ? feed_fail_nomem() : find_token(vocabulary, feed_text_get(name), &ids[2]);
+    if (!status)
         feed_bpe_add_merge(model, ids[0], ids[1], ids[2]);
     return status;
 }
@@ -162,12 +162,12 @@ static int read_merges(feed_bpe *model, const json_t *vocabulary, const json_t *
 {
     if (!json_is_array(merges))
         return feed_fail(FEED_ERR_INVALID, "'merges' needs a list");
-    feed_bytes name = {0};
+    feed_text name = {0};
     int status = feed_bpe_expect(model, json_array_size(merges));
     for (size_t i = 0; !status && i < json_array_size(merges); i++)
         if ((status = read_merge(model, vocabulary, json_array_get(merges, i), &name)))
             feed_error_place("merge %zu", i + 1);
-    free(name.data);
+    feed_text_free(&name);
     return status;
 }
 
