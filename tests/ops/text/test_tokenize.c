@@ -109,8 +109,6 @@ static void bytes_that_are_not_utf8_are_a_bad_row(void **state)
 
 static void what_is_not_supported_is_refused_by_name(void **state)
 {
-#define SPLIT(pattern) \
-    "{\"type\":\"Split\",\"behavior\":\"Isolated\",\"pattern\":{\"Regex\":\"" pattern "\"}}"
     const char *cases[][5] = {
         {"bpe", "model", "type", "\"Unigram\"", "model: the type 'Unigram'"},
         {"bpe", "model", "dropout", "0.1", "dropout"},
@@ -125,15 +123,25 @@ static void what_is_not_supported_is_refused_by_name(void **state)
         {"wordpiece", NULL, "pre_tokenizer", "{\"type\":\"ByteLevel\"}", "WordPiece after"},
         {"wordpiece", NULL, "pre_tokenizer",
          "{\"type\":\"Punctuation\",\"behavior\":\"Contiguous\"}", "'Contiguous'"},
-        {"wordpiece", NULL, "pre_tokenizer", SPLIT("\\\\d{1,3}+"), "'}+'"},
-        {"wordpiece", NULL, "pre_tokenizer", SPLIT("\\\\h"), "'\\h'"},
-        {"wordpiece", NULL, "pre_tokenizer", SPLIT("[a-z&&b]"), "'&&'"},
-        {"wordpiece", NULL, "pre_tokenizer", SPLIT("a*"), "matches empty"},
-        {"wordpiece", NULL, "pre_tokenizer", SPLIT("(a"), "parenthesis"},
     };
     for (size_t i = 0; i < FEED_COUNT(cases); i++)
         assert_refused("tokenize", changed(cases[i][0], cases[i][1], cases[i][2], cases[i][3]),
                        FEED_ERR_UNSUPPORTED, cases[i][4]);
+}
+
+static void a_pattern_that_would_be_misread_is_refused(void **state)
+{
+    const char *cases[][2] = {
+        {"\\\\d{1,3}+", "'}+'"}, {"\\\\h", "'\\h'"},    {"[a-z&&b]", "'&&'"},
+        {"a*", "matches empty"}, {"(a", "parenthesis"},
+    };
+    for (size_t i = 0; i < FEED_COUNT(cases); i++) {
+        const char *split =
+            text_of("{\"type\":\"Split\",\"behavior\":\"Isolated\",\"pattern\":{\"Regex\":\"%s\"}}",
+                    cases[i][0]);
+        assert_refused("tokenize", changed("wordpiece", NULL, "pre_tokenizer", split),
+                       FEED_ERR_UNSUPPORTED, cases[i][1]);
+    }
 }
 
 static void a_broken_file_or_option_is_explained(void **state)
@@ -203,6 +211,7 @@ int main(void)
         cmocka_unit_test(long_texts_end),
         cmocka_unit_test(bytes_that_are_not_utf8_are_a_bad_row),
         cmocka_unit_test(what_is_not_supported_is_refused_by_name),
+        cmocka_unit_test(a_pattern_that_would_be_misread_is_refused),
         cmocka_unit_test(a_broken_file_or_option_is_explained),
         cmocka_unit_test(a_state_follows_the_file_and_not_its_path),
         cmocka_unit_test(text_is_normalized),
