@@ -48,15 +48,13 @@ void feed_chunk_clear(feed_chunk *chunk)
         feed_rows_truncate(&outcome->emitted, 0);
         feed_row_clear(&outcome->input);
     }
-    feed_rows_truncate(&chunk->rows, 0);
+    for (size_t i = 0; i < chunk->rows.count; i++)
+        feed_row_clear(&chunk->rows.items[i]);
     chunk->has_outcomes = false;
-    chunk->unclaimed = chunk->cut = false;
-    chunk->finished = chunk->bytes = 0;
 }
 
 void feed_chunk_free(feed_chunk *chunk)
 {
-    feed_chunk_clear(chunk);
     for (size_t i = 0; i < chunk->outcome_capacity; i++) {
         feed_rows_destroy(&chunk->outcomes[i].emitted);
         feed_row_destroy(&chunk->outcomes[i].input);

@@ -42,6 +42,8 @@ static inline feed_outcome *feed_chunk_outcome(feed_chunk *chunk, size_t index)
 /* Moves the first `count` rows, which include all that are finished, to the empty chunk `front`. */
 int feed_chunk_cut(feed_chunk *chunk, size_t count, feed_chunk *front);
 
+/* Lets go of what the rows and outcomes hold. It needs no lock, since it leaves alone the counts
+ * that workers read while the chunk is in the window. */
 void feed_chunk_clear(feed_chunk *chunk);
 void feed_chunk_free(feed_chunk *chunk);
 

@@ -143,7 +143,7 @@ static int pull(feed_pump *pump, feed_chunk *chunk, size_t rows, feed_work *work
     else
         feed_cursor_save(input, chunk->words);
     if (FEED_RESERVE(chunk->outcomes, chunk->outcome_capacity, chunk->rows.count)) {
-        feed_chunk_clear(chunk);
+        feed_rows_truncate(&chunk->rows, 0);
         return FEED_ERR_NOMEM;
     }
     return status;
@@ -418,7 +418,7 @@ int feed_pump_wait(feed_pump *pump, int64_t deadline, feed_work *waiter, feed_ch
 void feed_pump_pop(feed_pump *pump)
 {
     feed_pump_head *head = &pump->head;
-    size_t rows = head->chunk->rows.count, bytes = head->chunk->bytes;
+    size_t rows = head->chunk->rows.count;
     const feed_cursor *input = pump->config.input;
     if (head->chunk->cut)
         feed_cursor_advance(input, head->words, rows);
@@ -431,7 +431,7 @@ void feed_pump_pop(feed_pump *pump)
     pthread_mutex_lock(&pump->lock);
     meter(pump);
     pump->meter.totals.taken += (double)rows;
-    feed_window_pop(&pump->window, rows, bytes);
+    feed_window_pop(&pump->window);
     offer_task(pump);
     pthread_mutex_unlock(&pump->lock);
 }

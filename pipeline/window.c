@@ -188,22 +188,23 @@ void feed_window_keep_spare(feed_window *window, feed_chunk *chunk)
     window->spare = chunk;
 }
 
-void feed_window_pop(feed_window *window, size_t rows, size_t bytes)
+void feed_window_pop(feed_window *window)
 {
     feed_chunk *chunk = window->head;
     window->head = chunk->next;
     window->chunks--;
-    window->rows -= rows;
-    window->bytes -= bytes;
+    window->rows -= chunk->rows.count;
+    window->bytes -= chunk->bytes;
+    chunk->rows.count = chunk->finished = chunk->bytes = 0;
+    chunk->unclaimed = chunk->cut = false;
     feed_window_keep_spare(window, chunk);
 }
 
 void feed_window_empty(feed_window *window)
 {
     while (window->head) {
-        size_t rows = window->head->rows.count, bytes = window->head->bytes;
         feed_chunk_clear(window->head);
-        feed_window_pop(window, rows, bytes);
+        feed_window_pop(window);
     }
     window->ordinal = window->unclaimed = 0;
 }

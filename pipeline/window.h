@@ -55,8 +55,8 @@ void feed_window_append(feed_window *window, feed_chunk *chunk);
 void feed_window_finish(feed_window *window, feed_chunk *chunk, size_t rows, size_t bytes,
                         int64_t nanoseconds);
 
-/* Moves the head, which has been cleared and had `rows` rows and `bytes` bytes, to the spares. */
-void feed_window_pop(feed_window *window, size_t rows, size_t bytes);
+/* Moves the head, which has been cleared, to the spares. */
+void feed_window_pop(feed_window *window);
 
 /* An empty chunk, or NULL when out of memory. */
 feed_chunk *feed_window_spare(feed_window *window);
