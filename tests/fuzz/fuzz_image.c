@@ -1,23 +1,35 @@
-/* Image files of every format, in each mode, whole and through the fused path. */
+/* Image files of every format, in each mode, whole and through the fused path. The transforms run
+ * on this thread, since starting a loader would take far longer than decoding a small file. */
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "pipeline/transform.h"
 #include "tests/fuzz/fuzz.h"
 
 static void decode(const uint8_t *data, size_t size, const char *mode, size_t steps)
 {
-    const char *string = (const char *)data;
-    const feed_array column = {"image", {FEED_BYTES, 1, .shape = {1}}, &string, &size};
     char options[64];
-    snprintf(options, sizeof options, "%s | max_pixels=400000", mode);
-    feed_dataset *rows = NULL;
+    snprintf(options, sizeof options, "%s | max_pixels=100000", mode);
     feed_transform *ops[2] = {0};
-    if (!feed_transform_create("decode_image", options, &ops[0]) &&
-        !feed_transform_create("random_resized_crop", "9", &ops[1]) &&
-        !feed_dataset_arrays(&column, 1, NULL, NULL, NULL, &rows) &&
-        !feed_dataset_map(&rows, ops, steps, "workers=1"))
-        fuzz_drain(feed_dataset_ref(rows), "shard=none");
-    feed_dataset_unref(rows);
+    feed_chain chain = {0};
+    feed_run run = {0};
+    fuzz_require(!feed_transform_create("decode_image", options, &ops[0]) &&
+                     !feed_transform_create("random_resized_crop", "9", &ops[1]) &&
+                     !feed_chain_build(&chain, ops, steps, NULL, true) &&
+                     !feed_pool_create(1 << 30, &run.pool),
+                 "the transforms can be built");
+
+    feed_work work = {&run};
+    feed_row row = {.id = size};
+    const feed_value file = {FEED_BYTES, .data = (void *)data, .size = size};
+    int status = feed_row_put_shared(&row, "image", &file);
+    if (!status)
+        status = feed_chain_apply(&chain, &row, &work, NULL);
+    fuzz_require(!status || status == FEED_ERR_BAD_ROW, "a bad file is a bad row");
+
+    feed_row_destroy(&row);
+    feed_work_destroy(&work);
+    feed_pool_close(run.pool);
+    feed_chain_destroy(&chain);
     feed_transform_unref(ops[0]);
     feed_transform_unref(ops[1]);
 }

@@ -10,6 +10,8 @@ Image = pytest.importorskip("PIL.Image")
 ImageOps = pytest.importorskip("PIL.ImageOps")
 ops = fl.ops
 
+SHAPES = [(1, 1), (1, 5000), (5000, 1), (37, 53), (300, 211)]
+
 
 def rows_of(rows, *steps, fuse=True, seed=0):
     """The rows after the steps. One that is no dict stands for its image."""
@@ -59,3 +61,12 @@ def scene(height, width):
 def errors(ours, theirs):
     assert ours.shape == theirs.shape
     return np.abs(ours.astype(np.float64) - theirs)
+
+
+def every_shape():
+    return [noise(*shape, channels) for shape in SHAPES for channels in (1, 2, 3, 4)]
+
+
+def places(height, width, dtype=np.int32):
+    """A mask in which each pixel holds its own line and column."""
+    return np.dstack(np.indices((height, width), dtype))
