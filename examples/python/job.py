@@ -55,4 +55,4 @@ def train(
                     save({"step": step} | {name: it.state_dict() for name, it in parts.items()})
 
     weights = nn.utils.parameters_to_vector(net.parameters())
-    return hashlib.sha256(weights.numpy(force=True)).hexdigest()
+    return hashlib.sha256(weights.numpy(force=True).tobytes()).hexdigest()

@@ -41,16 +41,16 @@ static PyObject *transform_result(int status, feed_transform *transform)
 static void *unwrap_all(PyObject *list, const char *name, size_t *count)
 {
     *count = (size_t)PyList_Size(list);
-    char *pointers = calloc(*count + 1, sizeof(void *));
+    void **pointers = (void **)calloc(*count + 1, sizeof *pointers);
     if (!pointers)
         return PyErr_NoMemory();
     for (size_t i = 0; i < *count; i++) {
-        if (!unwrap(PyList_GetItem(list, (Py_ssize_t)i), name, pointers + i * sizeof(void *))) {
-            free(pointers);
+        if (!unwrap(PyList_GetItem(list, (Py_ssize_t)i), name, (void *)&pointers[i])) {
+            free((void *)pointers);
             return NULL;
         }
     }
-    return pointers;
+    return (void *)pointers;
 }
 
 static PyObject *transform_wrap(PyObject *module, PyObject *args)

@@ -31,8 +31,10 @@ static bool admit(void)
 
 int python_enter(PyGILState_STATE *gil)
 {
-    if (!admit())
-        return feed_error_set(FEED_ERR_CANCELLED, "the Python interpreter is exiting", 0);
+    if (!admit()) {
+        feed_error_set(FEED_ERR_CANCELLED, "the Python interpreter is exiting", 0);
+        return FEED_ERR_CANCELLED;
+    }
     bool first = !PyGILState_GetThisThreadState();
     *gil = PyGILState_Ensure();
     if (first && !pthread_setspecific(kept_state, PyThreadState_Get()))

@@ -131,6 +131,8 @@ def test_ray_train_ends_with_the_weights_of_ddp_though_a_rank_is_killed(
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # keeps the node's address at 127.0.0.1
             RAY_OVERRIDE_RESOURCES='{"CPU": 2}',
             RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.1",
+            RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S="600",
+            RAY_worker_register_timeout_seconds="600",
             RAY_DEDUP_LOGS="0",
             RAY_worker_niceness="0",  # or a busy machine starves the ranks
         ) as process,
@@ -142,7 +144,8 @@ def test_ray_train_ends_with_the_weights_of_ddp_though_a_rank_is_killed(
             checkpoints.update(tmp_path.glob("fashion/checkpoint_2*"))
             time.sleep(0.01)
         os.kill(rank, signal.SIGKILL)
-        assert int(read_until(process, r"starts after step (\d+)")[1]) % STEPS_IN_AN_EPOCH
+        again = read_until(process, rf"process (?!{rank} )\d+ starts after step (\d+)")
+        assert int(again[1]) % STEPS_IN_AN_EPOCH
         assert read_until(process, r"^weights (\w+)")[1] == unbroken_weights
         process.stdout.read()
         assert process.wait() == 0
