@@ -86,16 +86,17 @@ def test_parts_are_edited_until_compiled_and_belong_to_one_model():
     assert list(model.predict(X)) == [layer.get("name") for layer in model.layers[-2:]]
 
 
-def test_a_callback_may_evaluate_or_fail_the_run():
+def test_a_callback_may_evaluate_end_the_run_or_fail_it():
     model, seen = compiled(), []
 
     def watch(at):
         seen.append((at.kind, at.step))
         if at.kind == "epoch_end":
             assert model.evaluate(DATA).rows == 512 and at.valid is None
+            raise StopIteration
 
     model.set_callback(watch, every=8)
-    assert len(model.run(epochs=1)) == 1
+    assert len(model.run(epochs=5)) == 1
     assert seen == [("step_end", 8), ("step_end", 16), ("epoch_end", 16)]
     model.set_callback(lambda at: 1 / 0)
     with pytest.raises(fl.Error) as caught:
