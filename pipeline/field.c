@@ -70,7 +70,7 @@ int feed_fields_init(feed_fields *fields, const feed_field_opts *opts)
     for (size_t i = 0; !status && i < total; i++) {
         const char *name = i < opts->types.count ? opts->types.items[i].key
                                                  : opts->fill.items[i - opts->types.count].key;
-        if (name && !feed_fields_find(fields, name)->name)
+        if (name && feed_fields_find(fields, name) == &fields->others)
             status = describe_field(&fields->named[fields->count++], opts, name);
     }
     return status;
