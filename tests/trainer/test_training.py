@@ -343,6 +343,18 @@ def test_predict_gives_every_test_row_once(command, tmp_path):
     assert [json.loads(line)["index"] for line in lines] == list(range(5))
 
 
+def test_predict_needs_no_labels_and_mentions_bad_rows(command, tmp_path):
+    (tmp_path / "new.jsonl").write_text('{"x": [1, 2, 3, 4, 5]}\n{"x": \n')
+    source = {"jsonl": {"path": "new.jsonl", "types": {"x": "float32"}, "on_error": "skip"}}
+    model = [{"fully_connected": {"units": 3, "name": "out"}}]
+    spec = write_spec(tmp_path, {"test": [source, {"batch": 4}], "input": "x", "model": model})
+    write_tensors(tmp_path / "first", FIRST)
+    done = command("predict", spec, tmp_path / "first")
+    expected = FIRST["out.weight"] @ np.arange(1, 6) + FIRST["out.bias"]
+    assert json.loads(done.stdout)["output"] == pytest.approx(expected, abs=1e-5)
+    assert "1 skipped" in done.stderr
+
+
 def test_the_mlp_example_learns_and_predicts(command, root, fashion_mnist, tmp_path):
     spec = root / "examples" / "fashion_mlp.yaml"
     figures = command.json("train", spec, "--save", tmp_path / "model")

@@ -1,4 +1,5 @@
 /* feedline predict: a trained model's outputs for the test data, as JSON lines. */
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -104,6 +105,18 @@ static int predict_all(feed_handle model, feed_loader *loader, const char *losse
     return status ? cli_report(status) : cli_complain(EXIT_FAILED, "cannot write the predictions");
 }
 
+/* Lines that are missing, or that are another row's, must not pass unnoticed. */
+static int mention_bad_rows(feed_loader *loader)
+{
+    feed_stats *stats = NULL;
+    int result = cli_report(feed_loader_stats(loader, FEED_SPAN_RUN, &stats));
+    if (!result && stats->skipped + stats->replaced)
+        cli_complain(EXIT_DONE, "bad rows: %" PRId64 " skipped, %" PRId64 " replaced",
+                     stats->skipped, stats->replaced);
+    feed_stats_free(stats);
+    return result;
+}
+
 static int run(const cli_arguments *arguments)
 {
     static const char *const needed[] = {"test", "model", NULL};
@@ -118,6 +131,8 @@ static int run(const cli_arguments *arguments)
         result = cli_report(feed_spec_loader(job.spec, "test", NULL, &loader));
     if (!result)
         result = predict_all(job.model, loader, losses);
+    if (!result)
+        result = mention_bad_rows(loader);
     feed_loader_free(loader);
     feed_free(losses);
     cli_training_close(&job);

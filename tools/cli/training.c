@@ -18,7 +18,8 @@ int cli_training_open(cli_training *job, const char *path, const char *const *ne
         status = feed_model_compile(job->model);
     if (!status && weights)
         status = feed_model_load(job->model, weights);
-    return cli_report(status);
+    /* A run that began now would stop at once, and save over an older checkpoint. */
+    return cli_report(!status && cli_interrupted() ? FEED_ERR_CANCELLED : status);
 }
 
 void cli_training_close(cli_training *job)
