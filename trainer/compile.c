@@ -7,7 +7,7 @@
 #include "trainer/model.h"
 #include "trainer/optimizer.h"
 
-/* Slices of fewer rows than these leave make little of the threads that they cost. */
+/* With more threads, a usual batch leaves each too few rows to be worth its sums. */
 enum { MOST_AUTOMATIC_THREADS = 16 };
 
 /* Layers go by their index in the model. The input that it does not name comes after the last. */

@@ -122,11 +122,17 @@ static void delist(const feed_object *object)
     size_t slot = object->handle % MOST_OBJECTS;
     registry.slots[slot] = NULL;
     registry.lowest_free = FEED_MIN(registry.lowest_free, slot);
-    if (--registry.live == 0) {
-        free(registry.slots);
-        registry.slots = NULL;
-        registry.capacity = 0;
-    }
+    registry.live--;
+}
+
+/* A program that has destroyed all its handles holds no memory of the trainer's. */
+static void free_if_empty(void)
+{
+    if (registry.live)
+        return;
+    free(registry.slots);
+    registry.slots = NULL;
+    registry.capacity = 0;
 }
 
 /* Without the registry, since it joins threads and calls users' destructors. */
@@ -243,6 +249,7 @@ int feed_handle_destroy(feed_handle handle)
         status = feed_object_await(handle, FEED_ANY_KIND, &object, &model);
     if (!status) {
         delist(object);
+        free_if_empty();
         feed_registry_wake();
     }
     if (!feed_registry_unlock(status))

@@ -173,7 +173,7 @@ void feed_score_sums_add(feed_score_sums *sum, feed_score_sums more);
 
 /* run.c */
 int feed_run_options(const feed_model *model, const char *options, feed_config *run);
-int feed_model_train(feed_model *model, const feed_model_opts *run);
+int feed_model_train(feed_model *model, const feed_model_opts *opts);
 
 /* checkpoint.c. Resuming changes the model and `loader` only if all of the file fits. */
 int feed_checkpoint_write(const feed_model *model, const char *path);

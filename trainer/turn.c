@@ -84,17 +84,18 @@ int feed_turn_take(feed_handle handle, unsigned rules, feed_turn *turn)
     int status = await(handle, FEED_KIND_MODEL, rules, &object, &model);
     if (!status && rules & FEED_NEEDS_COMPILED && !model->graph)
         status = feed_fail(FEED_ERR_STATE, "the model is not compiled yet");
-    if (status)
-        return feed_registry_unlock(status);
-    *turn = (feed_turn){model, .nested = model->held};
-    if (!model->training)
-        model->stop = false;
-    seize(model);
-    if (rules & FEED_BEGINS_RUN) {
+    if (!status) {
+        *turn = (feed_turn){model, .nested = model->held};
+        if (!model->training)
+            model->stop = false;
+        seize(model);
+    }
+    if (!status && rules & FEED_BEGINS_RUN) {
         model->training = true;
         feed_registry_wake();
     }
-    return feed_registry_unlock(FEED_OK);
+    feed_registry_unlock(status);
+    return status;
 }
 
 static void let_go(feed_turn turn)
