@@ -54,7 +54,7 @@ int feed_view_crop_beyond(feed_view *view, feed_box box, feed_border border, con
         feed_view_crop(view, box);
         return FEED_OK;
     }
-    double pixel[FEED_IMAGE_MAX_CHANNELS]; /* room for any type */
+    double pixel[FEED_IMAGE_MAX_CHANNELS] = {0}; /* room for any type */
     int status = feed_view_check_size(box.height, box.width);
     if (!status)
         status = make_fill(&view->source.image, fill, fill_count, pixel);
