@@ -315,6 +315,36 @@ def test_a_killed_run_resumes_to_the_same_weights(command, tmp_path, long_run, s
     assert "is complete" in command(*words).stdout
 
 
+def counting_spec(folder, **keys):
+    return write_spec(
+        folder,
+        {
+            "train": [{"range": 4}, {"batch": 2}],
+            "input": "index",
+            "target": "index",
+            "loss": "mse",
+            "model": [{"fully_connected": 1}],
+            "optimizer": "adam",
+        }
+        | keys,
+    )
+
+
+@pytest.mark.parametrize("stage", ["compiling", "the test"])
+def test_ctrl_c_is_heeded_outside_of_the_run_too(command, tmp_path, stage):
+    no_row_in_sight = [{"filter": {"column": "index", "max": -1}}] if stage == "compiling" else []
+    spec = counting_spec(tmp_path, test=[{"range": 10**12}, *no_row_in_sight, {"batch": 2}])
+    with subprocess.Popen([command.path, "train", spec], stdout=subprocess.PIPE) as process:
+        try:
+            if stage == "the test":
+                next(line for line in process.stdout if line.startswith(b"epoch 1/1"))
+            time.sleep(0.5)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+        finally:
+            process.kill()
+
+
 def test_a_wrong_spec_is_refused_with_its_line(command, tmp_path):
     spec = tmp_path / "spec.yaml"
     start = "train: [{range: 4}, {batch: 2}]\ninput: index\ntarget: index\n"

@@ -1,6 +1,7 @@
 /* The feedline command: chooses the subcommand and runs it. */
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "cli.h"
@@ -15,13 +16,13 @@ const cli_command *const cli_commands[] = {
 #include "commands.inc" // NOLINT(readability-duplicate-include)
     NULL};
 
-static volatile sig_atomic_t interrupted;
+static atomic_bool interrupted; /* which has no lock, so a handler may set it */
 
 static void note_interrupt(int signal)
 {
     if (interrupted)
         terminal_die(signal);
-    interrupted = 1;
+    interrupted = true;
 }
 
 bool cli_interrupted(void)

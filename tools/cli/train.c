@@ -19,8 +19,6 @@ static const cli_flag train_flags[] = {
     {0},
 };
 
-enum { POLL_MS = 50 };
-
 typedef struct {
     cli_progress bar;
     json_t *epochs; /* with --json */
@@ -103,13 +101,11 @@ static int write_options(const cli_arguments *arguments, char **options)
     return fclose(text) && !result ? cli_complain(EXIT_FAILED, "out of memory") : result;
 }
 
-static int train(feed_handle model, report *out)
+static int train(feed_handle model, bool from_weights, report *out)
 {
     int status = feed_model_set_monitor(model, (feed_monitor){watch, out, .every = 1});
-    if (!status && !(status = feed_model_start(model, NULL, NULL, NULL, NULL)))
-        while ((status = feed_model_wait(model, POLL_MS)) == FEED_ERR_TIMEOUT)
-            if (cli_interrupted())
-                feed_model_stop(model);
+    if (!status)
+        status = feed_model_run(model, NULL);
     cli_progress_clear(&out->bar);
     if (status != FEED_ERR_CANCELLED)
         return status < 0 && cli_interrupted()
@@ -117,7 +113,8 @@ static int train(feed_handle model, report *out)
                    : cli_report(status);
     char *path = NULL;
     if (!feed_handle_get(model, "save", &path) && *path)
-        cli_complain(0, "interrupted; to go on, add --resume %s", path);
+        cli_complain(0, "interrupted; to go on, add --resume %s%s", path,
+                     from_weights ? " in place of --weights" : "");
     else
         cli_complain(0, "interrupted; nothing was saved, since there was no --save");
     feed_free(path);
@@ -167,7 +164,10 @@ static int print_outcome(feed_handle model, bool has_test, const report *out)
     int status = feed_model_stats(model, &stats);
     int result = cli_report(status);
     if (!result && has_test && feed_model_evaluate(model, NULL, NULL, &test))
-        result = cli_complain(EXIT_FAILED, "the test data: %s", feed_error_message());
+        result = cli_interrupted()
+                     ? cli_complain(EXIT_INTERRUPTED,
+                                    "interrupted in the test, after training had ended")
+                     : cli_complain(EXIT_FAILED, "the test data: %s", feed_error_message());
     if (!result)
         result = (out->epochs ? print_json : print_table)(out, &test, stats);
     feed_stats_free(stats);
@@ -200,7 +200,8 @@ static int run(const cli_arguments *arguments)
         result = print_summary(job.model, only_summary);
     if (!result && json && !(out.epochs = json_array()))
         result = cli_complain(EXIT_FAILED, "out of memory");
-    if (!result && !only_summary && !(result = train(job.model, &out)))
+    if (!result && !only_summary &&
+        !(result = train(job.model, cli_value(arguments, "weights"), &out)))
         result = print_outcome(job.model, feed_spec_has(job.spec, "test"), &out);
     cli_training_close(&job);
     json_decref(out.epochs);

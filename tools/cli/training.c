@@ -1,6 +1,19 @@
 #include "training.h"
 
 #include <stdlib.h>
+#include <time.h>
+
+enum { POLL_NS = 20 * 1000 * 1000 };
+
+/* A signal's handler may not call the library, and a stop does nothing between two calls. */
+static void *watch_for_interrupt(void *user)
+{
+    cli_training *job = user;
+    for (; job->watching; nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL))
+        if (cli_interrupted())
+            feed_model_stop(job->model);
+    return NULL;
+}
 
 int cli_training_open(cli_training *job, const char *path, const char *const *needed,
                       const char *options, unsigned roles, const char *weights)
@@ -14,8 +27,14 @@ int cli_training_open(cli_training *job, const char *path, const char *const *ne
                                 *needed);
     if (!status)
         status = feed_spec_model(job->spec, options, roles, &job->model);
-    if (!status)
-        status = feed_model_compile(job->model);
+    if (status)
+        return cli_report(status);
+    job->watching = true;
+    if (pthread_create(&job->watcher, NULL, watch_for_interrupt, job)) {
+        job->watching = false;
+        return cli_complain(EXIT_FAILED, "cannot start a thread");
+    }
+    status = feed_model_compile(job->model);
     if (!status && weights)
         status = feed_model_load(job->model, weights);
     /* A run that began now would stop at once, and save over an older checkpoint. */
@@ -24,6 +43,8 @@ int cli_training_open(cli_training *job, const char *path, const char *const *ne
 
 void cli_training_close(cli_training *job)
 {
+    if (atomic_exchange(&job->watching, false))
+        pthread_join(job->watcher, NULL);
     if (job->model)
         feed_handle_destroy(job->model);
     feed_spec_free(job->spec);

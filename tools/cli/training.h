@@ -2,16 +2,22 @@
 #ifndef FEED_TOOLS_TRAINING_H
 #define FEED_TOOLS_TRAINING_H
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "cli.h"
 
 typedef struct {
     feed_spec *spec;
     feed_handle model;
+    pthread_t watcher;
+    atomic_bool watching;
 } cli_training;
 
 /* Reads a spec that must have the keys `needed`, which end with NULL; compiles its model, as
  * feed_spec_model() builds it; and loads `weights` unless that is NULL. Returns an exit status. The
- * job starts as zeros, and needs closing after a failure too. */
+ * job starts as zeros, and needs closing after a failure too. Until then, Ctrl-C stops whatever the
+ * model is doing. */
 int cli_training_open(cli_training *job, const char *path, const char *const *needed,
                       const char *options, unsigned roles, const char *weights);
 void cli_training_close(cli_training *job);
