@@ -1,6 +1,9 @@
 """feedline train and predict: against PyTorch, under signals, and on the examples."""
 
 import json
+import os
+import pty
+import re
 import signal
 import struct
 import subprocess
@@ -343,6 +346,24 @@ def test_ctrl_c_is_heeded_outside_of_the_run_too(command, tmp_path, stage):
             assert process.wait(30) == 130
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize(
+    ("terminal", "more", "expected"),
+    [
+        ("xterm", [], r".*epoch 1/1  █{10}░{10}  1/2  \d+:\d\d left  loss \d.*\r\x1b\[K\."),
+        ("xterm", [{"filter": {"column": "index", "min": 1}}], r".*epoch 1/1  1 in \d.*  loss .*"),
+        ("dumb", [], r"\."),
+    ],
+)
+def test_a_terminal_shows_progress_if_it_can(command, tmp_path, terminal, more, expected):
+    spec = counting_spec(tmp_path, train=[{"range": 4}, *more, {"batch": 2}])
+    screen, line = pty.openpty()
+    subprocess.check_output([command.path, "train", spec], stderr=line, env=os.environ | {"TERM": terminal})
+    os.write(line, b".\n")
+    os.close(line)
+    with open(screen, "rb") as shown:
+        assert re.fullmatch(expected, shown.readline().decode().rstrip())
 
 
 def test_a_wrong_spec_is_refused_with_its_line(command, tmp_path):

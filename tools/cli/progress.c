@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <unistd.h>
+
+#include "terminal.h"
 
 #define REDRAW_SECONDS 0.1
 
@@ -14,7 +15,7 @@ void print_bar(FILE *to, int width, double share)
 
 static void print_time(FILE *to, double seconds)
 {
-    long whole = lround(fmin(seconds, 1e9));
+    long whole = lround(fmax(0, fmin(seconds, 1e9)));
     if (whole >= 3600)
         fprintf(to, "%ld:%02ld:%02ld", whole / 3600, whole / 60 % 60, whole % 60);
     else
@@ -49,7 +50,7 @@ void cli_progress_show(cli_progress *bar, const char *label, int64_t done, int64
     if (now - bar->drawn < REDRAW_SECONDS)
         return;
     bar->drawn = now;
-    if (!isatty(STDERR_FILENO))
+    if (!terminal_is_ours())
         return;
     char line[1024] = "";
     FILE *text = fmemopen(line, sizeof line - 1, "w");
@@ -63,7 +64,7 @@ void cli_progress_show(cli_progress *bar, const char *label, int64_t done, int64
 
 void cli_progress_clear(cli_progress *bar)
 {
-    if (bar->drawn > 0 && isatty(STDERR_FILENO))
+    if (bar->drawn > 0 && terminal_is_ours())
         fputs("\r\033[K", stderr);
     *bar = (cli_progress){0};
 }
