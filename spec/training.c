@@ -50,7 +50,7 @@ static int add_part(const feed_spec *spec, const feed_node *node, feed_kind kind
         return status;
     feed_handle part = 0;
     feed_text place = {0};
-    feed_text_add(&place, "%s:%zu", spec->name, node->start_mark.line + 1);
+    feed_text_add(&place, "%s, line %zu", spec->name, node->start_mark.line + 1);
     status = place.failed ? feed_fail_nomem() : feed_object_create(call.entry, call.options, &part);
     if (!status && !(status = feed_object_set_place(part, place.data)))
         status = attach(owner, part);

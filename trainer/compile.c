@@ -238,9 +238,11 @@ int feed_model_compile(feed_handle model)
                                    feed_fail(FEED_ERR_STATE, "the model is compiled already"));
     feed_graph *graph = calloc(1, sizeof *graph);
     status = graph ? compile(turn.model, graph) : feed_fail_nomem();
-    if (status)
+    if (status) {
         feed_graph_free(graph);
-    else
+    } else {
+        graph->compiled = true;
         turn.model->graph = graph;
+    }
     return feed_turn_give_back(turn, status);
 }

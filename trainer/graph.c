@@ -202,6 +202,11 @@ static int count_slices(const feed_graph *graph, size_t rows)
     return (int)fmax(1, fmin((double)most, cost / LEAST_SLICE_COST));
 }
 
+static int misfit(const feed_graph *graph)
+{
+    return graph->compiled ? FEED_ERR_DATA : FEED_ERR_INVALID;
+}
+
 static int read_targets(const feed_graph *graph, const feed_output *output, const feed_row *batch)
 {
     if (!output->target) {
@@ -217,19 +222,20 @@ static int read_targets(const feed_graph *graph, const feed_output *output, cons
     }
     const feed_value *column = NULL;
     if (find_column(batch, output->target, &column))
-        return feed_fail_at(FEED_ERR_DATA, "the model's target");
+        return feed_fail_at(misfit(graph), "the model's target");
     if (feed_type_is_string(column->type))
-        return feed_fail(FEED_ERR_DATA,
+        return feed_fail(misfit(graph),
                          "the target '%s' is %s; turn it into numbers in the "
                          "pipeline, with lookup or the source's types",
                          output->target, feed_value_describe(column).text);
-    return output->def->read(output, batch, column);
+    int status = output->def->read(output, batch, column);
+    return status == FEED_ERR_INVALID ? misfit(graph) : status;
 }
 
 int feed_graph_bind(feed_graph *graph, const feed_row *batch, feed_purpose purpose, uint64_t key)
 {
     if (feed_graph_plan(graph, batch))
-        return FEED_ERR_DATA;
+        return misfit(graph);
     feed_batch_pass *pass = &graph->pass;
     pass->rows = (size_t)batch->batch_size;
     pass->slices = count_slices(graph, pass->rows);

@@ -28,6 +28,7 @@ typedef struct {
     feed_tensor **tensors; /* of all nodes */
     size_t tensor_count;
     size_t trained_numbers;
+    bool compiled;
     bool has_gradients; /* which no optimizer has taken and zeroed */
 
     feed_team *team;
@@ -48,8 +49,9 @@ int feed_graph_plan(feed_graph *graph, const feed_row *batch);
 /* Once, after the first plan: makes the weights and the team. */
 int feed_graph_equip(feed_graph *graph, uint64_t seed, int threads);
 
-/* Gets everything ready for one batch, which must last until the pass is over. What does not fit is
- * FEED_ERR_DATA. */
+/* Gets everything ready for one batch, which must last until the pass is over. A wrong value is
+ * FEED_ERR_DATA. So is a wrong column or shape once the graph is compiled; until then that is the
+ * model's fault, and FEED_ERR_INVALID. */
 int feed_graph_bind(feed_graph *graph, const feed_row *batch, feed_purpose purpose, uint64_t key);
 
 /* Runs the batch forward and, in training, back to the tensors' gradients. */

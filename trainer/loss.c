@@ -11,10 +11,10 @@
 
 static int fail_shape(const feed_output *output, const feed_value *column, const char *needed)
 {
-    return feed_fail(FEED_ERR_DATA, "%s needs %s; %s gives rows of %s, and the target '%s' is %s",
-                     output->def->entry.name, needed, output->node->name,
-                     feed_shape_text(&output->node->shape), output->target,
-                     feed_value_describe(column).text);
+    return feed_fail(
+        FEED_ERR_INVALID, "%s needs %s; %s gives rows of %s, and the target '%s' is %s",
+        output->def->entry.name, needed, output->node->name, feed_shape_text(&output->node->shape),
+        output->target, feed_value_describe(column).text);
 }
 
 static int blame_row(const feed_row *batch, size_t row)

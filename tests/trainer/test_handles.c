@@ -129,7 +129,8 @@ static void compiling_says_what_does_not_fit(void **state)
         const char *message;
     } cases[] = {
         {"model:\n- conv2d: 2\n- fully_connected: 3", FEED_ERR_INVALID,
-         "the spec:3: layer fully_connected_1: conv2d_1 gives images of [2, 4, 3]; put flatten"},
+         "the spec, line 3: layer fully_connected_1: conv2d_1 gives images of [2, 4, 3]; put "
+         "flatten"},
         {"model: [flatten, {conv2d: 2}]", FEED_ERR_INVALID, "it needs images"},
         {"model: [{max_pool2d: 6}]", FEED_ERR_INVALID, "6x6 is larger than the 6x5 image"},
         {"model: [fully_connected]", FEED_ERR_INVALID, "needs the option 'units'"},
@@ -142,12 +143,13 @@ static void compiling_says_what_does_not_fit(void **state)
         {"input: pixels\nmodel: [flatten]", FEED_ERR_INVALID, "pixels"},
         {"model: [{input: {shape: [3, 6, 5]}}, flatten]", FEED_ERR_INVALID,
          "rows of 'image' are [2, 6, 5]"},
-        {"target: class\nmodel: [flatten]", FEED_ERR_DATA, "the training data: the model's target"},
-        {"target: wanted\nmodel: [flatten, {fully_connected: 3}]", FEED_ERR_DATA,
+        {"target: class\nmodel: [flatten]", FEED_ERR_INVALID,
+         "the training data: the model's target"},
+        {"target: wanted\nmodel: [flatten, {fully_connected: 3}]", FEED_ERR_INVALID,
          "a class number, or a share"},
         {"model: [flatten, {fully_connected: 2}]", FEED_ERR_DATA,
          "'label' is 2, and fully_connected_1 has the classes 0 to 1"},
-        {"loss: mse\nmodel: [flatten]", FEED_ERR_DATA, "targets of the output's shape"},
+        {"loss: mse\nmodel: [flatten]", FEED_ERR_INVALID, "targets of the output's shape"},
         {"model: [flatten, {flatten: {inputs: image}}]", FEED_ERR_INVALID,
          "are: flatten_1, flatten_2"},
         {"input: ids\nmodel: [{embedding: {vocabulary: 2, features: 3}}, global_avg_pool]",
@@ -166,7 +168,7 @@ static void every_dataset_is_checked_and_a_model_can_be_mended(void **state)
 {
     feed_handle model = draft(LINEAR_SPEC);
     give_dataset(model, FEED_VALID, toy_rows(NULL));
-    assert_fails(feed_model_compile(model), FEED_ERR_DATA,
+    assert_fails(feed_model_compile(model), FEED_ERR_INVALID,
                  "the validation data: a model reads batches");
     give_dataset(model, FEED_VALID, apply(toy_batches(), "repeat", NULL));
     assert_fails(feed_model_compile(model), FEED_ERR_INVALID, "never ends");

@@ -371,7 +371,7 @@ def test_a_wrong_spec_is_refused_with_its_line(command, tmp_path):
     start = "train: [{range: 4}, {batch: 2}]\ninput: index\ntarget: index\n"
     spec.write_text(start + "optimizer: adam\nmodel:\n  - flatten\n  - max_pool2d: 2\n")
     assert (
-        "spec.yaml:7: layer max_pool2d_1: it needs images"
+        "spec.yaml, line 7: layer max_pool2d_1: it needs images"
         in command("train", spec, status=2).stderr
     )
     spec.write_text(start + "model: [flatten]\n")
