@@ -131,6 +131,7 @@ struct feed_vertex {
     const char *column;
     const feed_value *value, *lengths;
     bool channels_last;
+    bool one_number; /* in each row, so that the column may have no axis but the batch */
 };
 
 /* One batch on its way through a graph. */

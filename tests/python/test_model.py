@@ -57,6 +57,19 @@ def test_it_learns_predicts_saves_and_loads(tmp_path):
     np.testing.assert_array_equal(other.predict({"x": X, "note": ["a"] * 512}), logits)
 
 
+def test_a_row_of_ids_is_not_taken_for_a_batch_of_single_ids():
+    ids = np.array([[1, 2, 3], [3, 2, 0]])
+    model = fl.Model(
+        [layers.embedding(4, features=2), layers.global_avg_pool()],
+        train=fl.arrays({"ids": ids, "label": Y[:2]}).batch(2),
+        input="ids",
+    )
+    model.compile()
+    with pytest.raises(fl.Error, match="must be the batch, also for one row"):
+        model.predict(ids[0])
+    assert model.predict(ids[:1]).shape == model.predict(ids[:1, :1]).shape == (1, 2)
+
+
 def test_a_spec_gives_the_model_that_the_command_trains(tmp_path, command):
     fl.arrays({"x": X, "label": Y}).save(tmp_path / "rows.feed")
     spec = tmp_path / "job.yaml"

@@ -62,6 +62,13 @@ static int plan(feed_vertex *node)
                          "the model is compiled for rows like %s, and those of '%s' "
                          "are %s; the first axis of a column must be the batch",
                          feed_shape_text(&node->shape), node->column, feed_shape_text(&shape));
+    if (first_batch)
+        node->one_number = shape.rank == 1 && shape.dims[0] == 1 && !node->lengths;
+    else if (node->value && node->value->rank == 1 && !node->one_number)
+        return feed_fail(FEED_ERR_INVALID,
+                         "the model is compiled for a list in each row, and '%s' is %s; the first "
+                         "axis of a column must be the batch, also for one row",
+                         node->column, feed_value_describe(node->value).text);
     if (first_batch && shape.rank == 3)
         node->channels_last = opts->layout == CHANNELS_LAST ||
                               (opts->layout != CHANNELS_FIRST && shape.dims[2] <= FEW_CHANNELS &&
