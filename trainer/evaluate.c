@@ -71,10 +71,15 @@ int feed_model_score(feed_model *model, feed_dataset *dataset, const char *optio
             feed_error_place("batch %" PRId64, number);
         feed_row_free(batch);
     }
+    feed_stats *stats = NULL;
+    if (status == FEED_END && !(status = feed_loader_stats(loader, FEED_SPAN_RUN, &stats))) {
+        *score = feed_score_of(model->graph, tally);
+        score->bad_rows = stats->skipped + stats->replaced;
+    }
+    feed_stats_free(stats);
     feed_loader_free(loader);
-    if (status != FEED_END)
+    if (status)
         return status;
-    *score = feed_score_of(model->graph, tally);
     return tally.rows ? FEED_OK : feed_fail(FEED_ERR_DATA, "the dataset has no batch");
 }
 

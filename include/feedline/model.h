@@ -102,14 +102,15 @@ FEED_API int feed_model_compile(feed_handle model);
  * it adds each layer's inputs, options and tensors. The model must be compiled. */
 FEED_API int feed_model_summary(feed_handle model, bool detailed, char **text);
 
-/* Only the library makes these two structs, so each may gain fields at the end. A figure that does
- * not apply is NaN. */
+/* A figure that does not apply is NaN. */
 typedef struct feed_score {
     double loss;     /* the mean over the rows, summed over the outputs */
     double accuracy; /* from 0 to 1, of the first output whose loss is cross_entropy */
     int64_t rows;
+    int64_t bad_rows; /* skipped or replaced in scoring; feed_model_stats() has those of training */
 } feed_score;
 
+/* Only the library makes this, so it may gain fields at the end. */
 typedef struct feed_progress {
     feed_event_kind kind;  /* FEED_STEP_END or FEED_EPOCH_END */
     int64_t epoch, epochs; /* of this run, counted from 1 */

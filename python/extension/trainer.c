@@ -224,7 +224,8 @@ static PyObject *model_summary(PyObject *module, PyObject *args)
 
 static PyObject *score_to_python(const feed_score *score)
 {
-    return Py_BuildValue("ddL", score->loss, score->accuracy, (long long)score->rows);
+    return Py_BuildValue("ddLL", score->loss, score->accuracy, (long long)score->rows,
+                         (long long)score->bad_rows);
 }
 
 /* The function gives whether to go on. */

@@ -34,6 +34,8 @@ class Score(NamedTuple):
     loss: float
     accuracy: float
     rows: int
+    bad_rows: int
+    """Skipped or replaced in scoring. `Model.stats` has those of training."""
 
 
 class Progress(NamedTuple):

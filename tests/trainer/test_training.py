@@ -406,6 +406,13 @@ def test_predict_needs_no_labels_and_mentions_bad_rows(command, tmp_path):
     assert "1 skipped" in done.stderr
 
 
+def test_a_score_that_leaves_out_bad_rows_says_so(command, tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"index": 1}\n{"index": \n{"index": 2}\n')
+    rows = [{"jsonl": {"path": "rows.jsonl", "on_error": "skip"}}, {"batch": 2}]
+    done = command("train", counting_spec(tmp_path, valid=rows, test=rows, epochs=2))
+    assert re.findall(r"bad rows in the (\w+) data: 1 ", done.stderr) == ["validation", "test"]
+
+
 def test_the_mlp_example_learns_and_predicts(command, root, fashion_mnist, tmp_path):
     spec = root / "examples" / "fashion_mlp.yaml"
     figures = command.json("train", spec, "--save", tmp_path / "model")

@@ -37,8 +37,19 @@ static void print_score(const char *prefix, const feed_score *score)
         printf("  %saccuracy %.2f%%", prefix, 100 * score->accuracy);
 }
 
+static void mention_bad_rows(const char *data, const feed_score *score)
+{
+    if (score->bad_rows)
+        cli_complain(EXIT_DONE,
+                     "bad rows in the %s data: %" PRId64
+                     " skipped or replaced; feedline check lists them",
+                     data, score->bad_rows);
+}
+
 static int note_epoch(report *out, const feed_progress *now)
 {
+    if (!out->last_epoch)
+        mention_bad_rows("validation", &now->valid);
     out->last_epoch = now->epoch;
     out->planned_epochs = now->epochs;
     if (out->epochs) {
@@ -168,6 +179,7 @@ static int print_outcome(feed_handle model, bool has_test, const report *out)
                      ? cli_complain(EXIT_INTERRUPTED,
                                     "interrupted in the test, after training had ended")
                      : cli_complain(EXIT_FAILED, "the test data: %s", feed_error_message());
+    mention_bad_rows("test", &test);
     if (!result)
         result = (out->epochs ? print_json : print_table)(out, &test, stats);
     feed_stats_free(stats);
