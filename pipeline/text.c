@@ -116,12 +116,22 @@ static size_t edit_distance(const char *a, const char *b)
     return row[width];
 }
 
+static bool are_initials(const char *typed, const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if ((at == name || at[-1] == '_') && *at != *typed++)
+            return false;
+    return !*typed;
+}
+
 void feed_nearest_offer(feed_nearest *nearest, const char *known)
 {
     size_t distance = 2 * edit_distance(nearest->typed, known);
     /* One name inside the other ("num_workers") is a better guess than its distance says. */
     if (strstr(known, nearest->typed) || (strlen(known) > 2 && strstr(nearest->typed, known)))
         distance = FEED_MIN(distance, 3 + distance / 8);
+    if (strchr(known, '_') && are_initials(nearest->typed, known)) /* "lr" */
+        distance = FEED_MIN(distance, 3);
     if (!nearest->best || distance < nearest->distance) {
         nearest->best = known;
         nearest->distance = distance;

@@ -25,6 +25,8 @@ static void a_bad_handle_is_an_error(void **state)
     assert_fails(feed_model_run(layer, NULL), FEED_ERR_INVALID, "of the kind layer");
     assert_fails(feed_model_set_optimizer(model, layer), FEED_ERR_INVALID, "kind optimizer");
     assert_fails(feed_layer_create("conv2", NULL, &gone), FEED_ERR_INVALID, "nearest is 'conv2d'");
+    assert_fails(feed_optimizer_create("adam", "lr=1", &gone), FEED_ERR_INVALID,
+                 "nearest is 'learning_rate'");
     assert_fails(feed_model_create("loss=mes", &gone), FEED_ERR_INVALID, "nearest is 'mse'");
     assert_ok(feed_handle_destroy(layer));
     assert_ok(feed_handle_destroy(model));
