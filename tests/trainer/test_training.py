@@ -359,7 +359,9 @@ def test_ctrl_c_is_heeded_outside_of_the_run_too(command, tmp_path, stage):
 def test_a_terminal_shows_progress_if_it_can(command, tmp_path, terminal, more, expected):
     spec = counting_spec(tmp_path, train=[{"range": 4}, *more, {"batch": 2}])
     screen, line = pty.openpty()
-    subprocess.check_output([command.path, "train", spec], stderr=line, env=os.environ | {"TERM": terminal})
+    subprocess.check_output(
+        [command.path, "train", spec], stderr=line, env=os.environ | {"TERM": terminal}
+    )
     os.write(line, b".\n")
     os.close(line)
     with open(screen, "rb") as shown:
