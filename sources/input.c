@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <iconv.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -14,6 +15,9 @@
 
 #include "pipeline/array.h"
 #include "pipeline/file.h"
+
+#define GZIP_SIGNATURE "\x1f\x8b\x08"
+#define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
 
 enum {
     STAGING_SIZE = 64 << 10,
@@ -98,6 +102,18 @@ static int refuse_other_packing(const char *path, const uint8_t *start)
     return FEED_OK;
 }
 
+/* True if the name promises what the first bytes all but are: the signature is cut, down to
+ * nothing, or has one wrong byte. The name alone proves nothing, since browsers unpack a file and
+ * keep it. */
+static bool lost_signature(const char *path, const char *pattern, const char *signature,
+                           const uint8_t *start, size_t size)
+{
+    size_t length = strlen(signature), wrong = size < length;
+    for (size_t i = 0; i < FEED_MIN(size, length); i++)
+        wrong += start[i] != (uint8_t)signature[i];
+    return wrong <= 1 && !fnmatch(pattern, path, FNM_CASEFOLD);
+}
+
 static int open_packing(feed_input *input, feed_input_settings settings)
 {
     uint8_t start[SIGNATURE_SIZE] = {0};
@@ -105,11 +121,13 @@ static int open_packing(feed_input *input, feed_input_settings settings)
     int status = feed_file_read_at(input->descriptor, input->path, start, size, 0);
     if (status || (settings.is_plain && settings.is_plain(start, size)))
         return status;
-    if (!memcmp(start, "\x1f\x8b\x08", 3) && start[3] < 0x20) {
+    if ((!memcmp(start, GZIP_SIGNATURE, 3) && start[3] < 0x20) ||
+        lost_signature(input->path, "*[.t]gz", GZIP_SIGNATURE, start, size)) {
         if (inflateInit2(&input->gzip, GZIP_WINDOW) != Z_OK)
             return feed_fail_nomem();
         input->packing = GZIP;
-    } else if (!memcmp(start, "\x28\xb5\x2f\xfd", 4) ||
+    } else if (!memcmp(start, ZSTD_SIGNATURE, 4) ||
+               lost_signature(input->path, "*[.t]zst", ZSTD_SIGNATURE, start, size) ||
                (start[0] >> 4 == 5 && !memcmp(start + 1, "\x2a\x4d\x18", 3))) {
         input->zstd = ZSTD_createDCtx();
         if (!input->zstd)
@@ -119,6 +137,7 @@ static int open_packing(feed_input *input, feed_input_settings settings)
     } else {
         return refuse_other_packing(input->path, start);
     }
+    input->in_frame = true;
     return allocate(&input->packed);
 }
 

@@ -127,6 +127,29 @@ static void a_cut_file_gives_its_whole_rows_and_one_bad_row(void **state)
     }
 }
 
+static void a_file_cut_at_any_length_or_without_its_signature_is_damaged(void **state)
+{
+    for (int zstd = 0; zstd < 2; zstd++) {
+        const char *name = zstd ? "cut.zst" : "cut.GZ";
+        feed_text file = {0};
+        (zstd ? add_zstd : add_gzip)(&file, "a\nb\n", 4);
+        for (size_t size = 0; size < file.size; size++) {
+            write_scratch(name, file.data, size);
+            assert_contains(read_source("text", name), "cut short");
+            assert_contains(read_source("csv", name), "cut short");
+        }
+        for (size_t i = 0; i < 4; i++) {
+            file.data[i] ^= 0x40;
+            write_scratch(name, file.data, file.size);
+            assert_contains(read_source("text", name), "data is damaged");
+            file.data[i] ^= 0x40;
+        }
+        feed_text_free(&file);
+        write_text(name, "a");
+        assert_string_equal(read_source("text", name), "text='a'");
+    }
+}
+
 enum { ROWS_IN_FILE = 7, MOST_FILES = 5 };
 
 static void ranks_get_each_row_once_with_its_own_draws(void **state)
@@ -253,6 +276,7 @@ int main(void)
         cmocka_unit_test(other_encodings_are_named_and_never_guessed),
         cmocka_unit_test(records_cross_blocks_members_and_files),
         cmocka_unit_test(a_cut_file_gives_its_whole_rows_and_one_bad_row),
+        cmocka_unit_test(a_file_cut_at_any_length_or_without_its_signature_is_damaged),
         cmocka_unit_test(ranks_get_each_row_once_with_its_own_draws),
         cmocka_unit_test(zipped_streams_stay_aligned_on_ranks),
         cmocka_unit_test(shuffle_orders_the_files_anew_in_each_epoch),
