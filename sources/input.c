@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <zlib.h>
@@ -61,7 +62,10 @@ static int allocate(staging *bytes)
 
 static int open_converter(const char *encoding, iconv_t *out)
 {
-    *out = iconv_open("UTF-8", encoding);
+    /* iconv's own Shift JIS turns each backslash into a yen sign, which spoils JSON and paths. */
+    bool japanese =
+        !fnmatch("shift[-_]jis", encoding, FNM_CASEFOLD) || !strcasecmp(encoding, "sjis");
+    *out = iconv_open("UTF-8", japanese ? "CP932" : encoding);
     if ((intptr_t)*out != -1)
         return FEED_OK;
     if (errno == ENOMEM)
@@ -285,6 +289,10 @@ static int convert(feed_input *input)
         if (!status && !got && left)
             return feed_fail(FEED_ERR_BAD_ROW, "the text is not valid %s; is `encoding` right?",
                              input->encoding);
+        if (!status && !got) { /* some encodings hold a letter back, in case an accent follows */
+            iconv(input->converter, NULL, NULL, &to, &room);
+            converted->end = STAGING_SIZE - room;
+        }
         if (status || !got)
             return status;
     }

@@ -22,6 +22,8 @@ static void other_encodings_are_named_and_never_guessed(void **state)
                     "(file, line 2): byte 4 of the line (0xe9) is not UTF-8");
     assert_string_equal(text("caf\xe9 \x80\n", "encoding=cp1252"), "text='café €'");
     assert_contains(text("a\n\x81\n", "encoding=cp1252"), "text='a' ! text: row 1 (file, line 2)");
+    assert_string_equal(text("abc", "encoding=cp1258"), "text='abc'");
+    assert_string_equal(text("\x82\xa0\\n~", "encoding=Shift_JIS"), "text='あ\\n~'");
     assert_contains(text("a", "encoding=klingon"), "'klingon' is not known");
     write_scratch("wide",
                   "\xff\xfe"
