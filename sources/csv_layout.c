@@ -173,20 +173,37 @@ static bool is_number(const char *text)
            isdigit((unsigned char)text[strlen(text) - 1]) && *text != 'e' && *text != 'E';
 }
 
+/* The first row is the header if it is `names`, and data if it has none of them. */
+static int compare_with_names(const feed_texts *names, const feed_csv_layout *layout, bool *header)
+{
+    for (size_t i = 0; i < FEED_MIN(names->count, layout->width); i++)
+        *header &= !strcasecmp(layout->columns[i].name, names->items[i]);
+    for (size_t i = 0; !*header && i < layout->width; i++) {
+        const char *field = layout->columns[i].name;
+        for (size_t j = 0; !is_number(field) && j < names->count; j++)
+            if (!strcasecmp(field, names->items[j]))
+                return feed_fail(
+                    FEED_ERR_DATA,
+                    "it holds '%.60s', which is one of `names`, so it may be a header; "
+                    "set `header: true` to replace it, or `header: false`",
+                    field);
+    }
+    return FEED_OK;
+}
+
 static int decide_header(const feed_csv_wishes *wishes, const feed_csv_layout *layout, bool *header)
 {
-    const feed_texts *names = wishes->names;
     *header = wishes->header != false;
-    for (size_t i = 0; wishes->header == FEED_UNSET && i < layout->width; i++) {
-        const char *field = layout->columns[i].name;
-        if (names->count)
-            *header &= i >= names->count || !strcasecmp(field, names->items[i]);
-        else if (is_number(field))
+    if (wishes->header != FEED_UNSET)
+        return FEED_OK;
+    if (wishes->names->count)
+        return compare_with_names(wishes->names, layout, header);
+    for (size_t i = 0; i < layout->width; i++)
+        if (is_number(layout->columns[i].name))
             return feed_fail(FEED_ERR_DATA,
                              "it holds the number %.60s, so it may be data and not names; set "
                              "`header: true`, or `header: false`, or give `names`",
-                             field);
-    }
+                             layout->columns[i].name);
     return FEED_OK;
 }
 

@@ -55,6 +55,9 @@ static void the_header_is_never_taken_on_a_guess(void **state)
     assert_string_equal(csv("3,x\n", "names=a,b"), "a='3' b='x'");
     assert_string_equal(csv("A,B\n3,x\n", "names=a,b"), "a='3' b='x'");
     assert_string_equal(csv("p,q\n3,x\n", "names=a,b | header=true"), "a='3' b='x'");
+    assert_contains(csv("image,label\n3,x\n", "names=path,label"), "it may be a header");
+    assert_contains(csv("b,a\n3,x\n", "names=a,b"), "it may be a header");
+    assert_string_equal(csv("b,a\n", "names=a,b | header=false"), "a='b' b='a'");
     assert_string_equal(csv(",a\n0,x\n", ""), "column_0='0' a='x'");
     assert_contains(csv("3,x\n", "names=a,b,c"), "it has 2 fields, and `names` has 3");
     assert_contains(csv("a,a\n1,2\n", ""), "two columns are named 'a'");
