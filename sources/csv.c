@@ -56,12 +56,9 @@ static int csv_frame(const feed_dataset *source, const void *file_layout, const 
     if (!layout) /* it has no row before its end, or before its damage */
         return view->last ? FEED_END : FEED_FRAME_MORE;
     int status = feed_csv_frame(layout->dialect, view, frame);
-    /* Files that were joined have the header again. With one column, it could as well be a value.
-     */
-    bool is_header = !status && layout->count > 1 &&
-                     frame->end - frame->start == layout->header_size &&
-                     !memcmp(view->data + frame->start, layout->header, layout->header_size);
-    return is_header ? FEED_FRAME_FILLER : status;
+    return status ? status
+                  : feed_csv_layout_classify(layout, view->data + frame->start,
+                                             frame->end - frame->start);
 }
 
 static int add_column(const feed_csv_column *column, feed_csv_field *field, char quote,

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "pipeline/array.h"
+#include "pipeline/random.h"
 
 #define DELIMITERS "\t,;|"
 #define TITLE_ADVICE "if a title stands above the table, pass over it with `skip_lines`"
@@ -294,6 +295,39 @@ static int check_names(const feed_csv_layout *layout, const feed_fields *fields)
     return status;
 }
 
+static feed_csv_digest digest_of(feed_csv_reader reader)
+{
+    feed_csv_digest digest = {0};
+    for (feed_csv_field field; reader.at;) {
+        if (feed_csv_read(&reader, &field))
+            return (feed_csv_digest){0};
+        uint64_t hash = feed_hash(0, field.text, field.size);
+        digest.in_order = feed_mix(digest.in_order, hash);
+        digest.in_any_order += feed_mix(0, hash);
+    }
+    return digest;
+}
+
+int feed_csv_layout_classify(const feed_csv_layout *layout, const char *record, size_t size)
+{
+    /* Nearly all rows differ from the header by more than quotes in length, or in the first byte.
+     */
+    size_t slack = 2 * layout->width;
+    if (!layout->distinctive || size > layout->header_size + slack ||
+        size + slack < layout->header_size ||
+        !memchr(layout->header, record[size > 1 && *record == layout->dialect.quote],
+                layout->header_size))
+        return FEED_FRAME_RECORD;
+    feed_csv_digest digest = digest_of((feed_csv_reader){layout->dialect, record, record + size});
+    if (digest.in_any_order != layout->digest.in_any_order)
+        return FEED_FRAME_RECORD;
+    if (digest.in_order == layout->digest.in_order)
+        return FEED_FRAME_FILLER;
+    return feed_fail(FEED_ERR_BAD_ROW,
+                     "this is the header in another order; keep such tables in separate files, or "
+                     "if it is data, give `names` and `skip_lines` with `header: false`");
+}
+
 static int read_columns(const feed_csv_wishes *wishes, feed_csv_reader first,
                         feed_csv_layout *layout)
 {
@@ -301,10 +335,14 @@ static int read_columns(const feed_csv_wishes *wishes, feed_csv_reader first,
     int status = read_names(layout, first);
     if (!status)
         status = decide_header(wishes, layout, &header);
+    for (size_t i = 0; !status && header && i < layout->width; i++)
+        layout->distinctive |= !is_number(layout->columns[i].name);
     if (!status)
         status = name_columns(wishes, layout, header);
     if (status)
         return status;
+    layout->distinctive &= layout->count > 1;
+    layout->digest = digest_of(first);
     layout->header_size = header ? (size_t)(first.end - first.at) : 0;
     if (!(layout->header = malloc(layout->header_size + 1)))
         return feed_fail_nomem();

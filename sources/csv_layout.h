@@ -21,11 +21,18 @@ typedef struct {
     const feed_field *field;
 } feed_csv_column;
 
+/* Hashes of a row's fields, which their quotes do not change. */
+typedef struct {
+    uint64_t in_order, in_any_order;
+} feed_csv_digest;
+
 typedef struct feed_csv_layout {
     struct feed_csv_layout *next; /* for whoever keeps a list of them */
     feed_csv_dialect dialect;
     char *header; /* as it is written; empty if there is none */
     size_t header_size;
+    bool distinctive; /* the header cannot pass for data: it has several names, not all numbers */
+    feed_csv_digest digest;
     feed_csv_column *columns;
     size_t count;
     size_t width; /* with the unnamed fields that end the header, which must stay empty */
@@ -35,6 +42,10 @@ typedef struct feed_csv_layout {
  * the file has no row. */
 int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_view view, feed_csv_layout **layout,
                          feed_place *body);
+
+/* Files that were joined have the header again: that is FEED_FRAME_FILLER, or FEED_ERR_BAD_ROW if
+ * its columns have changed places. Any other record is FEED_FRAME_RECORD. */
+int feed_csv_layout_classify(const feed_csv_layout *layout, const char *record, size_t size);
 
 bool feed_csv_layouts_equal(const feed_csv_layout *a, const feed_csv_layout *b);
 

@@ -68,6 +68,16 @@ static void the_header_is_never_taken_on_a_guess(void **state)
     assert_string_equal(csv("", ""), "");
 }
 
+static void a_header_further_down_is_told_from_data(void **state)
+{
+    assert_string_equal(csv("0,1\n0,1\n1,0\n", "header=true"), "0='0' 1='1' | 0='1' 1='0'");
+    assert_string_equal(csv("a,b\n1,2\n\"a\",\"b\"\na,a\n", ""), "a='1' b='2' | a='a' b='a'");
+    const char *swapped = "a,b\n1,2\nb,a\n4,3\n";
+    assert_contains(csv(swapped, ""), "(file, line 3): this is the header in another order");
+    assert_string_equal(csv(swapped, "types=int64 | on_error=skip"), "a=1 b=2");
+    assert_contains(csv(swapped, "names=a,b | skip_lines=1 | header=false"), "a='b' b='a'");
+}
+
 static void a_title_or_an_unclear_delimiter_is_named(void **state)
 {
     static const char *const titled[] = {"Report\na;b\n1;2\n", "Report,\na,b\n1,2\n",
@@ -181,6 +191,7 @@ int main(void)
         cmocka_unit_test(quotes_hold_anything),
         cmocka_unit_test(a_stray_quote_costs_only_its_own_line),
         cmocka_unit_test(the_header_is_never_taken_on_a_guess),
+        cmocka_unit_test(a_header_further_down_is_told_from_data),
         cmocka_unit_test(a_title_or_an_unclear_delimiter_is_named),
         cmocka_unit_test(numbers_that_could_mean_two_things_are_refused),
         cmocka_unit_test(reals_are_rounded_as_strtod_rounds_them),
