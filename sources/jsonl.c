@@ -1,4 +1,6 @@
 /* JSON lines: an object on each line, and a column for each of its members. */
+#include <string.h>
+
 #include "pipeline/json_row.h"
 #include "sources/lines.h"
 
@@ -20,12 +22,25 @@ typedef struct {
     feed_fields fields;
 } jsonl_state;
 
+static const char *pass_over(const char *characters, const char *at, const char *end)
+{
+    while (at < end && *at && strchr(characters, *at))
+        at++;
+    return at;
+}
+
 /* Some lines of an indented document are objects by themselves, and skipping the others would pass
  * those off as its rows. So a file that begins as such a document does is refused as a whole. */
 static bool is_one_document(const feed_view *view, const feed_frame *frame)
 {
-    char first = view->data[frame->start];
-    return !view->offset && (first == '[' || (first == '{' && frame->end == frame->start + 1));
+    if (view->offset)
+        return false;
+    const char *end = view->data + view->size;
+    const char *first = pass_over(" \t\r\n", view->data + frame->start, end);
+    if (first == end || *first != '{')
+        return first < end && *first == '[';
+    const char *next = pass_over(" \t", first + 1, end);
+    return next < end && (*next == '\r' || *next == '\n');
 }
 
 static int jsonl_frame(const feed_dataset *source, const void *layout, const feed_view *view,
@@ -34,13 +49,11 @@ static int jsonl_frame(const feed_dataset *source, const void *layout, const fee
     int status = feed_frame_line(view, frame);
     if (status)
         return status;
-    if (feed_frame_is_blank(view, frame, ' '))
-        return FEED_FRAME_FILLER;
     if (is_one_document(view, frame))
         return feed_fail(FEED_ERR_DATA,
                          "this is a JSON list or indented JSON, and JSON lines has one whole "
                          "object on each line; convert it with `jq -c '.[]'` or `jq -c .`");
-    return FEED_FRAME_RECORD;
+    return feed_frame_is_blank(view, frame, ' ') ? FEED_FRAME_FILLER : FEED_FRAME_RECORD;
 }
 
 static int jsonl_parse(const feed_dataset *source, const void *layout, const feed_value *record,

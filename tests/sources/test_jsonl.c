@@ -70,6 +70,8 @@ static void what_is_not_json_is_a_bad_row(void **state)
     assert_contains(jsonl(deep, ""), "deeper than the limit of 128");
     assert_contains(jsonl("[\n{\"a\":1},\n{\"a\":2}\n]", "on_error=skip"),
                     "! jsonl: file: this is a JSON list");
+    assert_contains(jsonl("\r\n [\n{\"a\":1}\n]", "on_error=skip"), "this is a JSON list");
+    assert_contains(jsonl(" { \n\"rows\": [\n{\"a\":1}\n]}", "on_error=skip"), "indented JSON");
 }
 
 int main(void)
