@@ -122,11 +122,13 @@ static int put_member(const feed_tar_member *member, size_t key, const feed_valu
                         .size = member->size,
                         .buffer = record->buffer};
     const char *dot = strrchr(name, '.'), *kind = dot ? dot + 1 : name;
-    if (!strcmp(kind, "cls"))
-        return put_class(row, name, &value, work);
-    if (!strcmp(kind, "txt") || !strcmp(kind, "json"))
-        return put_text(row, name, &value);
-    return feed_row_put_shared(row, name, &value);
+    bool is_class = !strcmp(kind, "cls");
+    if (!is_class && strcmp(kind, "txt") != 0 && strcmp(kind, "json") != 0)
+        return feed_row_put_shared(row, name, &value);
+    size_t mark = feed_utf8_mark_size(value.data, value.size);
+    value.data = (char *)value.data + mark;
+    value.size -= mark;
+    return is_class ? put_class(row, name, &value, work) : put_text(row, name, &value);
 }
 
 static int tar_parse(const feed_dataset *source, const void *layout, const feed_value *record,

@@ -33,11 +33,11 @@ static void members_with_one_key_are_a_row(void **state)
     add_member(&tar, "v1.0/a.JPG", '0', "jpeg");
     add_member(&tar, "v1.0/._a.cls", '0', "resource fork");
     add_member(&tar, "v1.0/README", '0', "no key");
-    add_member(&tar, "v1.0/a.fine.cls", '0', "12\n");
+    add_member(&tar, "v1.0/a.fine.cls", '0', "\ufeff12\r\n");
     add_member(&tar, "b.txt", '0', "");
     add_member(&tar, "b.json", '0', "{\"w\": 3}");
     end_tar(&tar);
-    add_member(&tar, "c.txt", '0', "joined");
+    add_member(&tar, "c.txt", '0', "\ufeffjoined");
     end_tar(&tar);
     write_contents("t", &tar);
     const char *rows = "key='v1.0/a' jpg=bytes:'jpeg' fine.cls=12 | key='b' txt='' json='{\"w\": "
