@@ -9,6 +9,8 @@
  * for the other at every line. */
 enum { SPAN = 1024 };
 
+enum { TAR_MARK_OFFSET = 256 };
+
 static const char *find_ending(const char *at, const char *end)
 {
     while (at < end) {
@@ -42,11 +44,22 @@ static bool is_wide(const feed_view *view)
             memchr(view->data, 0, 2));
 }
 
+/* So is a table that came as data.tar.gz, whose headers and padding would be parts of its rows. */
+static bool is_archive(const feed_view *view)
+{
+    static const char mark[] = "\0ustar";
+    return !view->offset && view->size >= TAR_MARK_OFFSET + sizeof mark &&
+           !memcmp(view->data + TAR_MARK_OFFSET, mark, sizeof mark - 1);
+}
+
 int feed_frame_line(const feed_view *view, feed_frame *frame)
 {
     if (is_wide(view))
         return feed_fail(FEED_ERR_DATA, "this is not UTF-8 text; if it was saved as \"Unicode\", "
                                         "set `encoding: utf-16`");
+    if (is_archive(view))
+        return feed_fail(FEED_ERR_DATA, "this is a tar archive; take the files out of it with `tar "
+                                        "-xf`, or read it with the source `tar`");
     *frame = (feed_frame){.start = feed_utf8_mark_size(view->data, view->size)};
     if (view->last && frame->start == view->size)
         return FEED_END;

@@ -12,6 +12,7 @@ static void add_member(feed_text *tar, const char *name, char type, const char *
     snprintf(header + 124, 12, "%011o", (unsigned)size);
     memset(header + 148, ' ', 8);
     header[156] = type;
+    snprintf(header + 257, 6, "ustar");
     unsigned sum = 0;
     for (size_t i = 0; i < sizeof header; i++)
         sum += (unsigned char)header[i];
@@ -44,6 +45,9 @@ static void members_with_one_key_are_a_row(void **state)
                        "3}' | key='c' txt='joined'";
     assert_string_equal(read_source("tar", "t"), rows);
     assert_string_equal(read_source("tar", "t | index=true"), rows);
+    assert_contains(read_source("text", "t | on_error=skip"), "this is a tar archive");
+    assert_contains(read_source("csv", "t | on_error=skip"), "this is a tar archive");
+    assert_contains(read_source("jsonl", "t | on_error=skip"), "this is a tar archive");
 
     feed_loader *loader = open_loader(
         map_op(source("tar", "t | index=true | indices=1"), "parse_json", "types=w:float32"), "");
