@@ -16,6 +16,7 @@ ROOT = HERE.parents[1]
 BUILD = ROOT / "build"
 FASHION = pathlib.Path("/usr/share/datasets/fashion-mnist")
 PHOTO_COUNT = 4000
+CORES = len(os.sched_getaffinity(0))
 
 Measure = Callable[[], float]
 
@@ -63,7 +64,7 @@ class Bench:
     user_folder: pathlib.Path | None
     repeats: int
     results: list[Result] = field(default_factory=list)
-    cores: int = len(os.sched_getaffinity(0))
+    cores: int = CORES
     command: pathlib.Path = BUILD / "tools" / "cli" / "feedline"
 
     def data(self, name: str) -> pathlib.Path:
