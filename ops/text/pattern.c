@@ -15,6 +15,45 @@ static int refuse(const char *at, int size)
     return feed_fail(FEED_ERR_UNSUPPORTED, "'%.*s' in a pattern is not supported", size, at);
 }
 
+static bool is_one_of(char letter, const char *letters)
+{
+    return letter && strchr(letters, letter);
+}
+
+/* To Oniguruma, \xe9 and \351 are bytes and not characters, and \pL is the letters "pL". */
+static bool escape_differs(const char *at)
+{
+    return (is_one_of(at[1], "pP") && at[2] != '{') ||
+           (at[1] == 'x' && is_one_of(at[2], "89abcdefABCDEF")) || strspn(at + 1, "0123456789") > 1;
+}
+
+/* Where case is ignored, Oniguruma also takes one character for several, such as U+00DF for "ss".
+ */
+static int check_caseless(const char *at)
+{
+    if ((uint8_t)*at > 0x7f)
+        return feed_fail(FEED_ERR_UNSUPPORTED, "'(?i:' around other than ASCII is not supported");
+    if ((*at == '\\' && is_one_of(at[1], "pPxuD")) ||
+        (is_one_of(*at, "sS") && is_one_of(at[1], "sStT")) ||
+        (is_one_of(*at, "fF") && is_one_of(at[1], "fFiIlL")))
+        return feed_fail(FEED_ERR_UNSUPPORTED, "'%.2s' inside '(?i:' is not supported", at);
+    return FEED_OK;
+}
+
+/* The size of what stands at `at`, outside a class, if the two read it differently; or else 0. */
+static int differing_syntax(const char *at)
+{
+    if (!strncmp(at, "}+", 2) || !strncmp(at, "{,", 2) || !strncmp(at, "(*", 2) ||
+        !strncmp(at, "[]", 2))
+        return 2;
+    if (!strncmp(at, "[^]", 3))
+        return 3;
+    if (!strncmp(at, "(?", 2) && !strchr(":=!<>", at[2]) && strncmp(at, "(?i:", 4) != 0)
+        return 4;
+    size_t digits = *at == '{' ? strspn(at + 1, "0123456789") : 0;
+    return digits && !strncmp(at + 1 + digits, "}?", 2) ? (int)digits + 3 : 0;
+}
+
 static int copy_escape(const char **at, bool in_class, feed_text *out)
 {
     const char *start = *at;
@@ -22,6 +61,8 @@ static int copy_escape(const char **at, bool in_class, feed_text *out)
     bool alphabetic = (letter | 0x20) >= 'a' && (letter | 0x20) <= 'z';
     if (!letter || (alphabetic && !strchr("sSdDpPrntfxuAz", letter)) || (in_class && letter == 'S'))
         return refuse(start, 2);
+    if (escape_differs(start))
+        return refuse(start, 3);
     *at += 2;
     if (letter == 's' || letter == 'S') {
         feed_text_add(out, in_class ? SPACES : letter == 's' ? "[" SPACES "]" : "[^" SPACES "]");
@@ -44,17 +85,19 @@ static int copy_escape(const char **at, bool in_class, feed_text *out)
 static int translate(const char *at, feed_text *out)
 {
     int status = FEED_OK;
+    int caseless = 0; /* groups that are open, from the outermost "(?i:" on */
     for (bool in_class = false; !status && *at;) {
+        if (caseless && (status = check_caseless(at)))
+            break;
         if (*at == '\\') {
             status = copy_escape(&at, in_class, out);
             continue;
         }
-        if (in_class ? *at == '[' || !strncmp(at, "&&", 2)
-                     : !strncmp(at, "}+", 2) || !strncmp(at, "{,", 2) || !strncmp(at, "(*", 2))
-            return refuse(at, 2);
-        if (!in_class && !strncmp(at, "(?", 2) && !strchr(":=!<>", at[2]) &&
-            strncmp(at, "(?i:", 4) != 0)
-            return refuse(at, 4);
+        int differing = in_class ? 2 * (*at == '[' || !strncmp(at, "&&", 2)) : differing_syntax(at);
+        if (differing)
+            return refuse(at, differing);
+        if (!in_class && (caseless || !strncmp(at, "(?i:", 4)))
+            caseless += (*at == '(') - (*at == ')');
         in_class = in_class ? *at != ']' : *at == '[';
         feed_text_append(out, at++, 1);
     }

@@ -166,6 +166,7 @@ PARTS = {
     "qwen": ("bpe", norm.NFC(), split(QWEN), []),
     "o200k": ("bpe", None, split(O200K), []),
     "escapes": ("bpe", None, split(r"\S+$|^\d|[\u4e00-\u9fa5\p{Greek}]+|\p{P}\s"), []),
+    "groups": ("bpe", None, split(r"'(?i:[sdmt]|(ll))é?|ss|\x41{1,2}?|\x{e9}"), []),
     "removed": ("bpe", None, split(r"[\s,]+", "removed"), []),
     "inverted": ("bpe", None, split(r"\p{L}+", "removed", invert=True), []),
     "literal": ("bpe", None, byte_level(pre.Split(". ", "isolated")), []),

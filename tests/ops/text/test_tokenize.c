@@ -132,8 +132,20 @@ static void what_is_not_supported_is_refused_by_name(void **state)
 static void a_pattern_that_would_be_misread_is_refused(void **state)
 {
     const char *cases[][2] = {
-        {"\\\\d{1,3}+", "'}+'"}, {"\\\\h", "'\\h'"},    {"[a-z&&b]", "'&&'"},
-        {"a*", "matches empty"}, {"(a", "parenthesis"},
+        {"\\\\d{1,3}+", "'}+'"},
+        {"\\\\h", "'\\h'"},
+        {"[a-z&&b]", "'&&'"},
+        {"a*", "matches empty"},
+        {"(a", "parenthesis"},
+        {"\\\\pL", "'\\pL'"},
+        {"[\\\\x80-\\\\xff]", "'\\x8'"},
+        {"\\\\303\\\\251", "'\\30'"},
+        {"xa{2}?", "'{2}?'"},
+        {"[]\\\\s]", "'[]'"},
+        {"[^]\\\\s]", "'[^]'"},
+        {"(?i:(a)|ss)", "'ss' inside"},
+        {"(?i:\u00df)", "ASCII"},
+        {"(?i:[\\\\p{Lu}])", "'\\p' inside"},
     };
     for (size_t i = 0; i < FEED_COUNT(cases); i++) {
         const char *split =
