@@ -23,7 +23,8 @@ int feed_added_put(feed_added *added, feed_piece text, feed_added_token token)
     if (!size || size > FEED_MAX_ADDED_BYTES)
         return feed_fail(FEED_ERR_UNSUPPORTED, "a token of %zu bytes is not supported", size);
     if (feed_table_find(&added->table, text.at, size) != FEED_ABSENT)
-        return FEED_OK;
+        return feed_fail(FEED_ERR_UNSUPPORTED, "two tokens that become '%.*s' are not supported",
+                         (int)size, text.at);
     int status = FEED_RESERVE(added->tokens, added->capacity, place + 1);
     if (status || (status = feed_table_set(&added->table, text.at, size, (uint32_t)place)))
         return status;

@@ -189,12 +189,13 @@ static int read_bpe(feed_tokenizer *tokenizer, json_t *part)
                                               {"continuing_subword_prefix", .text = &prefix},
                                               {"end_of_word_suffix", .text = &suffix},
                                               {0}});
-    const char *refused = json_number_value(dropout) != 0 ? "dropout"
-                          : byte_fallback                 ? "byte_fallback"
-                          : *prefix                       ? "continuing_subword_prefix"
-                          : *suffix                       ? "end_of_word_suffix"
-                          : !tokenizer->byte_level        ? "no ByteLevel pre-tokenizer"
-                                                          : NULL;
+    bool drops = dropout && (!json_is_number(dropout) || json_number_value(dropout) != 0);
+    const char *refused = drops                    ? "dropout"
+                          : byte_fallback          ? "byte_fallback"
+                          : *prefix                ? "continuing_subword_prefix"
+                          : *suffix                ? "end_of_word_suffix"
+                          : !tokenizer->byte_level ? "no ByteLevel pre-tokenizer"
+                                                   : NULL;
     if (!status && refused)
         status = feed_fail_unsupported("BPE with %s", refused);
     if (status || (status = check_ids(tokenizer, vocabulary)))

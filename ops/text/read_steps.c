@@ -79,6 +79,8 @@ static int read_split(feed_splitter *splitter, json_t *part)
     if (!status)
         status = feed_read_fields(
             pattern, (feed_field[]){{"Regex", .text = &regex}, {"String", .text = &string}, {0}});
+    if (!status && regex && *string)
+        status = feed_fail_unsupported("a pattern with both Regex and %s", "String");
     if (status || (status = set_behavior(splitter, behavior, invert)))
         return status;
     splitter->find = regex ? feed_finder_of_pattern(regex) : NULL;

@@ -82,6 +82,14 @@ static int tokenize_init(feed_transform *tokenize)
                          "dtype is %s, and must be a type of integer that holds the id %" PRIu32,
                          feed_type_name(opts->dtype), tokenizer->largest_id);
 
+    if (opts->max_length != FEED_UNSET &&
+        (tokenizer->cuts_start || (opts->pair && tokenizer->cuts_one_text)))
+        return feed_fail(
+            FEED_ERR_UNSUPPORTED,
+            "%s: truncation: its %s is not supported, since max_length cuts from the "
+            "end, and a pair longest first; set \"truncation\" to null there to accept that",
+            opts->tokenizer, tokenizer->cuts_start ? "direction" : "strategy");
+
     const feed_template *template = opts->pair ? &tokenizer->pair : &tokenizer->single;
     for (size_t i = 0; i < template->count; i++)
         if (template->items[i].text >= 0 || opts->special_tokens)

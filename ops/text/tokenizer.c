@@ -121,6 +121,20 @@ static int read_added_tokens(feed_tokenizer *tokenizer, json_t *list, const json
     return status;
 }
 
+/* It never cuts a text. But where max_length does, the file's way of cutting would show. */
+static int read_truncation(feed_tokenizer *tokenizer, json_t *part)
+{
+    const char *direction = "Right", *strategy = "LongestFirst";
+    int status = feed_read_fields(part, (feed_field[]){{"direction", .text = &direction},
+                                                       {"strategy", .text = &strategy},
+                                                       {"max_length"},
+                                                       {"stride"},
+                                                       {0}});
+    tokenizer->cuts_start = strcmp(direction, "Right") != 0;
+    tokenizer->cuts_one_text = strcmp(strategy, "LongestFirst") != 0;
+    return status;
+}
+
 static void plan_stretches(feed_tokenizer *tokenizer)
 {
     bool cuts = false, local = true;
@@ -138,6 +152,7 @@ static void plan_stretches(feed_tokenizer *tokenizer)
 static int read_parts(feed_tokenizer *tokenizer, json_t *root)
 {
     json_t *model = NULL, *normalizer = NULL, *splitter = NULL, *processor = NULL, *added = NULL;
+    json_t *truncation = NULL;
     const char *version = "1.0";
     if (!json_is_object(json_object_get(root, "model")))
         return feed_fail(FEED_ERR_INVALID, "it has no model, so it is not a tokenizer.json");
@@ -147,7 +162,7 @@ static int read_parts(feed_tokenizer *tokenizer, json_t *root)
                                                        {"pre_tokenizer", .any = &splitter},
                                                        {"post_processor", .any = &processor},
                                                        {"added_tokens", .any = &added},
-                                                       {"truncation"},
+                                                       {"truncation", .any = &truncation},
                                                        {"padding"},
                                                        {"decoder"},
                                                        {0}});
@@ -167,6 +182,8 @@ static int read_parts(feed_tokenizer *tokenizer, json_t *root)
         return feed_fail_at(status, "added_tokens");
     if (processor && (status = feed_read_post_processor(tokenizer, processor)))
         return feed_fail_at(status, "post_processor");
+    if (truncation && (status = read_truncation(tokenizer, truncation)))
+        return feed_fail_at(status, "truncation");
     if (!tokenizer->single.count) {
         tokenizer->single = (feed_template){{{0}}, 1};
         tokenizer->pair = (feed_template){{{0}, {1, .type = 1}}, 2};

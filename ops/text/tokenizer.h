@@ -38,6 +38,7 @@ typedef struct {
     feed_wordpiece wordpiece;
     feed_bpe bpe;
     feed_template single, pair;
+    bool cuts_start, cuts_one_text; /* how the file's truncation differs from that of max_length */
     uint32_t largest_id;
     uint64_t identity; /* a hash of the file */
 

@@ -112,6 +112,12 @@ static void what_is_not_supported_is_refused_by_name(void **state)
     const char *cases[][5] = {
         {"bpe", "model", "type", "\"Unigram\"", "model: the type 'Unigram'"},
         {"bpe", "model", "dropout", "0.1", "dropout"},
+        {"bpe", "model", "dropout", "\"0.1\"", "dropout"},
+        {"wordpiece", NULL, "added_tokens",
+         "[{\"content\":\"Q\",\"normalized\":true},{\"content\":\"q\",\"normalized\":true}]",
+         "become 'q'"},
+        {"wordpiece", NULL, "pre_tokenizer",
+         "{\"type\":\"Split\",\"pattern\":{\"Regex\":\"a\",\"String\":\"b\"}}", "both"},
         {"bpe", "model", "byte_fallback", "true", "byte_fallback"},
         {"bpe", "model", "end_of_word_suffix", "\"</w>\"", "end_of_word_suffix"},
         {"bpe", "model", "novelty", "1", "the field 'novelty'"},
@@ -127,6 +133,20 @@ static void what_is_not_supported_is_refused_by_name(void **state)
     for (size_t i = 0; i < FEED_COUNT(cases); i++)
         assert_refused("tokenize", changed(cases[i][0], cases[i][1], cases[i][2], cases[i][3]),
                        FEED_ERR_UNSUPPORTED, cases[i][4]);
+}
+
+static void max_length_does_not_cut_against_the_file(void **state)
+{
+    const char *cases[][3] = {
+        {"{\"direction\":\"Left\"}", "max_length=9", "its direction"},
+        {"{\"strategy\":\"OnlySecond\"}", "max_length=9 | pair=text", "its strategy"},
+    };
+    for (size_t i = 0; i < FEED_COUNT(cases); i++) {
+        const char *path = changed("wordpiece", NULL, "truncation", cases[i][0]);
+        assert_refused("tokenize", text_of("%s | %s", path, cases[i][1]), FEED_ERR_UNSUPPORTED,
+                       cases[i][2]);
+        assert_numbers(map_op(TEXTS("a b"), "tokenize", path), "input_ids", "1 4 5 2");
+    }
 }
 
 static void a_pattern_that_would_be_misread_is_refused(void **state)
@@ -223,6 +243,7 @@ int main(void)
         cmocka_unit_test(long_texts_end),
         cmocka_unit_test(bytes_that_are_not_utf8_are_a_bad_row),
         cmocka_unit_test(what_is_not_supported_is_refused_by_name),
+        cmocka_unit_test(max_length_does_not_cut_against_the_file),
         cmocka_unit_test(a_pattern_that_would_be_misread_is_refused),
         cmocka_unit_test(a_broken_file_or_option_is_explained),
         cmocka_unit_test(a_state_follows_the_file_and_not_its_path),
