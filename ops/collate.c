@@ -207,12 +207,30 @@ static int add_lengths(const strand *column, feed_row *batch, feed_work *work)
     return feed_row_put(batch, name, &lengths);
 }
 
+/* Beside input_ids, one value for all columns is the pad token. In a mask or in labels it would
+ * have a model attend to the padding and learn it, so those take what Hugging Face models expect.
+ */
+static const char *find_pad(const strand *column, const feed_pairs *pad)
+{
+    static const char *const usual[][2] = {
+        {"attention_mask", "0"}, {"token_type_ids", "0"}, {"labels", "-100"}};
+    const char *given = feed_pairs_find(pad, column->name);
+    if (!given || !feed_row_column(&column->rows->items[0], "input_ids"))
+        return given;
+    for (size_t i = 0; i < pad->count; i++)
+        if (pad->items[i].key && !strcmp(pad->items[i].key, column->name))
+            return given;
+    for (size_t i = 0; i < sizeof usual / sizeof *usual; i++)
+        if (!strcmp(usual[i][0], column->name))
+            return usual[i][1];
+    return given;
+}
+
 static int add_column(const strand *column, const feed_collate_opts *opts, feed_row *batch,
                       feed_work *work)
 {
     bool strings = feed_type_is_string(column->first->type);
-    const char *pad =
-        column->first->rank && !strings ? feed_pairs_find(&opts->pad, column->name) : NULL;
+    const char *pad = column->first->rank && !strings ? find_pad(column, &opts->pad) : NULL;
     feed_value batched;
     int status = find_shape(column, pad, opts->pad_multiple, &batched);
     if (!status)

@@ -57,17 +57,20 @@ static void a_pair_is_cut_longest_first(void **state)
 
 static void batches_are_padded_for_a_model(void **state)
 {
-    const char *columns[][2] = {{"input_ids", "4 5 4 5 3 3"},
-                                {"attention_mask", "1 1 1 1 0 0"},
-                                {"labels", "4 5 4 5 -100 -100"}};
+    const char *cases[][3] = {
+        {"3", "input_ids", "4 5 4 5 3 3"},
+        {"3", "attention_mask", "1 1 1 1 0 0"},
+        {"3", "labels", "4 5 4 5 -100 -100"},
+        {"3,labels:3", "labels", "4 5 4 5 3 3"},
+        {"input_ids:3,attention_mask:0,labels:-100", "labels", "4 5 4 5 -100 -100"},
+    };
     const char *operators[][2] = {{"batch", "2"}, {"bucket", "9 | size=2"}};
-    for (size_t i = 0; i < FEED_COUNT(columns) * FEED_COUNT(operators); i++) {
+    for (size_t i = 0; i < FEED_COUNT(cases) * FEED_COUNT(operators); i++) {
         feed_dataset *data = tokenized(TEXTS("a b a", "b"), "wordpiece",
                                        "special_tokens=false | attention_mask=true | labels=true");
-        data = apply(
-            data, operators[i % 2][0],
-            text_of("%s | pad=input_ids:3,attention_mask:0,labels:-100", operators[i % 2][1]));
-        assert_numbers(data, columns[i / 2][0], columns[i / 2][1]);
+        data = apply(data, operators[i % 2][0],
+                     text_of("%s | pad=%s", operators[i % 2][1], cases[i / 2][0]));
+        assert_numbers(data, cases[i / 2][1], cases[i / 2][2]);
     }
 }
 
