@@ -1,9 +1,10 @@
 """The library's failures as exceptions, and a function's exceptions as failures."""
 
 import collections
+import contextlib
+import inspect
 import itertools
 import threading
-import traceback
 
 from . import _core, _exit
 
@@ -34,6 +35,8 @@ _firsts: collections.deque[tuple[int, BaseException]] = collections.deque(maxlen
 _thread = threading.local()
 _tags = itertools.count(1)
 
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
 
 def to_status(exception: BaseException, usual: int) -> tuple[int, bytes, int]:
     """The status, message and tag with which a callback reports an exception."""
@@ -60,7 +63,14 @@ def _release_rows(exception: BaseException) -> None:
     link: BaseException | None = exception
     while link is not None and id(link) not in seen:
         seen.add(id(link))
-        traceback.clear_frames(link.__traceback__)
+        step = link.__traceback__
+        while step is not None:
+            frame = step.tb_frame
+            # A generator that caught it has moved on, and clearing would end it before its time.
+            if not frame.f_code.co_flags & _RESUMABLE or frame.f_lasti == step.tb_lasti:
+                with contextlib.suppress(RuntimeError):  # it is still running
+                    frame.clear()
+            step = step.tb_next
         link = link.__cause__ or link.__context__
 
 

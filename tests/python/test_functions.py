@@ -259,3 +259,20 @@ def test_a_generators_exception_is_not_the_end_of_the_data():
     with pytest.raises(fl.Error, match="the disk is gone") as caught:
         list(fl.Loader(fl.generator(rows)))
     assert isinstance(caught.value.__cause__, OSError)
+
+
+def test_a_bad_row_does_not_end_a_generator_that_caught_its_exception():
+    def results():
+        for number in range(4):
+            try:
+                yield 1 // (number - 1)
+            except ZeroDivisionError as error:
+                yield error
+
+    def take(row):
+        if isinstance(result := next(shared), Exception):
+            raise result
+        return {"index": result}
+
+    shared = results()
+    assert column(fl.range(4).map(take, workers=1, on_error="skip")) == [-1, 1, 0]
