@@ -30,8 +30,8 @@ class Misuse(TypeError):
 # which is skipped is never asked for, so only the latest are kept. Thousands of later rows can fail
 # before the one that ends a run is reported; but a worker takes rows in order, so that one is the
 # first to fail on its thread, and those are kept apart.
-_latest: collections.deque[tuple[int, BaseException]] = collections.deque(maxlen=4096)
-_firsts: collections.deque[tuple[int, BaseException]] = collections.deque(maxlen=1024)
+_latest: collections.deque[tuple[int, BaseException, int]] = collections.deque(maxlen=4096)
+_firsts: collections.deque[tuple[int, BaseException, int]] = collections.deque(maxlen=1024)
 _thread = threading.local()
 _tags = itertools.count(1)
 
@@ -47,10 +47,19 @@ def to_status(exception: BaseException, usual: int) -> tuple[int, bytes, int]:
         status = _core.FEED_ERR_NOMEM
     _release_rows(exception)
     tag = next(_tags)
-    (_latest if hasattr(_thread, "has_failed") else _firsts).append((tag, exception))
+    (_latest if hasattr(_thread, "has_failed") else _firsts).append((tag, exception, usual))
     _thread.has_failed = True
     name, detail = type(exception).__name__, str(exception)
     return status, _message(f"{name}: {detail}" if detail else name), tag
+
+
+def forget_causes() -> None:
+    """For when nothing runs. A cleared frame still holds its function, and so the user's data."""
+    for kept in (_firsts, _latest):
+        for entry in kept.copy():
+            if entry[2] == _core.FEED_ERR_BAD_ROW:  # an executor may yet be asked for its failure
+                with contextlib.suppress(ValueError):
+                    kept.remove(entry)
 
 
 def _message(text: str) -> bytes:
@@ -78,7 +87,8 @@ def from_status(status: str, message: str, tag: int) -> BaseException:
     """The exception to raise for a failure of the library."""
     if status == "FEED_ERR_CANCELLED" and _exit.begun:
         return SystemExit()  # ends a daemon thread's loop without a word
-    cause = dict([*_firsts.copy(), *_latest.copy()]).get(tag) if tag else None
+    kept = [*_firsts.copy(), *_latest.copy()] if tag else []
+    cause = next((exception for its_tag, exception, _ in kept if its_tag == tag), None)
     if isinstance(cause, KeyboardInterrupt | SystemExit):
         return cause
     error = Error(message, status)

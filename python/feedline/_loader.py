@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from . import _core, _dataset, _exit, _torch
 from ._catalog import Entry
 from ._dataset import Dataset
-from ._errors import Error
+from ._errors import Error, forget_causes
 from ._functions import Row
 from ._methods import LoaderMethods
 from ._options import ENTRIES, encode
@@ -37,6 +37,13 @@ def _as_hook(function: Callable[[Event], object]) -> Callable[..., object]:
     if not callable(function):
         raise TypeError(f"a hook is a function of an event, not a {type(function).__name__}")
     return lambda kind, *counts: function(Event(EVENT_KINDS[kind], *counts))
+
+
+def _retire(loader: Loader) -> None:
+    if _exit and not _exit.begun:
+        _exit.running.discard(loader)
+        if not _exit.running:
+            forget_causes()
 
 
 class Loader(LoaderMethods):
@@ -83,11 +90,12 @@ class Loader(LoaderMethods):
         self._handle = _core.loader_open(_dataset.handle_of(data), text)
         _exit.running.add(self)
 
-    def __del__(self, free: Any = _core.loader_free) -> None:
-        # `free` is bound early, since this module's names may be gone when the interpreter exits.
+    def __del__(self, free: Any = _core.loader_free, retire: Any = _retire) -> None:
+        # They are bound early, since this module's names may be gone when the interpreter exits.
         handle, self._handle = self._handle, None
         if handle is not None:
             free(handle, (self._data, self._hooks))
+            retire(self)
 
     def __reduce__(self) -> Any:
         raise TypeError("a Loader holds threads; pickle its dataset and its state_dict() instead")
@@ -194,6 +202,7 @@ class Loader(LoaderMethods):
         # The child of a fork has none of the threads.
         if self._handle is not None and self._pid == os.getpid():
             _core.loader_close(self._handle)
+            _retire(self)
 
     _interrupt = cancel
     _finish = close

@@ -148,3 +148,21 @@ def test_a_fork_after_use(program):
         print(next(loop)["index"][0])
         """)
     assert printed.splitlines() == ["FEED_ERR_FORKED 9"] * 5 + ["50"]
+
+
+@pytest.mark.parametrize("end", ["loader.close()", "pass"])
+def test_a_skipped_row_does_not_keep_its_dataset_alive(program, end):
+    code = f"""
+        import gc, weakref
+        class Items(dict):
+            pass
+        items = Items({{0: {{"a": 1}}, 7: None}})
+        alive = weakref.ref(items)
+        loader = fl.Loader(fl.sequence(items, on_error="skip"))
+        assert len(list(loader)) == 1
+        {end}
+        del items, loader
+        gc.collect()
+        print(alive())
+    """
+    assert program(code) == "None"
