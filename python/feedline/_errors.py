@@ -85,7 +85,7 @@ def _release_rows(exception: BaseException) -> None:
 
 def from_status(status: str, message: str, tag: int) -> BaseException:
     """The exception to raise for a failure of the library."""
-    if status == "FEED_ERR_CANCELLED" and _exit.begun:
+    if status == "FEED_ERR_CANCELLED" and _exit.begun and threading.current_thread().daemon:
         return SystemExit()  # ends a daemon thread's loop without a word
     kept = [*_firsts.copy(), *_latest.copy()] if tag else []
     cause = next((exception for its_tag, exception, _ in kept if its_tag == tag), None)

@@ -14,7 +14,8 @@ Result = TypeVar("Result")
 
 def interruptibly(call: Callable[[], Result], cancel: Callable[[], object]) -> Result:
     """Makes a call that blocks with no timeout, and cancels it if a signal's handler raises."""
-    if threading.current_thread() is not threading.main_thread():
+    main = threading.main_thread()
+    if threading.current_thread() is not main or not main.is_alive():  # at exit no thread can start
         return call()
     with concurrent.futures.ThreadPoolExecutor(1, "feedline") as pool:
         outcome = pool.submit(call)

@@ -166,3 +166,11 @@ def test_a_skipped_row_does_not_keep_its_dataset_alive(program, end):
         print(alive())
     """
     assert program(code) == "None"
+
+
+def test_an_exit_handler_can_save(program, tmp_path):
+    code = """
+        import atexit, sys
+        atexit.register(lambda: print(len(fl.records(fl.range(3).save(sys.argv[1])))))
+    """
+    assert program(code, tmp_path / "rows.feed") == "3"
