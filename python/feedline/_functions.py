@@ -1,6 +1,7 @@
 """The user's functions, in the form that the extension calls them."""
 
 import inspect
+import types
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -16,6 +17,9 @@ FilterFunction = Callable[[Row], object] | Callable[[Row, Any], object]
 FlatMapFunction = (
     Callable[[Row], Iterable[Mapping[str, Any]]] | Callable[[Row, Any], Iterable[Mapping[str, Any]]]
 )
+
+# What an `async def` or a function that yields gives, which would always count as true.
+_NOT_YET_RUN = (types.CoroutineType, types.GeneratorType, types.AsyncGeneratorType)
 
 
 def _takes(function: Callable[..., Any], position: int, name: str) -> bool:
@@ -62,7 +66,10 @@ class RowFunction:
         return _as_row(self._run(row, seed))
 
     def filter(self, row: Row, seed: int) -> bool:
-        return bool(self._run(row, seed))
+        verdict = self._run(row, seed)
+        if isinstance(verdict, _NOT_YET_RUN):
+            raise Misuse(f"the function must give true or false, and gave {_describe(verdict)}")
+        return bool(verdict)
 
     def flat_map(self, row: Row, seed: int) -> list[Row]:
         rows = self._run(row, seed)

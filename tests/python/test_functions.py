@@ -276,3 +276,11 @@ def test_a_bad_row_does_not_end_a_generator_that_caught_its_exception():
 
     shared = results()
     assert column(fl.range(4).map(take, workers=1, on_error="skip")) == [-1, 1, 0]
+
+
+def test_a_filter_that_has_not_run_does_not_keep_every_row():
+    def never(row):
+        yield False
+
+    with pytest.raises(fl.Error, match="true or false, and gave a generator"):
+        column(fl.range(3).filter(never), on_error="skip")
