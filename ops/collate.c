@@ -231,7 +231,7 @@ static int add_column(const strand *column, const feed_collate_opts *opts, feed_
 {
     bool strings = feed_type_is_string(column->first->type);
     const char *pad = column->first->rank && !strings ? find_pad(column, &opts->pad) : NULL;
-    feed_value batched;
+    feed_value batched = {0};
     int status = find_shape(column, pad, opts->pad_multiple, &batched);
     if (!status)
         status = strings ? join_strings(column, &batched, work)

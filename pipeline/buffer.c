@@ -101,13 +101,19 @@ static size_t idle_allowance(const feed_pool *pool)
     return FEED_MIN(room, IDLE_BYTES + IDLE_LARGE_BUFFERS * pool->largest);
 }
 
-/* Ends every change to the pool: trims it, unlocks it, and frees it after its last use. */
+/* Ends every change to the pool: trims it and unlocks it. */
 static void settle(feed_pool *pool)
 {
     feed_buffer *surplus = shed(pool, idle_allowance(pool));
-    bool last = pool->closed && !pool->lent;
     pthread_mutex_unlock(&pool->lock);
     discard(surplus);
+}
+
+/* The same for a change that may have been the pool's last use. */
+static void settle_or_free(feed_pool *pool)
+{
+    bool last = pool->closed && !pool->lent;
+    settle(pool);
     if (last) {
         pthread_mutex_destroy(&pool->lock);
         free(pool);
@@ -132,7 +138,7 @@ void feed_pool_close(feed_pool *pool)
         return;
     pthread_mutex_lock(&pool->lock);
     pool->trimmed = pool->closed = true;
-    settle(pool);
+    settle_or_free(pool);
 }
 
 void feed_pool_trim(feed_pool *pool)
@@ -219,7 +225,7 @@ void feed_buffer_drop(feed_buffer *buffer, size_t references)
     pool->idle[class] = buffer;
     pool->idle_bytes += capacity;
     pool->lent--;
-    settle(pool);
+    settle_or_free(pool);
 }
 
 void feed_buffer_unref(feed_buffer *buffer)

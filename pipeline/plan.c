@@ -64,7 +64,7 @@ static int build(planner *plan, const feed_dataset *dataset, int depth, feed_cur
     stage->depth = depth;
     stage->mode = feed_stage_mode(dataset, plan->run->on_error);
     if (!def->source) {
-        if (dataset->inputs[0]->def->source)
+        if (cursor->inputs[0] && dataset->inputs[0]->def->source)
             take_over_reading(stage, cursor->inputs[0]);
         return FEED_OK;
     }

@@ -49,7 +49,8 @@ def main() -> None:
 
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray.init(include_dashboard=False)
-    ray.cloudpickle.register_pickle_by_value(job)  # so that no node needs job.py
+    # So that no node needs job.py.
+    ray.cloudpickle.register_pickle_by_value(job)  # type: ignore[no-untyped-call, unused-ignore]
     # The dataset travels to the ranks as a small pickle: a description, with none of the rows.
     config = {
         "data": job.batches(arguments.data),
