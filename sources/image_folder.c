@@ -4,16 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <feedline/images.h>
 
-#include "pipeline/file.h"
+#include "pipeline/row_file.h"
 #include "pipeline/source.h"
-#include "pipeline/utf8.h"
 #include "sources/image_folder_listing.h"
-
-#define MAX_FILE_SIZE (UINT64_C(1) << 31)
 
 enum { UNLISTED_ERROR, UNLISTED_SKIP };
 
@@ -169,39 +165,6 @@ static int write_path(const feed_text *root, listed_image image, char path[PATH_
     return FEED_OK;
 }
 
-static int put_file(feed_row *row, const char *path, feed_work *work)
-{
-    int descriptor;
-    uint64_t size;
-    int status = feed_file_open(path, &descriptor, &size);
-    if (status)
-        return status;
-    feed_value value;
-    status = size > MAX_FILE_SIZE ? feed_fail(FEED_ERR_BAD_ROW, "the file is larger than 2 GiB")
-                                  : feed_work_string(work, FEED_BYTES, size, &value);
-    if (!status)
-        status = feed_row_put(row, "image", &value);
-    if (!status)
-        status = feed_file_read_at(descriptor, path, value.data, size, 0);
-    close(descriptor);
-    return status;
-}
-
-/* A name may be any bytes, but text must be UTF-8. */
-static int put_path(feed_row *row, const char *path, feed_work *work)
-{
-    size_t size = strlen(path);
-    if (feed_utf8_valid_prefix(path, size) == size)
-        return feed_row_put_string(row, "path", FEED_TEXT, path, size, work);
-    feed_text escaped = {0};
-    feed_text_add_printable(&escaped, path);
-    int status = escaped.failed ? feed_fail_nomem()
-                                : feed_row_put_string(row, "path", FEED_TEXT, escaped.data,
-                                                      escaped.size, work);
-    feed_text_free(&escaped);
-    return status;
-}
-
 static int folder_read(const feed_dataset *source, feed_row *row, feed_work *work)
 {
     const folder_state *state = source->state;
@@ -209,13 +172,12 @@ static int folder_read(const feed_dataset *source, feed_row *row, feed_work *wor
     char path[PATH_MAX];
     int status = write_path(&state->root, image, path);
     if (!status)
-        status = put_file(row, path, work);
-    if (status)
-        return status == FEED_ERR_NOT_FOUND || status == FEED_ERR_IO ? FEED_ERR_BAD_ROW : status;
-    status = feed_row_put_int(row, "label", image.label, work);
+        status = feed_row_put_file(row, "image", path, work);
+    if (!status)
+        status = feed_row_put_int(row, "label", image.label, work);
     if (!status)
         status = write_path(&state->shown_root, image, path);
-    return status ? status : put_path(row, path, work);
+    return status ? status : feed_row_put_path(row, "path", path, work);
 }
 
 static void folder_describe(const feed_dataset *source, const feed_row *row, feed_text *out)
