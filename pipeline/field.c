@@ -63,6 +63,7 @@ static int describe_field(feed_field *field, const feed_field_opts *opts, const 
 int feed_fields_init(feed_fields *fields, const feed_field_opts *opts)
 {
     size_t total = opts->types.count + opts->fill.count;
+    fields->count = 0;
     fields->named = calloc(total + 1, sizeof *fields->named);
     if (!fields->named)
         return feed_fail_nomem();

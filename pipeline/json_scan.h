@@ -1,5 +1,5 @@
-/* Checks JSON text where it lies, with no tree and no allocation: a library that builds a tree for
- * each row takes several times as long as all the rest of a pipeline. It takes RFC 8259, and the
+/* Checks JSON text where it lies, with no tree and no allocation, since a library's tree would
+ * allocate for every value of every row. It takes RFC 8259, and the
  * NaN and Infinity that Python writes. The text must be valid UTF-8 already. */
 #ifndef FEED_PIPELINE_JSON_SCAN_H
 #define FEED_PIPELINE_JSON_SCAN_H

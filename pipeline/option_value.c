@@ -70,6 +70,9 @@ static int parse_int(const feed_option *option, const char *text, int64_t *out)
     *out = strtoll(text, &end, 10);
     if (end == text || *end || errno) {
         double real = feed_strtod(text, &end); /* 1e9 */
+        if (end != text && !*end && fabs(real) >= 0x1p63)
+            return feed_fail(FEED_ERR_INVALID, "must be a whole number below 2^63, not %.200s",
+                             text);
         if (end == text || *end || real != floor(real) || fabs(real) > 0x1p53)
             return refuse(option, text, "a whole number");
         *out = (int64_t)real;

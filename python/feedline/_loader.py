@@ -161,6 +161,8 @@ class Loader(LoaderMethods):
 
     def remove_workers(self, stage: str | None, count: int = 1) -> None:
         """Takes workers from a stage. Each finishes the rows that it holds."""
+        if count < 0:
+            raise ValueError(f"count is how many workers to remove, so it cannot be {count}")
         _core.loader_add_workers(self._handle, stage, -count)
 
     def add_hook(

@@ -90,7 +90,7 @@ static void mistakes_are_named(void **state)
     expect_refused("num_files=3", "the nearest is 'files'");
     expect_refused("count=0", "count: must be from 1 to");
     expect_refused("count=2.5", "expected a whole number or auto, not '2.5'");
-    expect_refused("count=99999999999999999999", "a whole number");
+    expect_refused("count=99999999999999999999", "below 2^63");
     expect_refused("rate=0,5", "expected a number, not '0,5'");
     expect_refused("rate=nan", "expected a number");
     expect_refused("size=3 pages", "such as 512MiB");
