@@ -20,8 +20,8 @@ static char current[512]; /* the run in progress, for a hang or a crash */
 
 static void report_death(int number)
 {
-    fprintf(stderr, "%s in %s\n", number == SIGALRM ? "a hang" : "a crash",
-            current); // NOLINT(bugprone-signal-handler)
+    // NOLINTNEXTLINE(bugprone-signal-handler): the process is lost anyway
+    fprintf(stderr, "%s in %s\n", number == SIGALRM ? "a hang" : "a crash", current);
     signal(SIGABRT, SIG_DFL);
     abort();
 }

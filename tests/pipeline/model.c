@@ -36,9 +36,9 @@ uint64_t copies_of(const node *at, uint64_t tag)
 
 static bool cached_by_index(const node *at)
 {
-    while (at->kind == MAP || at->kind == FILTER || at->kind == SELECT)
+    while (at && (at->kind == MAP || at->kind == FILTER || at->kind == SELECT))
         at = at->a;
-    return at->kind == SEQUENCE;
+    return at && at->kind == SEQUENCE;
 }
 
 static bool drops(const node *at)
