@@ -1,7 +1,7 @@
 /* Cuts out the middle of an image. */
 #include <math.h>
 
-#include "ops/image/view.h"
+#include "ops/image/border.h"
 
 typedef struct {
     feed_geometry_opts columns;
@@ -25,7 +25,8 @@ static int center_crop_edit(const feed_step *step, feed_rng rng, feed_view *view
     feed_box box = feed_box_of(&((const center_crop_opts *)feed_step_opts(step))->size);
     box.top = centered(view->y.count, box.height);
     box.left = centered(view->x.count, box.width);
-    return feed_view_crop_beyond(view, box, FEED_BORDER_CONSTANT, &(double){0}, 1);
+    const feed_fill_opts zeros = {.fill = {&(double){0}, 1}};
+    return feed_view_crop_beyond(view, box, FEED_BORDER_CONSTANT, &zeros);
 }
 
 const feed_transform_def feed_transform_center_crop = {

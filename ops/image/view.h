@@ -38,18 +38,6 @@ void feed_view_crop(feed_view *view, feed_box box);
 int feed_view_resize(feed_view *view, int64_t height, int64_t width, feed_filter filter,
                      bool antialias);
 
-/* What lies beyond an image's edge. */
-typedef enum {
-    FEED_BORDER_CONSTANT,
-    FEED_BORDER_EDGE,
-    FEED_BORDER_REFLECT,
-    FEED_BORDER_SYMMETRIC,
-} feed_border;
-
-/* A crop that may reach outside. `fill` has one number, or one for each channel. */
-int feed_view_crop_beyond(feed_view *view, feed_box box, feed_border border, const double *fill,
-                          size_t fill_count);
-
 /* Refuses a result that is too large to make. */
 int feed_view_check_size(int height, int width);
 

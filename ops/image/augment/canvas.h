@@ -7,6 +7,7 @@
 #define FEED_OPS_AUGMENT_CANVAS_H
 
 #include "ops/image/augment/kernels.h"
+#include "ops/image/border.h"
 
 typedef struct {
     feed_row *row;
@@ -60,23 +61,11 @@ feed_motion feed_motion_none(const feed_canvas *canvas);
 
 /* The first member, named `warp`, of the options of a transform that warps. */
 typedef struct {
-    feed_geometry_opts columns;
+    feed_fill_opts filled;
     int interpolation;
-    feed_reals fill;
-    double mask_fill;
 } feed_warp_opts;
 
-// clang-format off
-#define FEED_WARP_OPTIONS                                                                        \
-    FEED_FILTER_OPTION(feed_warp_opts, "nearest"),                                               \
-    {FEED_OPTION(feed_warp_opts, fill, REALS,                                                     \
-                 "the colour of what the image no longer covers: one level, or one a channel"),  \
-     .def = "0", .min = 0, .max = UINT8_MAX, .min_items = 1,                                     \
-     .max_items = FEED_IMAGE_MAX_CHANNELS},                                                      \
-    {FEED_OPTION(feed_warp_opts, mask_fill, REAL, "the label there, such as 255 for 'ignore'"),   \
-     .def = "0"},                                                                                \
-    FEED_GEOMETRY_OPTIONS
-// clang-format on
+#define FEED_WARP_OPTIONS FEED_FILTER_OPTION(feed_warp_opts, "nearest"), FEED_FILL_OPTIONS
 
 /* Moves the image and its mask. */
 int feed_canvas_warp(feed_canvas *canvas, const feed_motion *motion, const feed_warp_opts *opts);

@@ -1,6 +1,5 @@
 /* Blurs an image, down and then across, one line at a time. Its edges are mirrors. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "ops/image/augment/canvas.h"
@@ -47,9 +46,7 @@ static void make_bell(bell *shape, int64_t size, double sigma)
 
 static ptrdiff_t mirrored(int at, int side)
 {
-    int period = 2 * (side - 1);
-    at = period ? abs(at) % period : 0;
-    return at < side ? at : period - at;
+    return feed_border_pixel(FEED_BORDER_REFLECT, at, side);
 }
 
 /* `line` has a margin of `across->radius` pixels on both sides. */

@@ -105,7 +105,7 @@ static int open_canvas(feed_canvas *canvas, const feed_step *step, feed_row *row
     feed_image mask;
     int status = feed_canvas_open(canvas, step, row, work);
     return status ? status
-                  : feed_image_get_mask(row, opts->warp.columns.mask, canvas->image.height,
+                  : feed_image_get_mask(row, opts->warp.filled.columns.mask, canvas->image.height,
                                         canvas->image.width, &mask);
 }
 

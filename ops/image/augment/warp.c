@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "ops/image/augment/canvas.h"
-#include "ops/image/view.h"
 
 /* The point (x, y) of the result shows the point origin + x * across + y * down. */
 typedef struct {
@@ -60,19 +59,6 @@ static bool shifts_by_whole_pixels(const lookup *map)
            map->origin[0] == floor(map->origin[0]) && map->origin[1] == floor(map->origin[1]);
 }
 
-static int fill_pixel(void *pixel, const feed_image *image, const char *option,
-                      const feed_reals *fill)
-{
-    if (fill->count != 1 && fill->count != (size_t)image->channels)
-        return feed_fail(FEED_ERR_DATA, "%s has %zu numbers, and the image's channels are %d",
-                         option, fill->count, image->channels);
-    for (size_t c = 0; c < (size_t)image->channels; c++)
-        if (!feed_number_write_real(pixel, image->type, c, fill->items[c % fill->count]))
-            return feed_fail(FEED_ERR_DATA, "%s is %g, which %s cannot hold", option,
-                             fill->items[c % fill->count], feed_type_name(image->type));
-    return FEED_OK;
-}
-
 static void draw(const feed_augment_kernels *kernels, const feed_image *to, const lookup *map,
                  feed_warp_line line)
 {
@@ -86,21 +72,20 @@ static void draw(const feed_augment_kernels *kernels, const feed_image *to, cons
     }
 }
 
-static int warp_mask(const feed_canvas *canvas, const lookup *map, const feed_warp_opts *opts)
+static int warp_mask(const feed_canvas *canvas, const lookup *map, const feed_fill_opts *opts)
 {
     feed_image from;
     int status = feed_image_get_mask(canvas->row, opts->columns.mask, canvas->image.height,
                                      canvas->image.width, &from);
     if (status || !from.data)
         return status;
-    double fill[FEED_IMAGE_MAX_CHANNELS], label = opts->mask_fill; /* room for any type */
+    feed_fill fill;
     feed_image to = {NULL, map->height, map->width, from.channels, from.type, from.flat};
     feed_value value;
-    if ((status = fill_pixel(fill, &from, "mask_fill", &(feed_reals){&label, 1})) ||
+    if ((status = feed_fill_make(&fill, opts, &from, true)) ||
         (status = feed_image_allocate(canvas->work, &to, &value)))
         return status;
-    draw(canvas->kernels, &to, map,
-         (feed_warp_line){&from, FEED_FILTER_NEAREST, (const uint8_t *)fill});
+    draw(canvas->kernels, &to, map, (feed_warp_line){&from, FEED_FILTER_NEAREST, fill.bytes});
     return feed_row_put(canvas->row, opts->columns.mask, &value);
 }
 
@@ -108,16 +93,16 @@ int feed_canvas_warp(feed_canvas *canvas, const feed_motion *motion, const feed_
 {
     const feed_image *from = &canvas->image;
     lookup map = invert(motion, from->height, from->width);
-    uint8_t fill[FEED_IMAGE_MAX_CHANNELS];
+    feed_fill fill;
     feed_image to = {NULL, map.height, map.width, from->channels, from->type, from->flat};
     feed_value value;
     int status = feed_view_check_size(to.height, to.width);
-    if (status || (status = fill_pixel(fill, from, "fill", &opts->fill)) ||
-        (status = warp_mask(canvas, &map, opts)) ||
+    if (status || (status = feed_fill_make(&fill, &opts->filled, from, false)) ||
+        (status = warp_mask(canvas, &map, &opts->filled)) ||
         (status = feed_canvas_prepare(canvas, &to, &value)))
         return status;
     feed_filter filter =
         shifts_by_whole_pixels(&map) ? FEED_FILTER_NEAREST : (feed_filter)opts->interpolation;
-    draw(canvas->kernels, &to, &map, (feed_warp_line){from, filter, fill});
+    draw(canvas->kernels, &to, &map, (feed_warp_line){from, filter, fill.bytes});
     return feed_canvas_show(canvas, &to, &value);
 }
