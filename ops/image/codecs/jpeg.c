@@ -14,6 +14,9 @@
 /* Each scan of a progressive file is a pass over the whole picture, and real files have a dozen. */
 enum { MAX_SCANS = 500, LINES_AT_ONCE = 16, EXIF_MARKER = JPEG_APP0 + 1 };
 
+/* So many bytes after the last line mean nothing: a line end, or half a marker. */
+enum { SPARE_BYTES = 16 };
+
 struct feed_jpeg {
     struct jpeg_decompress_struct decoder; /* first, so that callbacks find the rest */
     struct jpeg_error_mgr errors;
@@ -212,6 +215,17 @@ static const uint8_t *find_marker(const uint8_t *at, const uint8_t *end)
     return NULL;
 }
 
+/* Whether a sector's worth of zeros lies between the two. A copy that failed leaves those, and they
+ * decode without complaint; but so does a plain background. */
+static bool has_blank(const uint8_t *at, const uint8_t *end)
+{
+    static const uint8_t zeros[256];
+    for (; end - at >= (ptrdiff_t)sizeof zeros; at += sizeof zeros)
+        if (!*at && !memcmp(at, zeros, sizeof zeros))
+            return true;
+    return false;
+}
+
 /* Whether the data below a crop runs straight to an end marker, and is at least half as dense as
  * the data above. `start` is where the data of the first line began. */
 static bool rest_looks_whole(j_decompress_ptr decoder, const uint8_t *start)
@@ -221,21 +235,40 @@ static bool rest_looks_whole(j_decompress_ptr decoder, const uint8_t *start)
     const uint8_t *at = decoder->src->next_input_byte;
     const uint8_t *marker = find_marker(at, at + decoder->src->bytes_in_buffer);
     int64_t above = decoder->input_iMCU_row, below = decoder->total_iMCU_rows - above;
-    return marker && marker[1] == JPEG_EOI && 2 * (marker - at) * above >= (at - start) * below;
+    return marker && marker[1] == JPEG_EOI && 2 * (marker - at) * above >= (at - start) * below &&
+           !has_blank(start, marker);
+}
+
+/* Once the last line is decoded, the data should be used up. Cameras do leave padding before the
+ * end marker; but with no marker, or after a blank, the lines were made of something else. */
+static int check_end(j_decompress_ptr decoder, const uint8_t *start)
+{
+    if (decoder->unread_marker || decoder->src->bytes_in_buffer <= SPARE_BYTES)
+        return FEED_OK;
+    const uint8_t *at = decoder->src->next_input_byte;
+    const uint8_t *marker = find_marker(at, at + decoder->src->bytes_in_buffer);
+    if (!marker)
+        return feed_fail_truncated("JPEG");
+    if (marker - at > SPARE_BYTES && has_blank(start, at))
+        return feed_fail_damaged("JPEG", "a part of it is overwritten with zeros");
+    return FEED_OK;
 }
 
 /* A truncated file is bad whatever the crop. Decoding to the end proves that it is whole, but would
  * add an eighth to the time of a random crop, so that is done only where there is doubt. */
-static void check_rest(j_decompress_ptr decoder, const uint8_t *start)
+static int check_rest(j_decompress_ptr decoder, const uint8_t *start)
 {
     JDIMENSION left = decoder->output_height - decoder->output_scanline;
-    if (!left || jpeg_input_complete(decoder) || rest_looks_whole(decoder, start))
-        return;
-    JSAMPARRAY line = decoder->mem->alloc_sarray(
-        (j_common_ptr)decoder, JPOOL_IMAGE, decoder->output_width * FEED_IMAGE_MAX_CHANNELS, 1);
-    /* Skipping the last line too would skip the decoding. */
-    jpeg_skip_scanlines(decoder, left - 1);
-    jpeg_read_scanlines(decoder, line, 1);
+    if (jpeg_input_complete(decoder) || (left && rest_looks_whole(decoder, start)))
+        return FEED_OK;
+    if (left) {
+        JSAMPARRAY line = decoder->mem->alloc_sarray(
+            (j_common_ptr)decoder, JPOOL_IMAGE, decoder->output_width * FEED_IMAGE_MAX_CHANNELS, 1);
+        /* Skipping the last line too would skip the decoding. */
+        jpeg_skip_scanlines(decoder, left - 1);
+        jpeg_read_scanlines(decoder, line, 1);
+    }
+    return check_end(decoder, start);
 }
 
 static int read_box(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *out)
@@ -256,8 +289,7 @@ static int read_box(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *
         return status;
     jpeg_skip_scanlines(decoder, (JDIMENSION)stored.top);
     read_lines(decoder, &out->image);
-    check_rest(decoder, start);
-    return FEED_OK;
+    return check_rest(decoder, start);
 }
 
 static int read_or_catch(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *out)

@@ -202,6 +202,27 @@ def test_a_cut_file_is_never_a_part_of_a_picture(samples):
         assert (row["image"] == image_of(samples[row["name"]], steps[0])).all(), row["name"]
 
 
+@pytest.mark.parametrize("options", [{}, {"optimize": True}, {"quality": 97, "subsampling": 0}])
+@pytest.mark.parametrize("crop", [None, 8])
+def test_a_jpeg_is_not_finished_from_other_bytes(options, crop):
+    """A download that stops leaves zeros where its room was reserved, or a proxy's message."""
+    whole = saved(scene(300, 400) // 2 + noise(300, 400, 3) // 4, "JPEG", **options)
+    plain = saved(np.full((1000, 1000, 3), 255, np.uint8), "JPEG", **options)
+    good = [whole[:-2] + b"\r\n", whole[:-2] + bytes(2000) + whole[-2:], whole + bytes(2000), plain]
+    bad = []
+    for cut in len(whole) // 5, len(whole) * 3 // 4:
+        bad += [
+            whole[:cut].ljust(len(whole), b"\0"),
+            whole[:cut] + bytes(10 * len(whole)),
+            whole[:cut] + b"<p>Gateway timeout</p>" * len(whole),
+            whole[:cut] + bytes(4096) + whole[cut + 4096 :],
+        ]
+    rows = [{"image": data, "index": i} for i, data in enumerate(good + bad)]
+    steps = [ops.decode_image(), *([ops.center_crop(crop)] if crop else [])]
+    with fl.Loader(fl.sequence(rows).map(*steps, on_error="skip")) as loader:
+        assert [row["index"] for row in loader] == list(range(len(good)))
+
+
 def test_alternatives_come_out_alike():
     picture = noise(4, 5, 3)
     rows = [{"jpg": saved(picture, "JPEG")}, {"png": saved(picture, "PNG")}]
