@@ -9,6 +9,15 @@ static bool has_image_shape(const feed_value *value)
                                  value->shape[2] <= FEED_IMAGE_MAX_CHANNELS));
 }
 
+bool feed_looks_planar(const feed_value *value)
+{
+    if (value->rank < 3)
+        return false;
+    const int64_t *shape = value->shape + value->rank - 3;
+    return shape[0] <= FEED_IMAGE_MAX_CHANNELS && shape[1] > FEED_IMAGE_MAX_CHANNELS &&
+           shape[2] > FEED_IMAGE_MAX_CHANNELS;
+}
+
 static const char *advice_for(const feed_row *row, const feed_value *value)
 {
     if (value->type == FEED_BYTES)
@@ -19,6 +28,8 @@ static const char *advice_for(const feed_row *row, const feed_value *value)
         return "put this transform before batch";
     if (feed_type_is_real(value->type))
         return "put this transform before normalize";
+    if (feed_looks_planar(value))
+        return "its channels come first; put this transform before to_layout";
     if (value->type == FEED_UINT16)
         return "decode it with a mode other than unchanged";
     return "it needs 1 to 4 channels, as its last axis";

@@ -35,6 +35,9 @@ static inline void feed_pixel_copy(uint8_t *to, const uint8_t *from, size_t size
         memcpy(to, from, size);
 }
 
+/* Whether the last three axes can only be C x H x W, as normalize and to_layout leave them. */
+bool feed_looks_planar(const feed_value *value);
+
 /* A column that is uint8[H, W, C] or uint8[H, W]. Any other type is FEED_ERR_DATA, with a message
  * that says what to do, and an image with no pixel is a bad row. */
 int feed_image_get(const feed_row *row, const char *name, feed_image *image);

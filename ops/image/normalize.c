@@ -146,12 +146,15 @@ static int format_apply(const feed_step *step, feed_row *row, feed_work *work)
         return status;
     const feed_value *value = &column->value;
     int axes = value->rank - (row->batch_size ? 1 : 0);
-    if (!feed_type_is_string(value->type) && (axes == 2 || axes == 3))
+    bool planar = axes == 3 && feed_looks_planar(value);
+    if (!feed_type_is_string(value->type) && (axes == 2 || axes == 3) && !planar)
         return convert_value(step, row, value, work);
     return feed_fail(FEED_ERR_DATA, "column '%s' is %s, not %s of shape [H, W, C]; %s", name,
                      feed_value_describe(value).text, row->batch_size ? "images" : "an image",
                      value->type == FEED_BYTES ? "put decode_image first"
-                                               : "for other tensors there is scale");
+                     : planar ? "its channels come first already; one normalize or to_layout does "
+                                "all of ToTensor and Normalize"
+                              : "for other tensors there is scale");
 }
 
 const feed_transform_def feed_transform_normalize = {

@@ -107,3 +107,14 @@ def test_normalize(layout, dtype):
             torch.testing.assert_close(
                 next(iter(loader))["image"], theirs.to(getattr(torch, dtype))
             )
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("first", [ops.to_layout, ops.normalize])
+@pytest.mark.parametrize("second", [ops.to_layout, ops.normalize])
+def test_channels_that_come_first_are_not_taken_for_lines(channels, first, second):
+    """ToTensor and Normalize, moved over as two steps."""
+    rows = fl.sequence([{"image": noise(28, 28, channels)}]).map(first())
+    for data in rows.map(second()), rows.batch(1).map(second()):
+        with pytest.raises(fl.Error, match="channels come first"), fl.Loader(data) as loader:
+            list(loader)
