@@ -79,19 +79,19 @@ static int print_json(const feed_stats *stats, const char *digest)
     return failed ? cli_complain(EXIT_FAILED, "cannot write the figures") : EXIT_DONE;
 }
 
-static void print_bad_rows(const feed_stats *stats)
+static void print_bad_rows(FILE *to, const feed_stats *stats)
 {
     int64_t count = stats->skipped + stats->replaced;
     if (!count)
         return;
-    printf("\nBad rows: %" PRId64 " skipped, %" PRId64 " replaced\n", stats->skipped,
-           stats->replaced);
+    fprintf(to, "\nBad rows: %" PRId64 " skipped, %" PRId64 " replaced\n", stats->skipped,
+            stats->replaced);
     size_t shown = stats->bad_row_count < BAD_ROWS_SHOWN ? stats->bad_row_count : BAD_ROWS_SHOWN;
     for (size_t i = stats->bad_row_count - shown; i < stats->bad_row_count; i++)
-        printf("  %s: %s: %s\n", stats->bad_rows[i]->stage, stats->bad_rows[i]->origin,
-               stats->bad_rows[i]->message);
+        fprintf(to, "  %s: %s: %s\n", stats->bad_rows[i]->stage, stats->bad_rows[i]->origin,
+                stats->bad_rows[i]->message);
     if (count > (int64_t)shown)
-        printf("  These are the latest %zu; feedline check lists them all.\n", shown);
+        fprintf(to, "  These are the latest %zu; feedline check lists them all.\n", shown);
 }
 
 static int print_table(const feed_stats *stats, const char *digest)
@@ -102,7 +102,7 @@ static int print_table(const feed_stats *stats, const char *digest)
         return cli_report(status);
     puts(table);
     feed_free(table);
-    print_bad_rows(stats);
+    print_bad_rows(stdout, stats);
     if (digest)
         printf("\ndigest %s\n", digest);
     return EXIT_DONE;
@@ -122,6 +122,16 @@ static int print_figures(feed_loader *loader, bool json, const XXH3_state_t *dig
     int result = (json ? print_json : print_table)(stats, digest ? hex : NULL);
     feed_stats_free(stats);
     return result;
+}
+
+/* A run that lost too many rows fails with only the last of them in its message. */
+static void print_losses(feed_loader *loader)
+{
+    feed_stats *stats;
+    if (feed_loader_stats(loader, FEED_SPAN_RUN, &stats))
+        return;
+    print_bad_rows(stderr, stats);
+    feed_stats_free(stats);
 }
 
 static int run(const cli_arguments *arguments)
@@ -146,6 +156,8 @@ static int run(const cli_arguments *arguments)
         feed_loader_close(loader);
         if (!result)
             result = print_figures(loader, cli_value(arguments, "json"), stopped ? NULL : digest);
+        else
+            print_losses(loader);
         if (stopped)
             result = cli_complain(EXIT_INTERRUPTED, "interrupted");
     }

@@ -239,3 +239,14 @@ def test_pillow_reads_what_is_encoded():
         assert errors(pixels(ours), pixels(upright(saved(picture, "JPEG", quality=83)))).max() <= 1
     with pytest.raises(fl.Error, match="format: png"):
         image_of(noise(2, 2, 4), ops.encode_image())
+
+
+def test_a_run_in_which_every_file_is_bad_names_them_all(command, tmp_path):
+    files = {"cut.jpg": saved(scene(90, 90), "JPEG")[:-99], "empty.jpg": b"", "text.jpg": b"hello"}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    spec = tmp_path / "spec.yaml"
+    spec.write_text("pipeline: [image_folder: ., map: {on_error: skip, ops: [decode_image]}]")
+    done = command("run", spec, "--json", status=1)
+    assert not done.stdout
+    assert all(name in done.stderr for name in files)
