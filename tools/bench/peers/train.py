@@ -40,9 +40,10 @@ def main() -> None:
     parser.add_argument("model", choices=["mlp", "cnn"])
     parser.add_argument("folder", type=pathlib.Path)
     parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
-    torch.manual_seed(0)
+    torch.manual_seed(args.seed)
     images, labels = tensors(args.folder, "train")
     model = network(args.model)
     optimizer = torch.optim.Adam(model.parameters(), 0.001, fused=True)
