@@ -132,9 +132,12 @@ static int sieve_input(feed_cursor *cursor)
     feed_permutation order = emptying_order(state, state->resume_until);
     for (uint64_t i = 0; i < state->emptied; i++)
         test_and_set(taken, feed_permute(&order, i));
-    for (uint64_t i = count; i-- > 0;)
-        if (!test_and_set(taken, slot_of(state, state->mark + i)))
+    for (uint64_t i = count, open = slots - state->emptied; open && i-- > 0;) {
+        if (!test_and_set(taken, slot_of(state, state->mark + i))) {
             test_and_set(wanted, i);
+            open--;
+        }
+    }
     free(taken);
 
     /* As far down as rows keep their numbers, and above any cache, which has a sieve of its own. */
