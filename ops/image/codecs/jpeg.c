@@ -9,13 +9,12 @@
 /* Its list of messages depends on the settings in the header above. */
 #include <jerror.h>
 
+#include "ops/image/codecs/jpeg_cut.h"
+#include "ops/image/codecs/jpeg_ending.h"
 #include "pipeline/array.h"
 
 /* Each scan of a progressive file is a pass over the whole picture, and real files have a dozen. */
 enum { MAX_SCANS = 500, LINES_AT_ONCE = 16, EXIF_MARKER = JPEG_APP0 + 1 };
-
-/* So many bytes after the last line mean nothing: a line end, or half a marker. */
-enum { SPARE_BYTES = 16 };
 
 struct feed_jpeg {
     struct jpeg_decompress_struct decoder; /* first, so that callbacks find the rest */
@@ -183,14 +182,14 @@ static feed_box reversed(const feed_jpeg *jpeg, feed_box box, int height, int wi
 
 /* Colour that is stored at a lower resolution is blended from its neighbours, so the edge of a crop
  * has the pixels of the whole picture only if those are decoded too. */
-static void crop_columns(j_decompress_ptr decoder, feed_box *box)
+static void crop_columns(j_decompress_ptr decoder, int first_column, feed_box *box)
 {
-    int margin = 2 * (decoder->max_h_samp_factor - 1);
-    JDIMENSION left = (JDIMENSION)FEED_MAX(box->left - margin, 0);
+    int margin = 2 * (decoder->max_h_samp_factor - 1), from = box->left - first_column;
+    JDIMENSION left = (JDIMENSION)FEED_MAX(from - margin, 0);
     JDIMENSION width =
-        FEED_MIN((JDIMENSION)(box->left + box->width + margin), decoder->output_width) - left;
+        FEED_MIN((JDIMENSION)(from + box->width + margin), decoder->output_width) - left;
     jpeg_crop_scanline(decoder, &left, &width);
-    box->left = (int)left;
+    box->left = first_column + (int)left;
     box->width = (int)width;
 }
 
@@ -206,90 +205,41 @@ static void read_lines(j_decompress_ptr decoder, const feed_image *image)
     }
 }
 
-/* The first marker in coded data that is not a restart, or NULL. */
-static const uint8_t *find_marker(const uint8_t *at, const uint8_t *end)
+/* Has the decoder read only a part around `box`, if it can. *part is what the decoder then holds of
+ * the reduced picture. Files too small to be reduced gain nothing by it. */
+static int cut_around(feed_jpeg *jpeg, int reduction, feed_box box, feed_box *part)
 {
-    for (; at + 1 < end && (at = memchr(at, 0xff, (size_t)(end - 1 - at))); at++)
-        if (at[1] && at[1] != 0xff && (at[1] < JPEG_RST0 || at[1] >= JPEG_RST0 + 8))
-            return at;
-    return NULL;
-}
-
-/* Whether a sector's worth of zeros lies between the two. A copy that failed leaves those, and they
- * decode without complaint; but so does a plain background. */
-static bool has_blank(const uint8_t *at, const uint8_t *end)
-{
-    static const uint8_t zeros[256];
-    for (; end - at >= (ptrdiff_t)sizeof zeros; at += sizeof zeros)
-        if (!*at && !memcmp(at, zeros, sizeof zeros))
-            return true;
-    return false;
-}
-
-/* Whether the data below a crop runs straight to an end marker, and is at least half as dense as
- * the data above. `start` is where the data of the first line began. */
-static bool rest_looks_whole(j_decompress_ptr decoder, const uint8_t *start)
-{
-    if (decoder->unread_marker)
-        return false;
-    const uint8_t *at = decoder->src->next_input_byte;
-    const uint8_t *marker = find_marker(at, at + decoder->src->bytes_in_buffer);
-    int64_t above = decoder->input_iMCU_row, below = decoder->total_iMCU_rows - above;
-    return marker && marker[1] == JPEG_EOI && 2 * (marker - at) * above >= (at - start) * below &&
-           !has_blank(start, marker);
-}
-
-/* Once the last line is decoded, the data should be used up. Cameras do leave padding before the
- * end marker; but with no marker, or after a blank, the lines were made of something else. */
-static int check_end(j_decompress_ptr decoder, const uint8_t *start)
-{
-    if (decoder->unread_marker || decoder->src->bytes_in_buffer <= SPARE_BYTES)
+    static const char key;
+    *part = (feed_box){0};
+    if (reduction == 1)
         return FEED_OK;
-    const uint8_t *at = decoder->src->next_input_byte;
-    const uint8_t *marker = find_marker(at, at + decoder->src->bytes_in_buffer);
-    if (!marker)
-        return feed_fail_truncated("JPEG");
-    if (marker - at > SPARE_BYTES && has_blank(start, at))
-        return feed_fail_damaged("JPEG", "a part of it is overwritten with zeros");
-    return FEED_OK;
-}
-
-/* A truncated file is bad whatever the crop. Decoding to the end proves that it is whole, but would
- * add an eighth to the time of a random crop, so that is done only where there is doubt. */
-static int check_rest(j_decompress_ptr decoder, const uint8_t *start)
-{
-    JDIMENSION left = decoder->output_height - decoder->output_scanline;
-    if (jpeg_input_complete(decoder) || (left && rest_looks_whole(decoder, start)))
-        return FEED_OK;
-    if (left) {
-        JSAMPARRAY line = decoder->mem->alloc_sarray(
-            (j_common_ptr)decoder, JPOOL_IMAGE, decoder->output_width * FEED_IMAGE_MAX_CHANNELS, 1);
-        /* Skipping the last line too would skip the decoding. */
-        jpeg_skip_scanlines(decoder, left - 1);
-        jpeg_read_scanlines(decoder, line, 1);
-    }
-    return check_end(decoder, start);
+    feed_jpeg_cutter *cutter =
+        feed_work_scratch(jpeg->file.work, &key, sizeof *cutter, feed_jpeg_cutter_destroy);
+    return cutter ? feed_jpeg_cut(cutter, &jpeg->decoder, reduction, box, part) : FEED_ERR_NOMEM;
 }
 
 static int read_box(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *out)
 {
     j_decompress_ptr decoder = &jpeg->decoder;
     const uint8_t *start = decoder->src->next_input_byte;
+    int height = ((int)decoder->image_height + reduction - 1) / reduction;
+    int width = ((int)decoder->image_width + reduction - 1) / reduction;
+    feed_box stored = reversed(jpeg, transposed(jpeg, *box), height, width), part;
+    int status = cut_around(jpeg, reduction, stored, &part);
+    if (status)
+        return status;
     decoder->scale_denom = (unsigned)reduction;
     jpeg_start_decompress(decoder);
-    int height = (int)decoder->output_height, width = (int)decoder->output_width;
-    feed_box stored = reversed(jpeg, transposed(jpeg, *box), height, width);
-    crop_columns(decoder, &stored);
+    crop_columns(decoder, part.left, &stored);
     *box = transposed(jpeg, reversed(jpeg, stored, height, width));
 
     out->image =
         (feed_image){NULL, stored.height, stored.width, decoder->output_components, FEED_UINT8};
-    int status = feed_image_allocate(jpeg->file.work, &out->image, &out->value);
-    if (status)
+    if ((status = feed_image_allocate(jpeg->file.work, &out->image, &out->value)))
         return status;
-    jpeg_skip_scanlines(decoder, (JDIMENSION)stored.top);
+    jpeg_skip_scanlines(decoder, (JDIMENSION)(stored.top - part.top));
     read_lines(decoder, &out->image);
-    return check_rest(decoder, start);
+    return part.height ? FEED_OK : feed_jpeg_check_rest(decoder, start);
 }
 
 static int read_or_catch(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *out)

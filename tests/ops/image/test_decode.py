@@ -116,6 +116,32 @@ def test_a_reduced_decode_stays_in_place():
             assert 0 < errors(a, b).mean() < 0.7
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"subsampling": 0, "quality": 100},
+        {"subsampling": 1, "optimize": True},
+        {"restart_marker_blocks": 7},
+        {"restart_marker_rows": 1, "exif": exif(7)},
+    ],
+)
+def test_a_part_of_a_large_jpeg_is_that_of_the_whole(mode, options):
+    """A progressive file holds the same coefficients, and all of them go through libjpeg. Flat
+    squares have no detail to lose, so there the two are equal."""
+    height, width = 2311, 2203
+    flat = noise(145, 138, 3).repeat(16, 0).repeat(16, 1)[:height, :width]
+    rough = flat // 2 + noise(height, width, 3) // 16
+    for picture, bound in (flat, 0), (rough, 0.7):
+        picture = Image.fromarray(picture).convert(mode)
+        plain = saved(picture, "JPEG", **options)
+        twin = saved(picture, "JPEG", **options | {"progressive": True, "optimize": False})
+        for crop in ops.random_resized_crop(100), ops.resize(100):
+            ours, theirs = (images_of([f] * 4, ops.decode_image(), crop) for f in (plain, twin))
+            assert max(errors(a, b).mean() for a, b in zip(ours, theirs, strict=True)) <= bound
+
+
 def written_forms():
     rgb = Image.fromarray(noise(19, 23, 3))
     rgba = Image.fromarray(noise(19, 23, 4))
@@ -203,23 +229,25 @@ def test_a_cut_file_is_never_a_part_of_a_picture(samples):
 
 
 @pytest.mark.parametrize("options", [{}, {"optimize": True}, {"quality": 97, "subsampling": 0}])
-@pytest.mark.parametrize("crop", [None, 8])
-def test_a_jpeg_is_not_finished_from_other_bytes(options, crop):
+@pytest.mark.parametrize(
+    "steps", [[], [ops.center_crop(8)], [ops.center_crop(512), ops.resize(8)], [ops.resize(8)]]
+)
+def test_a_jpeg_is_not_finished_from_other_bytes(options, steps):
     """A download that stops leaves zeros where its room was reserved, or a proxy's message."""
-    whole = saved(scene(300, 400) // 2 + noise(300, 400, 3) // 4, "JPEG", **options)
+    whole = saved(scene(1100, 520) // 2 + noise(1100, 520, 3) // 4, "JPEG", **options)
     plain = saved(np.full((1000, 1000, 3), 255, np.uint8), "JPEG", **options)
     good = [whole[:-2] + b"\r\n", whole[:-2] + bytes(2000) + whole[-2:], whole + bytes(2000), plain]
     bad = []
     for cut in len(whole) // 5, len(whole) * 3 // 4:
         bad += [
+            whole[:cut],
             whole[:cut].ljust(len(whole), b"\0"),
             whole[:cut] + bytes(10 * len(whole)),
             whole[:cut] + b"<p>Gateway timeout</p>" * len(whole),
             whole[:cut] + bytes(4096) + whole[cut + 4096 :],
         ]
     rows = [{"image": data, "index": i} for i, data in enumerate(good + bad)]
-    steps = [ops.decode_image(), *([ops.center_crop(crop)] if crop else [])]
-    with fl.Loader(fl.sequence(rows).map(*steps, on_error="skip")) as loader:
+    with fl.Loader(fl.sequence(rows).map(ops.decode_image(), *steps, on_error="skip")) as loader:
         assert [row["index"] for row in loader] == list(range(len(good)))
 
 

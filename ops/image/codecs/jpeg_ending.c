@@ -1,0 +1,73 @@
+#include "ops/image/codecs/jpeg_ending.h"
+
+#include <string.h>
+
+/* So many bytes after the last line mean nothing: a line end, or half a marker. */
+enum { SPARE_BYTES = 16 };
+
+/* The first marker in coded data that is not a restart, or NULL. */
+static const uint8_t *find_marker(const uint8_t *at, const uint8_t *end)
+{
+    for (; at + 1 < end && (at = memchr(at, 0xff, (size_t)(end - 1 - at))); at++)
+        if (at[1] && at[1] != 0xff && (at[1] < JPEG_RST0 || at[1] >= JPEG_RST0 + 8))
+            return at;
+    return NULL;
+}
+
+/* Whether a sector's worth of zeros lies between the two. A copy that failed leaves those, and they
+ * decode without complaint; but so does a plain background. */
+static bool has_blank(const uint8_t *at, const uint8_t *end)
+{
+    static const uint8_t zeros[256];
+    for (; end - at >= (ptrdiff_t)sizeof zeros; at += sizeof zeros)
+        if (!*at && !memcmp(at, zeros, sizeof zeros))
+            return true;
+    return false;
+}
+
+bool feed_jpeg_rest_looks_whole(const uint8_t *start, const uint8_t *at, const uint8_t *end,
+                                int64_t above, int64_t below)
+{
+    const uint8_t *marker = find_marker(at, end);
+    return marker && marker[1] == JPEG_EOI && 2 * (marker - at) * above >= (at - start) * below &&
+           !has_blank(start, marker);
+}
+
+static bool may_stop(j_decompress_ptr decoder, const uint8_t *start)
+{
+    const uint8_t *at = decoder->src->next_input_byte;
+    return !decoder->unread_marker &&
+           feed_jpeg_rest_looks_whole(start, at, at + decoder->src->bytes_in_buffer,
+                                      decoder->input_iMCU_row,
+                                      decoder->total_iMCU_rows - decoder->input_iMCU_row);
+}
+
+/* Once the last line is decoded, the data should be used up. Cameras do leave padding before the
+ * end marker; but with no marker, or after a blank, the lines were made of something else. */
+static int check_end(j_decompress_ptr decoder, const uint8_t *start)
+{
+    if (decoder->unread_marker || decoder->src->bytes_in_buffer <= SPARE_BYTES)
+        return FEED_OK;
+    const uint8_t *at = decoder->src->next_input_byte;
+    const uint8_t *marker = find_marker(at, at + decoder->src->bytes_in_buffer);
+    if (!marker)
+        return feed_fail_truncated("JPEG");
+    if (marker - at > SPARE_BYTES && has_blank(start, at))
+        return feed_fail_damaged("JPEG", "a part of it is overwritten with zeros");
+    return FEED_OK;
+}
+
+int feed_jpeg_check_rest(j_decompress_ptr decoder, const uint8_t *start)
+{
+    JDIMENSION left = decoder->output_height - decoder->output_scanline;
+    if (jpeg_input_complete(decoder) || (left && may_stop(decoder, start)))
+        return FEED_OK;
+    if (left) {
+        JSAMPARRAY line = decoder->mem->alloc_sarray(
+            (j_common_ptr)decoder, JPOOL_IMAGE, decoder->output_width * FEED_IMAGE_MAX_CHANNELS, 1);
+        /* Skipping the last line too would skip the decoding. */
+        jpeg_skip_scanlines(decoder, left - 1);
+        jpeg_read_scanlines(decoder, line, 1);
+    }
+    return check_end(decoder, start);
+}
