@@ -33,6 +33,14 @@ static void archives_and_fixed_records(void **state)
     sweep_spec("pipeline: [files: 'f/**', map: {ops: [read_file]}]");
 }
 
+static void tfrecord_and_cifar(void **state)
+{
+    sweep_spec(text_of("pipeline: [tfrecord: '%s']", project_path("tests/sources/boxes.tfrecord")));
+    static const uint8_t records[2][1 + 32 * 32 * 3] = {{1, 2, 3}, {4, 5, 6}};
+    write_scratch("cifar.bin", records, sizeof records);
+    sweep_spec("pipeline: [cifar: cifar.bin]");
+}
+
 static void lines_and_idx(void **state)
 {
     write_text("lines/a.txt", "one\ntwo\r\nthree");
@@ -49,6 +57,7 @@ int main(void)
         cmocka_unit_test(tables),
         cmocka_unit_test(json),
         cmocka_unit_test(lines_and_idx),
+        cmocka_unit_test(tfrecord_and_cifar),
         cmocka_unit_test(archives_and_fixed_records),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

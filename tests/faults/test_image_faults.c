@@ -25,10 +25,38 @@ static void the_photo_recipe(void **state)
                            formats[i]));
 }
 
+static void a_reduced_jpeg(void **state)
+{
+    sweep_spec("pipeline: [image_folder: photos, take: 1, "
+               "map: {ops: [decode_image, resize: 512, encode_image]}, "
+               "map: {on_error: skip, ops: [decode_image, resize: 8]}]");
+}
+
+static void the_other_formats(void **state)
+{
+    const char *files[] = {
+        "runs.bmp",   "progressive.jpg",
+#ifdef FEED_WITH_WEBP
+        "lossy.webp", "moving.webp",
+#endif
+#ifdef FEED_WITH_GIF
+        "clear.gif",
+#endif
+#ifdef FEED_WITH_TIFF
+        "tiles.tif",  "ycbcr.tif",
+#endif
+    };
+    for (size_t i = 0; i < FEED_COUNT(files); i++)
+        sweep_spec(text_of("pipeline: [files: '%s/%s', map: [decode_image: {column: data}]]",
+                           project_path("tests/fuzz/seeds/image"), files[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_photo_recipe),
+        cmocka_unit_test(a_reduced_jpeg),
+        cmocka_unit_test(the_other_formats),
     };
     return cmocka_run_group_tests(tests, make_folder, NULL);
 }
