@@ -11,6 +11,11 @@ enum {
     SKIPPED_AT_ONCE = 16 << 20,
 };
 
+static const feed_format *format_of(const feed_scanner *scanner)
+{
+    return ((const feed_framed *)scanner->source->state)->format;
+}
+
 static bool cancelled(const feed_scanner *scanner)
 {
     return scanner->work && feed_work_cancelled(scanner->work);
@@ -49,6 +54,8 @@ static size_t next_block_size(const feed_scanner *scanner)
 {
     size_t size = FEED_CLAMP(RECORDS_IN_A_BLOCK * scanner->usual, SMALLEST_BLOCK, LARGEST_BLOCK);
     size = FEED_MAX(size, 2 * scanner->view.size);
+    if (size >= format_of(scanner)->record_limit) /* the last step, which settles it either way */
+        size = format_of(scanner)->record_limit + SMALLEST_BLOCK;
     if (feed_input_is_plain(scanner->input)) /* one byte more, to meet the end */
         size = FEED_MIN(size, feed_input_file_size(scanner->input) - scanner->view.offset + 1);
     return size;
@@ -77,7 +84,7 @@ static int extend_view(feed_scanner *scanner)
 
 static int next_frame(feed_scanner *scanner, feed_frame *frame)
 {
-    const feed_format *format = ((const feed_framed *)scanner->source->state)->format;
+    const feed_format *format = format_of(scanner);
     for (;;) {
         *frame = (feed_frame){0};
         int status = format->frame(scanner->source, scanner->layout, &scanner->view, frame);
