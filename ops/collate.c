@@ -84,7 +84,7 @@ static int find_shape(const strand *column, bool padded, int64_t multiple, feed_
             shape[axis + 1] = FEED_MAX(shape[axis + 1], value->shape[axis]);
     }
     if (padded)
-        shape[1] = (shape[1] + multiple - 1) / multiple * multiple;
+        shape[1] = FEED_ROUND_UP(shape[1], multiple);
     if (feed_value_shape(batched, first->type, first->rank + 1, shape))
         return feed_fail_at(FEED_ERR_DATA, "column '%s'", column->name);
     return FEED_OK;

@@ -39,7 +39,7 @@ static int take_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work
         int status = feed_cursor_stop(cursor->inputs[0], work);
         return status ? status : FEED_END;
     }
-    size_t before = out->count, left = (end - *position + stride - 1) / stride;
+    size_t before = out->count, left = FEED_DIVIDE_UP(end - *position, stride);
     int status = feed_cursor_pass_on(cursor, out, FEED_MIN(most, left), work);
     *position += (out->count - before) * stride;
     return status;

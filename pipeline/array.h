@@ -7,6 +7,8 @@
 #define FEED_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FEED_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define FEED_CLAMP(x, low, high) FEED_MIN(FEED_MAX(x, low), high)
+#define FEED_DIVIDE_UP(number, by) (((number) + (by)-1) / (by))
+#define FEED_ROUND_UP(number, multiple) (FEED_DIVIDE_UP(number, multiple) * (multiple))
 #define FEED_COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* Makes `array` hold at least `wanted` items, of which the new ones are zero. `capacity` is a

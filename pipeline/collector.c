@@ -25,7 +25,7 @@ static bool too_many_bad(const feed_stage *stage, bool pass_ended)
     uint64_t unit = feed_length_is_finite(length) ? (uint64_t)FEED_MAX(length, 1)
                     : pass_ended                  ? 1
                                                   : SHARE_OF_ROWS;
-    uint64_t rows = (tally->seen + unit - 1) / unit * unit;
+    uint64_t rows = FEED_ROUND_UP(tally->seen, unit);
     return (double)tally->bad * 100 > opts->max_errors.amount * (double)rows;
 }
 

@@ -53,8 +53,8 @@ static size_t cost(const feed_window *window, size_t rows)
     const feed_landing *landing = window->limits.landing;
     if (landing && landing->in_use) {
         size_t batch = landing->batch_rows;
-        uint64_t opened = (window->ordinal + batch - 1) / batch;
-        rows = ((window->ordinal + rows + batch - 1) / batch - opened) * batch;
+        uint64_t opened = FEED_DIVIDE_UP(window->ordinal, batch);
+        rows = (FEED_DIVIDE_UP(window->ordinal + rows, batch) - opened) * batch;
     }
     return (size_t)((double)rows * window->row_bytes);
 }

@@ -7,6 +7,7 @@
  */
 #include <string.h>
 
+#include "pipeline/array.h"
 #include "sources/scanner.h"
 
 #define ORDER_KEY UINT64_C(0x66696c6573)
@@ -43,7 +44,7 @@ static bool choose_file(const feed_cursor *cursor, stream_state *state)
         state->turn = 0;
     } else if (state->visit == rounds && remaining) {
         number = rounds * world + rank % remaining;
-        state->sharers = (world - rank % remaining + remaining - 1) / remaining;
+        state->sharers = FEED_DIVIDE_UP(world - rank % remaining, remaining);
         state->turn = rank / remaining;
     } else {
         return false;

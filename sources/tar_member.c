@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "pipeline/array.h"
+
 #define LARGEST_NUMBER (UINT64_C(1) << 60)
 
 typedef struct {
@@ -92,7 +94,7 @@ static bool read_pax(const char *at, const char *end, extensions *extra)
 
 static uint64_t padded(uint64_t size)
 {
-    return (size + FEED_TAR_BLOCK - 1) / FEED_TAR_BLOCK * FEED_TAR_BLOCK;
+    return FEED_ROUND_UP(size, FEED_TAR_BLOCK);
 }
 
 static void name_member(const header *head, const extensions *extra, feed_tar_member *member)

@@ -24,11 +24,6 @@ static float weigh(const window *shape, float distance)
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
 }
 
-static int round_up(int number, int multiple)
-{
-    return (number + multiple - 1) / multiple * multiple;
-}
-
 static int place_of(const feed_axis *axis, int index)
 {
     return axis->flipped ? axis->count - 1 - index : index;
@@ -67,7 +62,7 @@ static int weigh_outputs(feed_taps *taps, const feed_axis *axis, feed_filter fil
                           .low = (int)axis->from,
                           .high = (int)ceil(axis->from + axis->length)};
     int most = FEED_MIN((int)ceil(2 * shape.support), shape.high - shape.low);
-    taps->most = round_up(most, FEED_TAP_GROUP);
+    taps->most = FEED_ROUND_UP(most, FEED_TAP_GROUP);
     size_t weights = (size_t)taps->most * (size_t)taps->padded_outputs;
     if (FEED_RESERVE(taps->weights, taps->weights_capacity, weights))
         return FEED_ERR_NOMEM;
@@ -94,7 +89,7 @@ static void pick_nearest(feed_taps *taps, const feed_axis *axis)
 int feed_taps_make(feed_taps *taps, const feed_axis *axis, feed_filter filter, bool antialias)
 {
     taps->outputs = axis->count;
-    taps->padded_outputs = round_up(axis->count, FEED_OUTPUT_GROUP);
+    taps->padded_outputs = FEED_ROUND_UP(axis->count, FEED_OUTPUT_GROUP);
     if (FEED_RESERVE(taps->first, taps->first_capacity, (size_t)taps->padded_outputs) ||
         FEED_RESERVE(taps->count, taps->count_capacity, (size_t)taps->outputs))
         return FEED_ERR_NOMEM;

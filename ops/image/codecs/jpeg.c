@@ -180,15 +180,25 @@ static feed_box reversed(const feed_jpeg *jpeg, feed_box box, int height, int wi
     return box;
 }
 
+/* When it reduces, libjpeg-turbo decodes coarse colour at a larger scale. If that still has to be
+ * stretched, as with a sampling of 4 by 2, its crop leaves half of each line unwritten. */
+static bool crops_rightly(j_decompress_ptr decoder)
+{
+    return decoder->scale_denom == 1 ||
+           decoder->max_h_samp_factor * decoder->max_v_samp_factor <= 4;
+}
+
 /* Colour that is stored at a lower resolution is blended from its neighbours, so the edge of a crop
  * has the pixels of the whole picture only if those are decoded too. */
 static void crop_columns(j_decompress_ptr decoder, int first_column, feed_box *box)
 {
     int margin = 2 * (decoder->max_h_samp_factor - 1), from = box->left - first_column;
-    JDIMENSION left = (JDIMENSION)FEED_MAX(from - margin, 0);
-    JDIMENSION width =
-        FEED_MIN((JDIMENSION)(from + box->width + margin), decoder->output_width) - left;
-    jpeg_crop_scanline(decoder, &left, &width);
+    JDIMENSION left = 0, width = decoder->output_width;
+    if (crops_rightly(decoder)) {
+        left = (JDIMENSION)FEED_MAX(from - margin, 0);
+        width = FEED_MIN((JDIMENSION)(from + box->width + margin), width) - left;
+        jpeg_crop_scanline(decoder, &left, &width);
+    }
     box->left = first_column + (int)left;
     box->width = (int)width;
 }
@@ -222,8 +232,8 @@ static int read_box(feed_jpeg *jpeg, int reduction, feed_box *box, feed_pixels *
 {
     j_decompress_ptr decoder = &jpeg->decoder;
     const uint8_t *start = decoder->src->next_input_byte;
-    int height = ((int)decoder->image_height + reduction - 1) / reduction;
-    int width = ((int)decoder->image_width + reduction - 1) / reduction;
+    int height = FEED_DIVIDE_UP((int)decoder->image_height, reduction);
+    int width = FEED_DIVIDE_UP((int)decoder->image_width, reduction);
     feed_box stored = reversed(jpeg, transposed(jpeg, *box), height, width), part;
     int status = cut_around(jpeg, reduction, stored, &part);
     if (status)

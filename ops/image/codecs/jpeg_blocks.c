@@ -3,7 +3,7 @@
 enum { END_OF_BLOCK = 0x00 };
 
 /* Codes count up, from the shortest on. libjpeg has seen to it that there are 256 at most. */
-static bool fill_codes(feed_code_table *table)
+static bool fill_codes(feed_code_table *table, int largest_symbol)
 {
     memset(table->first, 0, sizeof table->first);
     table->end_of_block_length = 0;
@@ -14,6 +14,8 @@ static bool fill_codes(feed_code_table *table)
             return false;
         for (; next < table->end[length]; next++) {
             feed_code code = {length, table->source->huffval[place++]};
+            if (code.symbol > largest_symbol)
+                return false;
             if (code.symbol == END_OF_BLOCK) {
                 table->end_of_block = (uint32_t)next;
                 table->end_of_block_length = code.length;
@@ -46,7 +48,8 @@ static void fill_strides(feed_code_table *table)
 bool feed_code_table_fill(feed_code_table *table, const JHUFF_TBL *source, bool ac)
 {
     table->source = source;
-    if (!source || !fill_codes(table) || (ac && !table->end_of_block_length))
+    if (!source || !fill_codes(table, ac ? UINT8_MAX : FEED_DC_SIZES - 1) ||
+        (ac && !table->end_of_block_length))
         return false;
     if (ac)
         fill_strides(table);

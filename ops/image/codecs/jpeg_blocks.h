@@ -115,7 +115,7 @@ static inline bool feed_block_read_dc(feed_bit_reader *in, const feed_code_table
                                       unsigned *value)
 {
     feed_code size = feed_code_find(dc, in->ahead);
-    if (!size.length || size.symbol >= FEED_DC_SIZES)
+    if (!size.length)
         return false;
     uint64_t rest = feed_bits_at(in->data, in->at) << size.length;
     unsigned negative = ((unsigned)(rest >> 63) - 1) & ((1u << size.symbol) - 1);

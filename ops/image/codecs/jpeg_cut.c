@@ -208,15 +208,10 @@ static int reopen(cutting *job, int height, int width, size_t size)
     return FEED_OK;
 }
 
-static int divided_up(int number, int by)
-{
-    return (number + by - 1) / by;
-}
-
 /* From pixels to the units that hold them, and their neighbours, from which colour is blended. */
 static void cover(int *first, int *count, int pixels_in_unit, int units)
 {
-    int end = FEED_MIN(divided_up(*first + *count, pixels_in_unit) + 1, units);
+    int end = FEED_MIN(FEED_DIVIDE_UP(*first + *count, pixels_in_unit) + 1, units);
     *first = FEED_MAX(*first / pixels_in_unit - 1, 0);
     *count = end - *first;
 }
@@ -230,8 +225,8 @@ int feed_jpeg_cut(feed_jpeg_cutter *cutter, j_decompress_ptr decoder, int reduct
     int wide = decoder->max_h_samp_factor * DCTSIZE, high = decoder->max_v_samp_factor * DCTSIZE;
     cutting job = {cutter,
                    decoder,
-                   .across = divided_up(width, wide),
-                   divided_up(height, high),
+                   .across = FEED_DIVIDE_UP(width, wide),
+                   FEED_DIVIDE_UP(height, high),
                    box,
                    start,
                    start,
@@ -253,8 +248,8 @@ int feed_jpeg_cut(feed_jpeg_cutter *cutter, j_decompress_ptr decoder, int reduct
     int top = job.kept.top * high, left = job.kept.left * wide;
     height = FEED_MIN(job.kept.height * high, height - top);
     width = FEED_MIN(job.kept.width * wide, width - left);
-    *part = (feed_box){top / reduction, left / reduction, divided_up(height, reduction),
-                       divided_up(width, reduction)};
+    *part = (feed_box){top / reduction, left / reduction, FEED_DIVIDE_UP(height, reduction),
+                       FEED_DIVIDE_UP(width, reduction)};
     return reopen(&job, height, width, (size_t)(out.at - cutter->written));
 }
 

@@ -1,7 +1,9 @@
 """decode_image and encode_image against Pillow."""
 
 import io
+import shutil
 import struct
+import subprocess
 
 import numpy as np
 import pytest
@@ -140,6 +142,18 @@ def test_a_part_of_a_large_jpeg_is_that_of_the_whole(mode, options):
         for crop in ops.random_resized_crop(100), ops.resize(100):
             ours, theirs = (images_of([f] * 4, ops.decode_image(), crop) for f in (plain, twin))
             assert max(errors(a, b).mean() for a, b in zip(ours, theirs, strict=True)) <= bound
+
+
+@pytest.mark.parametrize("sampling", ["4x2", "2x4", "4x1", "3x2", "1x2"])
+@pytest.mark.parametrize("more", [[], ["-progressive"]], ids=["baseline", "progressive"])
+def test_a_reduced_crop_with_a_rare_sampling(sampling, more):
+    if not shutil.which("cjpeg"):
+        pytest.skip("needs cjpeg, since Pillow cannot write these")
+    picture = saved(scene(2131, 2059), "PPM")
+    file = subprocess.check_output(["cjpeg", "-sample", sampling, *more], input=picture)
+    steps = ops.decode_image(), ops.random_resized_crop(224)
+    fused, unfused = (images_of([file] * 6, *steps, fuse=fuse) for fuse in (True, False))
+    assert max(errors(a, b).mean() for a, b in zip(fused, unfused, strict=True)) < 1
 
 
 def written_forms():
