@@ -18,7 +18,7 @@
 enum { LOAD_SIZE = 256 << 10, POLL_MS = 20, REPORT_MS = 100 };
 
 typedef struct {
-    int64_t level, block_size, shard_rows, shard_size, workers;
+    int64_t level, block_size, shard_rows, shard_size, threads;
 } writer_opts;
 
 static const feed_option writer_options[] = {
@@ -32,7 +32,7 @@ static const feed_option writer_options[] = {
      .max = FEED_MANY},
     {FEED_OPTION(writer_opts, shard_size, SIZE, "split into files of at most this size"), .min = 1,
      .max = FEED_MANY},
-    {FEED_OPTION(writer_opts, workers, INT, "threads that compress"), .def = "auto",
+    {FEED_OPTION(writer_opts, threads, INT, "threads that compress"), .def = "auto",
      .keyword = "auto", .min = 1, .max = FEED_MAX_WORKERS},
     {0},
 };
@@ -141,8 +141,8 @@ static int compress_load(feed_row *load, void *user)
 static int open_pipeline(encoder *in, feed_loader **pipeline)
 {
     char workers[32] = "";
-    if (in->opts->workers != FEED_UNSET)
-        snprintf(workers, sizeof workers, "workers=%" PRId64, in->opts->workers);
+    if (in->opts->threads != FEED_UNSET)
+        snprintf(workers, sizeof workers, "workers=%" PRId64, in->opts->threads);
     feed_dataset *data = NULL;
     feed_transform *op = NULL;
     int status = feed_dataset_generator((feed_generator){.next = next_load, .user = in},

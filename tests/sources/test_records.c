@@ -128,8 +128,8 @@ static void a_file_may_have_no_rows(void **state)
 
 static void the_bytes_do_not_depend_on_workers(void **state)
 {
-    assert_ok(try_pack(rows_of(get_varied, 4000, "workers=1"), "one.feed", "workers=1"));
-    assert_ok(try_pack(rows_of(get_varied, 4000, "workers=4"), "many.feed", "workers=5"));
+    assert_ok(try_pack(rows_of(get_varied, 4000, "workers=1"), "one.feed", "threads=1"));
+    assert_ok(try_pack(rows_of(get_varied, 4000, "workers=4"), "many.feed", "threads=5"));
     size_t size, other_size;
     char *one = load("one.feed", &size), *many = load("many.feed", &other_size);
     assert_int_equal(size, other_size);

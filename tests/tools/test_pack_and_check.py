@@ -50,6 +50,11 @@ def test_packed_shards_give_the_batches_of_the_spec(command, spec, tmp_path):
     assert digest == command.json("run", original, "--digest", "--seed", 5)["digest"]
 
 
+def test_pack_sets_the_workers_of_a_stage(command, spec, tmp_path):
+    numbers = spec("pipeline: [range: 9, map: [cast: {dtype: int8, column: index}]]")
+    assert command.json("pack", numbers, tmp_path / "a.feed", "--workers", "map=2")["rows"] == 9
+
+
 def test_pack_refuses_wrong_calls(command, spec, tmp_path):
     numbers = spec("pipeline: [range: 3]")
     assert "must end in .feed" in command("pack", numbers, numbers, status=2).stderr
