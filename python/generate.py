@@ -189,7 +189,7 @@ def stub(entry: "Entry", target: str, result: str, name: str | None = None) -> s
 
 
 def exports(entries: list["Entry"]) -> str:
-    return f"__all__ = {sorted(entry.name for entry in entries)!r}" if entries else ""
+    return f"__all__: list[str] = {sorted(entry.name for entry in entries)!r}"
 
 
 def sources(catalog: list["Entry"]) -> Iterator[str]:
@@ -200,6 +200,19 @@ def sources(catalog: list["Entry"]) -> Iterator[str]:
     yield exports(entries)
     for entry in entries:
         yield stub(entry, f"_dataset.{targets.get(entry.takes.name, entry.name)}", "Dataset")
+
+
+def overriding(run: "Entry", catalog: list["Entry"]) -> "Entry":
+    """A run's options, with no default of their own where the model has them too."""
+    shared = {option.name for entry in catalog if entry.name == "model" for option in entry.options}
+    return run._replace(
+        options=[
+            option._replace(default=None, help=f"{option.help}; by default the model's")
+            if option.name in shared
+            else option
+            for option in run.options
+        ]
+    )
 
 
 def methods(catalog: list["Entry"]) -> Iterator[str]:
@@ -217,7 +230,7 @@ def methods(catalog: list["Entry"]) -> Iterator[str]:
         if (entry.kind, entry.name) == ("model", "model"):
             yield stub(entry, "method", "None", "__init__")
         if (entry.kind, entry.name) == ("model", "run"):
-            yield stub(entry, "method", "list[Progress]")
+            yield stub(overriding(entry, catalog), "method", "list[Progress]")
 
 
 def functions(kind: str, home: str, doc: str, catalog: list["Entry"]) -> Iterator[str]:
@@ -227,6 +240,7 @@ def functions(kind: str, home: str, doc: str, catalog: list["Entry"]) -> Iterato
     entries = [entry for entry in catalog if entry.kind == kind]
     yield exports(entries)
     yield f"if not TYPE_CHECKING:\n    __getattr__ = _options.refuser({kind!r})"
+    yield "def __dir__() -> list[str]:\n    return __all__"
     yield from (stub(entry, f"{home}.{kind}", kind.title()) for entry in entries)
 
 

@@ -3,11 +3,13 @@
 limits and the listing of the public surface. With --check, says which are out of date instead."""
 
 import argparse
+import ast
 import difflib
 import pathlib
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 
@@ -50,9 +52,43 @@ def man_page(command: pathlib.Path) -> str:
     return "\n".join(lines) + "\n"
 
 
-def surface(build: pathlib.Path, reference: str) -> str:
+def c_surface(build: pathlib.Path) -> Iterator[str]:
     listing = output_of("nm", "--dynamic", "--defined-only", build / "libfeedline.so")
-    lines = [f"symbol {line.split()[-1]}" for line in listing.splitlines()]
+    yield from (f"symbol {line.split()[-1]}" for line in listing.splitlines())
+    for header in (ROOT / "include").rglob("*.h"):
+        for name, value in re.findall(r"\b(FEED_\w+)(?: =|,) (-?\d+)", header.read_text()):
+            yield f"constant {name} = {value}"
+
+
+def command_surface(manual: str) -> Iterator[str]:
+    for section in manual.replace("\\-", "-").split('.SS "feedline ')[1:]:
+        for flag in re.findall(r"^\.B (-.*)", section, re.MULTILINE):
+            yield f"command {section.split()[0]} {flag}"
+
+
+def python_names(node: ast.stmt, owner: str) -> Iterator[str]:
+    if isinstance(node, ast.ClassDef):
+        yield f"{owner}{node.name}"
+        for member in node.body:
+            yield from python_names(member, f"{owner}{node.name}.")
+    elif isinstance(node, ast.FunctionDef) and not re.match(r"_[^_]", node.name):
+        yield f"{owner}{node.name}({ast.unparse(node.args)})"
+    elif isinstance(node, ast.AnnAssign) and not ast.unparse(node.target).startswith("_"):
+        yield f"{owner}{ast.unparse(node.target)}"
+
+
+def python_surface() -> Iterator[str]:
+    """What is written by hand. The rest is made from the options."""
+    package = ROOT / "python" / "feedline"
+    exported = r"^from \.(\w+) import (\w+) as"
+    for module, name in re.findall(exported, (package / "__init__.py").read_text(), re.MULTILINE):
+        for node in ast.parse((package / f"{module}.py").read_text()).body:
+            if getattr(node, "name", None) == name:
+                yield from python_names(node, "python ")
+
+
+def surface(build: pathlib.Path, reference: str, manual: str) -> str:
+    lines = [*c_surface(build), *command_surface(manual), *python_surface()]
     kind = entry = ""
     for line in reference.splitlines():
         if line.startswith("## "):
@@ -87,12 +123,13 @@ def main() -> int:
     arguments = parser.parse_args()
     command = arguments.build / "tools" / "cli" / "feedline"
     reference = output_of(command, "help", "--markdown")
+    manual = man_page(command)
     stale = False
     for name, text in {
         "docs/reference.md": reference,
         "docs/limits.md": limits(),
-        "tools/cli/feedline.1": man_page(command),
-        "tests/surface.txt": surface(arguments.build, reference),
+        "tools/cli/feedline.1": manual,
+        "tests/surface.txt": surface(arguments.build, reference, manual),
     }.items():
         path = ROOT / name
         if not arguments.check:

@@ -71,7 +71,8 @@ typedef enum feed_event_kind {
     FEED_RUN_END = 5,
 } feed_event_kind;
 
-/* Steps count from 1. Outside a step, the counts are those of the steps made so far. */
+/* Epochs count from 0, as in feed_loader_epoch(), and steps from 1. Outside a step, the counts are
+ * those of the steps made so far. */
 typedef struct feed_event {
     feed_event_kind kind;
     int64_t epoch, step, total_step;

@@ -108,6 +108,7 @@ typedef struct feed_score {
     double accuracy; /* from 0 to 1, of the first output whose loss is cross_entropy */
     int64_t rows;
     int64_t bad_rows; /* skipped or replaced in scoring; feed_model_stats() has those of training */
+    double reserved[4]; /* for later figures */
 } feed_score;
 
 /* Only the library makes this, so it may gain fields at the end. */

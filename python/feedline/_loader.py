@@ -7,7 +7,8 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from . import _core, _dataset, _exit, _torch
 from ._catalog import Entry
@@ -21,8 +22,9 @@ _AUTO = 0
 EVENT_KINDS = ("run_begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "run_end")
 
 
-class Event(NamedTuple):
-    """What a hook is told. Steps count from 1.
+@dataclass(frozen=True)
+class Event:
+    """What a hook is told. Epochs count from 0, as `Loader.epoch` does, and steps from 1.
 
     `kind` is "run_begin", "epoch_begin", "step_begin", "step_end", "epoch_end" or "run_end".
     """

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -28,7 +30,8 @@ Role = Literal["train", "valid", "test"]
 _ROLES: tuple[Role, ...] = ("train", "valid", "test")
 
 
-class Score(NamedTuple):
+@dataclass(frozen=True)
+class Score:
     """The mean loss, and the accuracy from 0 to 1, which is NaN where it does not apply."""
 
     loss: float
@@ -38,8 +41,9 @@ class Score(NamedTuple):
     """Skipped or replaced in scoring. `Model.stats` has those of training."""
 
 
-class Progress(NamedTuple):
-    """Where a run stands. `kind` is "step_end" or "epoch_end", and epochs count from 1."""
+@dataclass(frozen=True)
+class Progress:
+    """Where a run stands. `kind` is "step_end" or "epoch_end"; each run counts epochs from 1."""
 
     kind: str
     epoch: int
@@ -63,11 +67,18 @@ class _Monitor:
         self._history = history
 
     def __call__(self, kind: int, *figures: Any) -> bool:
-        at = Progress(EVENT_KINDS[kind], *figures)
-        at = at._replace(
-            steps=at.steps if at.steps and 0 < at.steps < _dataset.ENDLESS else None,
-            train=Score(*at.train),
-            valid=Score(*at.valid) if at.valid and at.valid[2] else None,
+        epoch, epochs, step, steps, seconds, learning_rate, train, valid, best = figures
+        at = Progress(
+            EVENT_KINDS[kind],
+            epoch,
+            epochs,
+            step,
+            steps if 0 < steps < _dataset.ENDLESS else None,
+            seconds,
+            learning_rate,
+            Score(*train),
+            Score(*valid) if Score(*valid).rows else None,
+            best,
         )
         if at.kind == "epoch_end":
             self._history.append(at)
@@ -90,9 +101,12 @@ class Model(Handle, ModelMethods):
     history: list[Progress]
     """The end of each epoch, of all runs."""
 
-    def __new__(cls, *arguments: Any, **options: Any) -> Model:
-        _handles.need_trainer()
-        return super().__new__(cls)
+    if not TYPE_CHECKING:
+
+        @functools.wraps(ModelMethods.__init__, assigned=())  # for its signature in help()
+        def __new__(cls, *arguments: Any, **options: Any) -> Model:
+            _handles.need_trainer()
+            return super().__new__(cls)
 
     @classmethod
     def from_spec(

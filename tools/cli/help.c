@@ -10,8 +10,10 @@ static const cli_flag help_flags[] = {
     {0},
 };
 
-static const char *const headings[] = {"Sources", "Operators",  "Transforms", "Loader",  "Layers",
-                                       "Losses",  "Optimizers", "Schedules",  "Training"};
+static const char *const headings[] = {"Sources",  "Operators", "Transforms", "Loader",
+                                       "Layers",   "Losses",    "Optimizers", "Schedules",
+                                       "Training", "Writers"};
+_Static_assert(sizeof headings / sizeof *headings == FEED_KIND_WRITER + 1, "one for each kind");
 
 /* Prints words from column `at` on, wrapped to begin there again. */
 static void print_wrapped(const char *text, int at)
