@@ -238,7 +238,8 @@ static footprint check_flat(const footprint *first)
     require(now.threads <= first->threads);
     require(now.files == first->files);
     require(now.heap <= first->heap + HEAP_SLACK);
-    require(now.resident <= first->resident + RESIDENT_SLACK);
+    /* Under an emulator, the resident pages are mostly its own. */
+    require(now.resident <= first->resident + RESIDENT_SLACK || getenv("FEED_TEST_EMULATED"));
     return now;
 }
 
