@@ -6,11 +6,13 @@ crop in place of the random steps. Memory is the proportional set size of the wh
 """
 
 import argparse
+import ctypes
 import itertools
 import json
 import os
 import pathlib
 import random
+import sys
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -110,6 +112,10 @@ def spdl(job: argparse.Namespace) -> Iterable[Any]:
     from spdl import io
     from spdl.pipeline import PipelineBuilder
 
+    # Its wheel does not look for FFmpeg in a conda environment. This part loads all the others.
+    for library in pathlib.Path(sys.prefix).glob("lib/libavdevice.so"):
+        ctypes.CDLL(str(library))
+
     def decode(path: str) -> Any:
         area, ratio = random.uniform(0.08, 1), (4 / 3) ** random.uniform(-1, 1)
         size = f"'min(iw,sqrt(iw*ih*{area * ratio}))':'min(ih,sqrt(iw*ih*{area / ratio}))'"
@@ -125,7 +131,7 @@ def spdl(job: argparse.Namespace) -> Iterable[Any]:
     builder = PipelineBuilder().add_source(random.choices(paths, k=10**5))
     builder = builder.pipe(decode, concurrency=WORKERS).aggregate(job.batch)
     builder = builder.pipe(lambda frames: io.to_numpy(io.convert_frames(frames)))
-    pipeline = builder.add_sink(3).build(num_threads=WORKERS)
+    pipeline = builder.add_sink(3).build(num_threads=WORKERS, max_failures=0)
     with pipeline.auto_stop():
         yield from pipeline.get_iterator()
 

@@ -40,7 +40,7 @@ def our_figures(bench: Bench, run: list[object], first: object) -> Figures:
 
 
 def contenders(bench: Bench) -> dict[str, Callable[[], Figures]]:
-    run = run_of(bench, "photos.yaml", bench.photos, 2000 * bench.cores)
+    run = run_of(bench, "photos.yaml", bench.photos, 4000 * bench.cores)
     first = bench.spec(example_on("photos.yaml", bench.photos) + "  - take: 1\n")
     found: dict[str, Callable[[], Figures]] = {"feedline": partial(our_figures, bench, run, first)}
     if files := sorted({file.resolve() for file in jpeg_files(bench.photos)[:100_000]}):

@@ -20,5 +20,5 @@ def measure(bench: Bench) -> None:
     for file in list(mosaics.iterdir()):
         for link in range(1, LINKS):
             (mosaics / f"{link}-{file.name}").symlink_to(file)
-    run = run_of(bench, "photos.yaml", folder, MOSAICS * LINKS * bench.cores // 2)
+    run = run_of(bench, "photos.yaml", folder, 256 * bench.cores)
     against_torchvision(bench, "12-megapixel photos", run, folder, "--batch=4", "--rounds=8")
