@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef FEED_WITH_XXH_DISPATCH
+#include <xxh_x86dispatch.h> /* the same hashes, with the widest vectors that the processor has */
+#endif
+
 #include "pipeline/array.h"
 
 /* Compression that saves less than this part of a block is not worth undoing at every read. */

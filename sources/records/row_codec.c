@@ -161,13 +161,10 @@ static bool take_column(feed_bytes *in, stored_column *column)
     return true;
 }
 
-static int copy_column(stored_column *column, feed_row *row, feed_work *work)
+static int copy_column(stored_column *column, const char *name, feed_row *row, feed_work *work)
 {
     feed_value *value = &column->value;
-    const char *name;
-    int status = feed_work_name(work, (const char *)column->name.data, column->name.size, &name);
-    if (!status)
-        status = feed_work_allocate(work, value);
+    int status = feed_work_allocate(work, value);
     if (status)
         return status;
     if (feed_type_is_string(value->type) && value->rank) {
@@ -181,22 +178,39 @@ static int copy_column(stored_column *column, feed_row *row, feed_work *work)
     return feed_row_put(row, name, value);
 }
 
+/* Tensors are always copied, since they must be aligned. */
+static int put_column(stored_column *column, feed_record record, feed_row *row, feed_work *work)
+{
+    feed_value *value = &column->value;
+    const char *name;
+    int status = feed_work_name(work, (const char *)column->name.data, column->name.size, &name);
+    if (status)
+        return status;
+    if (!record.buffer || !feed_type_is_string(value->type) || value->rank ||
+        value->size < record.bytes.size / 2)
+        return copy_column(column, name, row, work);
+    value->data = (void *)column->data.data;
+    value->buffer = record.buffer;
+    return feed_row_put_shared(row, name, value);
+}
+
 /* The block's checksum was right, so this is the fault of whatever wrote the file. */
 #define fail_malformed() feed_fail(FEED_ERR_BAD_ROW, "the record does not follow the .feed format")
 
-int feed_record_decode(feed_bytes record, feed_row *row, feed_work *work)
+int feed_record_decode(feed_record record, feed_row *row, feed_work *work)
 {
+    feed_bytes in = record.bytes;
     uint64_t columns;
-    if (!take_number(&record, FEED_RECORDS_MAX_COLUMNS, &columns))
+    if (!take_number(&in, FEED_RECORDS_MAX_COLUMNS, &columns))
         return fail_malformed();
     for (uint64_t i = 0; i < columns; i++) {
         stored_column column;
         int status =
-            take_column(&record, &column) ? copy_column(&column, row, work) : fail_malformed();
+            take_column(&in, &column) ? put_column(&column, record, row, work) : fail_malformed();
         if (status)
             return status;
     }
-    return record.size || row->count < columns ? fail_malformed() : FEED_OK;
+    return in.size || row->count < columns ? fail_malformed() : FEED_OK;
 }
 
 int feed_record_number(feed_bytes record, const char *name, int64_t *number)

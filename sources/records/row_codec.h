@@ -9,11 +9,17 @@ typedef struct {
     size_t size;
 } feed_bytes;
 
+typedef struct {
+    feed_bytes bytes;
+    feed_buffer *buffer; /* in which they lie, or NULL */
+} feed_record;
+
 /* Appends the row; or, if it is a batch, its row `index`. */
 int feed_record_encode(const feed_row *row, int64_t index, feed_text *out);
 
-/* Copies the columns into `row`. Bytes that are no row are FEED_ERR_BAD_ROW. */
-int feed_record_decode(feed_bytes record, feed_row *row, feed_work *work);
+/* Copies the columns into `row`, but for a string that fills most of the record's buffer, which
+ * stays there. Bytes that are no row are FEED_ERR_BAD_ROW. */
+int feed_record_decode(feed_record record, feed_row *row, feed_work *work);
 
 /* Reads the column `name`, which must be one number. */
 int feed_record_number(feed_bytes record, const char *name, int64_t *number);

@@ -161,26 +161,48 @@ static const records_file *file_of(const records_state *state, uint64_t row)
     return file;
 }
 
+/* Reads a block into `room` and opens it. */
 static int read_block(block_reader *reader, const records_file *file,
-                      const feed_records_entry *entry)
+                      const feed_records_entry *entry, uint8_t *room)
 {
     size_t size = entry[1].end - entry->end;
     uint64_t file_size;
     int descriptor = file->descriptor;
-    reader->entry = NULL;
-    int status = FEED_RESERVE(reader->stored, reader->capacity, size);
-    if (!status && descriptor < 0)
-        status = feed_file_open(file->path->full, &descriptor, &file_size);
+    int status =
+        descriptor < 0 ? feed_file_open(file->path->full, &descriptor, &file_size) : FEED_OK;
     if (status)
         return status;
-    status = feed_file_read_at(descriptor, file->path->shown, reader->stored, size, entry->end);
+    status = feed_file_read_at(descriptor, file->path->shown, room, size, entry->end);
     if (file->descriptor < 0)
         close(descriptor);
     if (status) /* a sector that cannot be read is damage too */
         return status == FEED_ERR_IO ? FEED_ERR_BAD_ROW : status;
-    status = feed_block_open(&reader->opener, (feed_bytes){reader->stored, size}, entry[1].checksum,
-                             &reader->payload);
+    return feed_block_open(&reader->opener, (feed_bytes){room, size}, entry[1].checksum,
+                           &reader->payload);
+}
+
+static int read_shared_block(block_reader *reader, const records_file *file,
+                             const feed_records_entry *entry)
+{
+    int status = FEED_RESERVE(reader->stored, reader->capacity, entry[1].end - entry->end);
+    if (!status)
+        status = read_block(reader, file, entry, reader->stored);
     reader->entry = status ? NULL : entry;
+    return status;
+}
+
+/* A row with a block to itself is read into a buffer that it can keep, which saves a copy. */
+static int read_lone_block(block_reader *reader, const records_file *file,
+                           const feed_records_entry *entry, feed_work *work, feed_record *record)
+{
+    feed_value room = {.size = entry[1].end - entry->end};
+    reader->entry = NULL;
+    int status = feed_work_allocate(work, &room);
+    if (!status)
+        status = read_block(reader, file, entry, room.data);
+    if (!status && *(uint8_t *)room.data == FEED_BLOCK_STORED)
+        record->buffer = feed_buffer_ref(room.buffer);
+    feed_buffer_unref(room.buffer);
     return status;
 }
 
@@ -201,8 +223,9 @@ static int keep_block(records_state *state, _Atomic(kept_block *) *slot, feed_by
     return FEED_OK;
 }
 
-/* The record lasts until the reader's next use. */
-static int find_record(records_state *state, block_reader *reader, uint64_t row, feed_bytes *record)
+/* The record lasts until the reader's next use. Given `work`, it may come with a buffer. */
+static int find_record(records_state *state, block_reader *reader, uint64_t row, feed_work *work,
+                       feed_record *record)
 {
     const records_file *file = file_of(state, row);
     row -= file->first_row;
@@ -212,14 +235,16 @@ static int find_record(records_state *state, block_reader *reader, uint64_t row,
 
     const kept_block *kept = file->kept ? file->kept[block] : NULL;
     int status = FEED_OK;
-    if (!kept && reader->entry != entry) {
-        status = read_block(reader, file, entry);
+    if (rows == 1 && work) {
+        status = read_lone_block(reader, file, entry, work, record);
+    } else if (!kept && reader->entry != entry) {
+        status = read_shared_block(reader, file, entry);
         if (!status && file->kept && rows > 1)
             status = keep_block(state, &file->kept[block], reader->payload);
     }
     if (!status)
         status = feed_block_record(kept ? (feed_bytes){kept->payload, kept->size} : reader->payload,
-                                   rows, row - entry->end_row, record);
+                                   rows, row - entry->end_row, &record->bytes);
     return status == FEED_ERR_BAD_ROW
                ? feed_fail_at(status, "the block at byte %" PRIu64, entry->end)
                : status;
@@ -228,10 +253,14 @@ static int find_record(records_state *state, block_reader *reader, uint64_t row,
 static int records_read(const feed_dataset *source, feed_row *row, feed_work *work)
 {
     block_reader *reader = feed_work_scratch(work, source, sizeof *reader, reader_destroy);
-    feed_bytes record;
-    int status =
-        reader ? find_record(source->state, reader, row->origin.record, &record) : FEED_ERR_NOMEM;
-    return status ? status : feed_record_decode(record, row, work);
+    if (!reader)
+        return FEED_ERR_NOMEM;
+    feed_record record = {0};
+    int status = find_record(source->state, reader, row->origin.record, work, &record);
+    if (!status)
+        status = feed_record_decode(record, row, work);
+    feed_buffer_unref(record.buffer);
+    return status;
 }
 
 static void records_describe(const feed_dataset *source, const feed_row *row, feed_text *out)
@@ -249,10 +278,10 @@ static uint64_t records_key(const feed_dataset *source, uint64_t index)
 static int records_label(const feed_dataset *source, uint64_t index, int64_t *label)
 {
     records_state *state = source->state;
-    feed_bytes record;
-    int status = find_record(state, &state->label_reader, index, &record);
+    feed_record record = {0};
+    int status = find_record(state, &state->label_reader, index, NULL, &record);
     if (!status)
-        status = feed_record_number(record, "label", label);
+        status = feed_record_number(record.bytes, "label", label);
     if (!status)
         return FEED_OK;
     const records_file *file = file_of(state, index);

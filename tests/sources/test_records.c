@@ -39,6 +39,15 @@ static int get_noise(int64_t index, feed_row *row, void *user)
     return feed_row_set(row, "data", &(feed_value){FEED_BYTES, 0, noise, sizeof noise});
 }
 
+/* One long string, which compresses well in every second row. */
+static int get_long(int64_t index, feed_row *row, void *user)
+{
+    uint8_t data[20000];
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = (uint8_t)feed_mix((uint64_t)index, index % 2 ? i : 0);
+    return feed_row_set(row, "data", &(feed_value){FEED_BYTES, 0, data, sizeof data});
+}
+
 static int get_mixed(int64_t index, feed_row *row, void *user)
 {
     return (index == 3 ? get_noise : get_varied)(index, row, user);
@@ -103,6 +112,13 @@ static void any_columns_come_back_in_any_order(void **state)
         assert_int_equal(digest_of(records("varied.feed", "shuffle=true | block_cache=20KiB")),
                          shuffled);
     }
+}
+
+static void a_row_alone_in_its_block_outlasts_the_next_read(void **state)
+{
+    assert_ok(try_pack(rows_of(get_long, 64, ""), "long.feed", "block_size=1"));
+    assert_int_equal(digest_of(apply(records("long.feed", ""), "batch", "16")),
+                     digest_of(apply(rows_of(get_long, 64, ""), "batch", "16")));
 }
 
 static void the_sample_of_version_1_still_reads(void **state)
@@ -310,6 +326,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_columns_come_back_in_any_order),
+        cmocka_unit_test(a_row_alone_in_its_block_outlasts_the_next_read),
         cmocka_unit_test(the_sample_of_version_1_still_reads),
         cmocka_unit_test(batches_are_stored_as_their_rows),
         cmocka_unit_test(a_file_may_have_no_rows),
