@@ -29,12 +29,13 @@ typedef struct {
     unsigned read_dc[MAX_COMPS_IN_SCAN], written_dc[MAX_COMPS_IN_SCAN];
 } cutting;
 
-/* A block that is reduced to n by n pixels can show n frequencies each way. In the file's zigzag
- * order this many coefficients take in those with up to n steps in both directions together. */
+/* A block that is reduced to n by n pixels can show n frequencies each way, and the resize that
+ * follows halves that again. In the file's zigzag order this many coefficients take in those with
+ * fewer than n steps in both directions together. */
 static unsigned detail_for(int reduction)
 {
     unsigned n = DCTSIZE / (unsigned)reduction;
-    return n == 1 ? 1 : (n + 1) * (n + 2) / 2;
+    return n * (n + 1) / 2;
 }
 
 static const feed_code_table *table_of(cutting *job, bool ac, int number, unsigned *filled)
