@@ -14,7 +14,7 @@ def compare(bench: Bench, name: str) -> None:
     spec = bench.spec(re.sub(r"(?m)^(optimizer|schedule):.*\n", "", example) + "optimizer: adam\n")
     python = bench.python_with("torch")
     ours, theirs = [], []
-    for seed in range(bench.repeats):  # accuracy moves by about a point from seed to seed
+    for seed in range(2 * bench.repeats):  # accuracy moves by about a point from seed to seed
         flags = ["--epochs", EPOCHS, "--seed", seed]
         run = bench.feedline("train", spec, *flags)
         ours.append(run | {"epoch_s": min(epoch["seconds"] for epoch in run["epochs"])})
