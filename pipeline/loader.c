@@ -109,6 +109,7 @@ static int assemble(feed_loader *loader, const char *options)
         .workers = 1,
         .limits = {.rows_per_worker = FEED_UNSET, .chunks = (size_t)loader->opts->prefetch},
         .process = feed_driver_process,
+        .never_sleeps = true,
     };
     status = feed_pump_create(&config, &loader->pump);
     return status ? status : feed_tuner_create(&loader->run, loader->pump, &loader->tuner);

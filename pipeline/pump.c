@@ -91,6 +91,12 @@ static void trace(const feed_pump *pump, const char *doing, int64_t began, size_
                     run->tracer_user);
 }
 
+/* It takes two system calls, which count beside a batch of tiny rows. */
+static feed_thread_usage usage_if(bool wanted)
+{
+    return wanted ? feed_thread_usage_now() : (feed_thread_usage){0};
+}
+
 static bool is_stopping(const feed_pump *pump)
 {
     return pump->halted || pump->run->cancelled;
@@ -160,10 +166,10 @@ static feed_chunk *dispatch(feed_pump *pump, size_t rows, feed_work *work)
     /* Reading a stream is part of what its rows cost. Any other pull is mostly a wait. */
     const feed_cursor *input = pump->config.input;
     bool stream = !input->input_count && !input->extent.indexed;
-    feed_thread_usage before = stream ? feed_thread_usage_now() : (feed_thread_usage){0};
+    feed_thread_usage before = usage_if(stream);
     work->waited = 0;
     int status = chunk ? pull(pump, chunk, rows, work) : feed_fail_nomem();
-    feed_thread_usage after = stream ? feed_thread_usage_now() : before;
+    feed_thread_usage after = usage_if(stream);
     trace(pump, "pull", began, chunk ? chunk->rows.count : 0);
 
     pthread_mutex_lock(&pump->lock);
@@ -218,9 +224,9 @@ static void work_on(feed_pump *pump, feed_chunk *chunk, feed_work *work)
     offer_task(pump);
     pthread_mutex_unlock(&pump->lock);
 
-    feed_thread_usage before = feed_thread_usage_now();
+    feed_thread_usage before = usage_if(!pump->config.never_sleeps);
     process(pump, &rows, began, work);
-    feed_thread_usage after = feed_thread_usage_now();
+    feed_thread_usage after = usage_if(!pump->config.never_sleeps);
     trace(pump, "work", began, rows.done);
 
     pthread_mutex_lock(&pump->lock);

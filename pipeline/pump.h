@@ -34,6 +34,7 @@ typedef struct {
     /* Does the work on one row, and returns the bytes that it now holds. */
     size_t (*process)(void *owner, feed_chunk *chunk, size_t index, feed_work *work);
     void *owner;
+    bool never_sleeps; /* of `process`; it saves asking the system what its time went to */
 } feed_pump_config;
 
 /* The pump starts halted, with no threads. */
