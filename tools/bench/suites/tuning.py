@@ -40,13 +40,12 @@ def measure_spec(bench: Bench, title: str, text: str, rows: int) -> None:
     """The rate of a whole run of about three seconds, its start included."""
     spec = bench.spec(text)
     epochs = max(1, round(3 * bench.feedline("run", spec)["rows_per_s"] / rows))
+    run = ["run", spec, "--epochs", epochs]
     against_grid(
         bench,
         title,
-        lambda: bench.feedline("run", spec, "--epochs", epochs),
-        lambda setting: bench.feedline(
-            "run", spec, "--epochs", -(-epochs // 3), "--workers", setting[0]
-        )["rows_per_s"],
+        lambda: bench.feedline(*run),
+        lambda setting: bench.feedline(*run, "--workers", setting[0])["rows_per_s"],
         [(n,) for n in sorted({1, bench.cores, bench.cores + 1, 2 * bench.cores})],
         ["prepare"],
     )
