@@ -1,9 +1,12 @@
 """The manual: its generated pages are current, its links lead somewhere, and its examples run."""
 
+import json
 import pathlib
 import re
+import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -28,9 +31,82 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("spec", blocks(ROOT / "docs" / "pipelines.md", "yaml"))
-def test_the_specs_of_the_guide_run(command, spec):
-    assert command.json("run", "/dev/stdin", input=spec)["rows"] > 0
+@pytest.fixture(scope="module")
+def folder(command, tmp_path_factory):
+    """The files that the examples name."""
+    image = pytest.importorskip("PIL.Image")
+    folder = tmp_path_factory.mktemp("manual")
+    (folder / "photos" / "cat").mkdir(parents=True)
+    image.new("RGB", (40, 30)).save(folder / "photos" / "cat" / "1.jpg")
+    image.new("P", (40, 30)).save(folder / "mask.png")
+    shutil.copy(ROOT / "tests" / "sources" / "boxes.tfrecord", folder / "train-1.tfrecord")
+    for name, text in {
+        "sales-1.csv": "price,count\n1.5,2\n,3\n",
+        "samples.bin": "\0" * (28 * 28 + 4),
+        "pairs.csv": "image,mask,label,text\nphotos/cat/1.jpg,mask.png,neutral,A cat!\n",
+        "words.txt": "<unk>\ncat\n",
+        "offers.jsonl": json.dumps({"image": [1] * 9, "input_ids": [5], "label": 1, "price": 2.5}),
+        "photos.yaml": "pipeline: [image_folder: photos]",
+    }.items():
+        (folder / name).write_text(text)
+    command("pack", "photos.yaml", "photos-00000.feed", cwd=folder)
+    return folder
+
+
+def whole_spec(block):
+    """Puts around a fragment what its page leaves out."""
+    if block.startswith("  - "):
+        return "pipeline:\n  - image_folder: photos\n" + block
+    if block.startswith("model:"):
+        source = "jsonl: {path: offers.jsonl, types: {image: float32, price: float32}}"
+        return f"train: [{source}, map: [reshape: [1, 3, 3]], batch: 1]\noptimizer: sgd\n{block}"
+    if not block.startswith("- "):
+        return block
+    first = ["read_file: {column: image, output: image}", "read_file: {column: mask, output: mask}"]
+    if "decode_image" not in block:
+        first += ["decode_image", "decode_image: {column: mask, output: mask, mode: unchanged}"]
+    steps = "".join(f"- {step}\n" for step in first) + block
+    return "pipeline:\n- csv: pairs.csv\n- map:\n    ops:\n" + textwrap.indent(steps, "    ")
+
+
+@pytest.mark.parametrize(
+    "block",
+    [pytest.param(block, id=page.name) for page in PAGES for block in blocks(page, "yaml")],
+)
+def test_each_spec_runs(command, folder, block):
+    (folder / "spec.yaml").write_text(whole_spec(block))
+    if block.startswith("model:"):
+        assert command.json("train", "spec.yaml", cwd=folder)["epochs"]
+    else:
+        assert command.json("run", "spec.yaml", cwd=folder)["rows"] > 0
+
+
+def output_of(*words, cwd):
+    return subprocess.check_output(words, cwd=cwd, text=True)
+
+
+def test_the_programs_of_the_readme_run(build, folder):
+    for language, name in [("python", "main.py"), ("yaml", "photos.yaml"), ("c", "main.c")]:
+        (folder / name).write_text(*blocks(ROOT / "README.md", language))
+    library = [f"-L{build}", f"-Wl,-rpath,{build}", "-lfeedline"]
+    output_of("cc", "-Wall", "-Werror", f"-I{ROOT / 'include'}", "main.c", *library, cwd=folder)
+    assert output_of("./a.out", cwd=folder) == f"{224 * 224 * 3} bytes of pixels\n"
+    assert output_of(sys.executable, "main.py", cwd=folder) == "(1, 3, 224, 224) [0]\n"
+
+
+def test_the_classes_of_the_image_guide(folder):
+    (code,) = blocks(ROOT / "docs" / "images.md", "python")
+    for name in "train/ant", "train/bee", "valid/bee":
+        shutil.copytree(folder / "photos" / "cat", folder / name)
+    program = f"import feedline as fl\n{code}print(*[row['label'] for row in fl.Loader(valid)])"
+    assert output_of(sys.executable, "-c", program, cwd=folder) == "1\n"
+
+
+def test_the_commands_of_the_record_guide(command, folder):
+    (folder / "shrink.yaml").write_text(blocks(ROOT / "docs" / "records.md", "yaml")[0])
+    (script,) = blocks(ROOT / "docs" / "records.md", "sh")
+    output_of("bash", "-ec", f"PATH={command.path.parent}\n{script}", cwd=folder)
+    assert (folder / "photos.feed").exists()
 
 
 def test_the_transform_of_the_architecture_page_compiles():

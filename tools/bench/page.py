@@ -16,7 +16,7 @@ PAGE = ROOT / "docs" / "benchmarks.md"
 CHART = ROOT / "docs" / "images" / "benchmarks.svg"
 
 # What the chart leaves out: yardsticks that are no other tool.
-YARDSTICKS = re.compile(r"floor|ideal|fixed setting|folder|command|decoding alone", re.IGNORECASE)
+YARDSTICKS = re.compile(r"floor|ideal|fixed setting|feedline|command|a tenth")
 
 
 def table(results: list[Result]) -> str:
@@ -39,7 +39,7 @@ def chart(results: list[Result]) -> str:
         ratios = [
             (result.ratio(v), n) for n, v in result.peers.items() if v and not YARDSTICKS.search(n)
         ]
-        if ratios:
+        if ratios and result.unit != "%":
             bars.append((result.title, *min(ratios)))
     one, doubling, row, top = 430, 62, 24, 52
     bottom = top + row * len(bars)

@@ -44,7 +44,10 @@ def measure_text_formats(bench: Bench) -> None:
         ours = rate(bench, f"{source}: {{path: '{reader}-*', {options}}}")
         peers = {
             name: bench.peer("csv", "rows_per_s", "files.py", reader, count, *paths[: 2 * count])
-            for name, count in [("Python's module", 1), ("the same on every core", bench.cores)]
+            for name, count in [
+                ("Python's module", 1),
+                ("Python's module on every core", bench.cores),
+            ]
         }
         bench.compare(title, "rows/s", ours, peers)
 
