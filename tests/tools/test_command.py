@@ -99,7 +99,8 @@ class Terminal:
         self.usual = termios.tcgetattr(self.slave)
         self.seen = b""
         self.process = subprocess.Popen(
-            [command.path, "run", path],
+            # A signal that the tests ignore, as under nohup, would stay ignored in the command.
+            ["env", "--default-signal", command.path, "run", path],
             stdin=self.slave,
             stderr=self.slave,
             stdout=subprocess.PIPE,
