@@ -19,7 +19,6 @@ enum { MAX_BRACES = 16, MAX_DIGITS = 18 };
 typedef struct {
     feed_paths *paths;
     size_t shown, name; /* where those begin in each full path */
-    size_t patterns;    /* that its braces have given */
     bool globbed;
     feed_text path; /* the folder or file that the walk has come to */
 } expansion;
@@ -133,8 +132,6 @@ static int walk(expansion *item, const char *pattern)
 /* A pattern that has no braces left. */
 static int match(expansion *item, const char *pattern)
 {
-    if (++item->patterns > FEED_MAX_PATHS)
-        return fail_too_many();
     size_t size = item->path.size;
     feed_text_add(&item->path, "%s", pattern);
     bool literal = item->path.failed || !strpbrk(pattern, "*?[") || !access(item->path.data, F_OK);
@@ -164,49 +161,89 @@ static bool parse_range(const char *text, const char *end, range *out)
     return true;
 }
 
-static int expand_braces(expansion *item, const char *pattern, int depth);
+/* A pair of braces around a range or a list. Any other brace is a character of a name. */
+typedef struct {
+    const char *open, *close;
+    bool is_range;
+    range numbers;
+    long long choices;
+} braces;
 
-static int substitute(expansion *item, const char *pattern, const char *open, const char *text,
-                      size_t size, int depth)
+static bool find_braces(const char *text, braces *out)
+{
+    for (const char *open = text; (open = strchr(open, '{')); open++) {
+        *out = (braces){open, open + 1 + strcspn(open + 1, "{}"), .choices = 1};
+        if (*out->close != '}')
+            continue;
+        out->is_range = parse_range(open + 1, out->close, &out->numbers);
+        if (out->is_range)
+            out->choices += llabs(out->numbers.last - out->numbers.first);
+        for (const char *at = open; at < out->close; at++)
+            out->choices += *at == ',';
+        if (out->is_range || out->choices > 1)
+            return true;
+    }
+    return false;
+}
+
+/* Holds a pattern to the limits before any of it is expanded. */
+static int check_braces(const char *pattern)
+{
+    long long patterns = 1;
+    braces pair;
+    for (int pairs = 1; find_braces(pattern, &pair); pairs++, pattern = pair.close + 1) {
+        size_t unclosed = 0;
+        for (const char *at = pattern; at < pair.open; at++)
+            if (*at == '{')
+                unclosed++;
+            else if (*at == '}' && unclosed)
+                unclosed--;
+        if (unclosed)
+            return feed_fail(FEED_ERR_INVALID,
+                             "braces in a path do not nest; give a list of paths instead");
+        if (pairs > MAX_BRACES)
+            return feed_fail(FEED_ERR_INVALID, "a path may have %d pairs of braces at most",
+                             MAX_BRACES);
+        if (pair.choices > FEED_MAX_PATHS / patterns)
+            return fail_too_many();
+        patterns *= pair.choices;
+    }
+    return FEED_OK;
+}
+
+static int expand_braces(expansion *item, const char *pattern);
+
+static int substitute(expansion *item, const char *pattern, const braces *pair, const char *text,
+                      size_t size)
 {
     feed_text whole = {0};
-    feed_text_add(&whole, "%.*s%.*s%s", (int)(open - pattern), pattern, (int)size, text,
-                  strchr(open, '}') + 1);
-    int status =
-        whole.failed ? feed_fail_nomem() : expand_braces(item, feed_text_get(&whole), depth + 1);
+    feed_text_add(&whole, "%.*s%.*s%s", (int)(pair->open - pattern), pattern, (int)size, text,
+                  pair->close + 1);
+    int status = whole.failed ? feed_fail_nomem() : expand_braces(item, feed_text_get(&whole));
     feed_text_free(&whole);
     return status;
 }
 
-static int expand_braces(expansion *item, const char *pattern, int depth)
+static int expand_braces(expansion *item, const char *pattern)
 {
-    if (depth > MAX_BRACES)
-        return feed_fail(FEED_ERR_INVALID, "a path may have %d pairs of braces at most",
-                         MAX_BRACES);
+    braces pair;
+    if (!find_braces(pattern, &pair))
+        return match(item, pattern);
     int status = FEED_OK;
-    for (const char *open = pattern; (open = strchr(open, '{')); open++) {
-        const char *close = open + 1 + strcspn(open + 1, "{}");
-        range numbers;
-        if (*close != '}')
-            continue;
-        if (parse_range(open + 1, close, &numbers)) {
-            long long step = numbers.first <= numbers.last ? 1 : -1;
-            if (llabs(numbers.last - numbers.first) >= FEED_MAX_PATHS)
-                return fail_too_many();
-            for (long long i = numbers.first; !status && i != numbers.last + step; i += step) {
-                char digits[MAX_DIGITS + 4];
-                int size = snprintf(digits, sizeof digits, "%0*lld", numbers.width, i);
-                status = substitute(item, pattern, open, digits, (size_t)size, depth);
-            }
-            return status;
+    if (pair.is_range) {
+        long long step = pair.numbers.first <= pair.numbers.last ? 1 : -1;
+        for (long long i = 0; !status && i < pair.choices; i++) {
+            char digits[MAX_DIGITS + 4];
+            int size = snprintf(digits, sizeof digits, "%0*lld", pair.numbers.width,
+                                pair.numbers.first + i * step);
+            status = substitute(item, pattern, &pair, digits, (size_t)size);
         }
-        if (!memchr(open, ',', (size_t)(close - open)))
-            continue;
-        for (const char *word = open + 1; !status && word <= close; word += strcspn(word, ",}") + 1)
-            status = substitute(item, pattern, open, word, strcspn(word, ",}"), depth);
         return status;
     }
-    return match(item, pattern);
+    for (const char *word = pair.open + 1; !status && word <= pair.close;
+         word += strcspn(word, ",}") + 1)
+        status = substitute(item, pattern, &pair, word, strcspn(word, ",}"));
+    return status;
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -261,7 +298,9 @@ static int expand_item(expansion *item, const char *pattern)
     cut(&item->path, item->name);
 
     size_t first = item->paths->count;
-    int status = expand_braces(item, rest, 0);
+    int status = check_braces(rest);
+    if (!status)
+        status = expand_braces(item, rest);
     if (!status && item->paths->count == first)
         return feed_fail(FEED_ERR_NOT_FOUND, "no file matches %s", pattern);
     if (!status && item->globbed)

@@ -64,7 +64,22 @@ static void what_is_missing_is_named(void **state)
     refuse("c/*", FEED_ERR_NOT_FOUND, "no file matches c/*");
     refuse("a/s-{08..11}.tar", FEED_ERR_NOT_FOUND, "a/s-11.tar");
     refuse("a", FEED_ERR_INVALID, "such as a/*");
-    refuse("n{0..99999999999}", FEED_ERR_INVALID, "at most");
+}
+
+static void braces_are_held_to_their_limits(void **state)
+{
+    refuse("n{0..99999999999}", FEED_ERR_INVALID, "files at most");
+    refuse("missing{0..9999}{0..9999}", FEED_ERR_INVALID, "files at most");
+    refuse("{n9,{n10,x1.csv}}", FEED_ERR_INVALID, "do not nest");
+    refuse("{x1.csv,n{9..10}}", FEED_ERR_INVALID, "do not nest");
+    refuse("{x}n{9..10}", FEED_ERR_NOT_FOUND, "{x}n9");
+    feed_text many = {0};
+    for (int i = 0; i < 16; i++)
+        feed_text_add(&many, "{0..0}");
+    refuse(feed_text_get(&many), FEED_ERR_NOT_FOUND, "cannot open 0000000000000000");
+    feed_text_add(&many, "{0..0}");
+    refuse(feed_text_get(&many), FEED_ERR_INVALID, "16 pairs");
+    feed_text_free(&many);
 }
 
 static void identity_and_keys_survive_a_move(void **state)
@@ -89,6 +104,7 @@ int main(void)
         cmocka_unit_test(globs_are_sorted_and_braces_keep_their_order),
         cmocka_unit_test(a_name_that_exists_is_no_pattern),
         cmocka_unit_test(what_is_missing_is_named),
+        cmocka_unit_test(braces_are_held_to_their_limits),
         cmocka_unit_test(identity_and_keys_survive_a_move),
     };
     return cmocka_run_group_tests(tests, make_files, NULL);
