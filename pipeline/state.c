@@ -184,6 +184,12 @@ static int compare(const json_t *saved, const json_t *own)
     return json_object_get(own, "rank") ? compare_rank(saved, own) : FEED_OK;
 }
 
+/* No run comes near the upper bound, which leaves room to count on. */
+static bool is_count(int64_t value)
+{
+    return value >= 0 && value <= INT64_C(1) << 62;
+}
+
 static int read_position(const json_t *saved, size_t word_count, feed_position *position)
 {
     const json_t *words = json_object_get(saved, "cursor");
@@ -198,6 +204,9 @@ static int read_position(const json_t *saved, size_t word_count, feed_position *
         position->words[i] = (uint64_t)json_integer_value(json_array_get(words, i));
     if (!sum || strcmp(sum, checksum(position, word_count).text) != 0)
         return feed_fail(FEED_ERR_MISMATCH, "the state is damaged: its checksum does not match");
+    if (!is_count(position->epoch) || !is_count(position->step) || !is_count(position->total_step))
+        return feed_fail(FEED_ERR_MISMATCH,
+                         "the state is damaged: its epoch and steps must be from 0 to 2^62");
     return FEED_OK;
 }
 

@@ -2,7 +2,9 @@
  * they are exact. */
 #include <stdatomic.h>
 
+#include "pipeline/array.h"
 #include "pipeline/file.h"
+#include "pipeline/loader.h"
 #include "tests/support/rows.h"
 
 static feed_loader *resumed(feed_dataset *data, const char *options, const char *saved)
@@ -199,6 +201,24 @@ static void a_state_that_does_not_fit_is_refused(void **state)
     feed_free(saved);
 }
 
+static void a_count_that_could_overflow_is_refused(void **state)
+{
+    static const int64_t wrong[] = {-1, INT64_MAX};
+    feed_loader *saver = open_loader(source("range", "4"), NULL);
+    int64_t *counts[] = {&saver->position.epoch, &saver->position.step,
+                         &saver->position.total_step};
+    for (size_t i = 0; i < FEED_COUNT(counts); i++) {
+        for (size_t k = 0; k < FEED_COUNT(wrong); k++) {
+            *counts[i] = wrong[k];
+            char *saved = save_after(saver, 0);
+            expect_refusal(source("range", "4"), NULL, saved, "from 0 to 2^62");
+            feed_free(saved);
+        }
+        *counts[i] = 0;
+    }
+    feed_loader_free(saver);
+}
+
 static void set_epoch_keeps_a_restored_position(void **state)
 {
     feed_loader *loader = open_loader(source("range", "4"), NULL);
@@ -252,6 +272,7 @@ int main(void)
         cmocka_unit_test(a_stream_does_no_heavy_work_for_delivered_rows),
         cmocka_unit_test(a_failed_run_goes_on_under_another_mode),
         cmocka_unit_test(a_state_that_does_not_fit_is_refused),
+        cmocka_unit_test(a_count_that_could_overflow_is_refused),
         cmocka_unit_test(set_epoch_keeps_a_restored_position),
         cmocka_unit_test(stored_states_of_version_1_continue_as_they_did),
     };
