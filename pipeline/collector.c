@@ -102,8 +102,8 @@ static int count_bad(feed_stage *stage, const feed_row *row, const feed_outcome 
 
 static int fire_step(feed_stage *stage)
 {
-    feed_event event = {FEED_STEP_BEGIN, stage->cursor->pass.epoch, (int64_t)stage->tally.steps + 1,
-                        stage->earlier_steps + stage->rows + 1};
+    feed_event event =
+        feed_stage_event(stage, FEED_STEP_BEGIN, stage->cursor->pass.epoch, stage->tally.steps);
     int status = feed_hooks_fire(&stage->hooks, event);
     event.kind = FEED_STEP_END;
     if (!status)

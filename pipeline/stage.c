@@ -140,11 +140,11 @@ static int stage_stop(feed_cursor *cursor, feed_work *work)
 }
 
 /* No state holds this, since it would differ between ranks. Each epoch counts as one whole pass. */
-static int64_t steps_before_epoch(const feed_stage *stage, int64_t epoch)
+static uint64_t steps_in_all_epochs(const feed_stage *stage, int64_t epoch)
 {
-    int64_t length = feed_stage_pass_length(stage), steps;
+    int64_t length = feed_stage_pass_length(stage);
     bool known = stage->cursor->one_to_one && feed_length_is_finite(length);
-    return known && !__builtin_mul_overflow(epoch, length, &steps) ? steps : 0;
+    return feed_steps_on(stage->tally.steps, (uint64_t)epoch, known ? (uint64_t)length : 0);
 }
 
 static int stage_start(feed_cursor *cursor, const feed_start *start, feed_work *work)
@@ -155,8 +155,7 @@ static int stage_start(feed_cursor *cursor, const feed_start *start, feed_work *
         stage->tally = stage->restored;
         stage->tally.steps += start->from / feed_cursor_stride(cursor);
         if (!stage->serial)
-            stage->earlier_steps =
-                steps_before_epoch(stage, start->pass.epoch) + (int64_t)stage->tally.steps;
+            stage->earlier_steps = steps_in_all_epochs(stage, start->pass.epoch);
         stage->serial = start->pass.serial;
     }
     stage->tally.partial = stage->restored.partial;
@@ -203,11 +202,18 @@ static int stage_get(const feed_cursor *cursor, feed_pass pass, uint64_t positio
     return status ? status : feed_stage_transform(cursor->state, row, work, &unread);
 }
 
+feed_event feed_stage_event(const feed_stage *stage, feed_event_kind kind, int64_t epoch,
+                            uint64_t steps)
+{
+    uint64_t ahead = kind == FEED_STEP_BEGIN, done = (uint64_t)stage->rows;
+    return (feed_event){kind, epoch, (int64_t)feed_steps_on(steps, ahead, 1),
+                        (int64_t)feed_steps_on(stage->earlier_steps, done + ahead, 1)};
+}
+
 int feed_stage_announce(feed_stage *stage, feed_event_kind kind, feed_pass pass)
 {
-    int64_t steps = stage->serial == pass.serial ? (int64_t)stage->tally.steps : 0;
-    int status = feed_hooks_fire(
-        &stage->hooks, (feed_event){kind, pass.epoch, steps, stage->earlier_steps + stage->rows});
+    uint64_t steps = stage->serial == pass.serial ? stage->tally.steps : 0;
+    int status = feed_hooks_fire(&stage->hooks, feed_stage_event(stage, kind, pass.epoch, steps));
     return status ? feed_fail_at(status, "%s", stage->name) : FEED_OK;
 }
 

@@ -77,7 +77,7 @@ struct feed_stage {
 
     /* The collector's. */
     uint64_t serial;
-    int64_t earlier_steps; /* for hooks: those before the position where this loader began */
+    uint64_t earlier_steps; /* for hooks: those before the position where this loader began */
     feed_stand_ins stand_ins;
 
     /* For any thread. `times` has each step's nanoseconds, and then those of the source's read. */
@@ -101,6 +101,10 @@ int feed_stage_measure(const feed_dataset *dataset, feed_on_error mode, feed_ext
 
 /* Tells a cursor that its rows go into batches of `rows`, so that they can land there. */
 void feed_stage_expect_batches(feed_cursor *cursor, int64_t rows);
+
+/* What the stage's hooks are told, after `steps` in this epoch. A step that begins is counted. */
+feed_event feed_stage_event(const feed_stage *stage, feed_event_kind kind, int64_t epoch,
+                            uint64_t steps);
 
 /* Fires an event other than a step on the stage's hooks. The stage must be stopped. */
 int feed_stage_announce(feed_stage *stage, feed_event_kind kind, feed_pass pass);
