@@ -2,6 +2,10 @@
  *
  * It is loaded when the first model is compiled, and not linked: loading it starts a thread for
  * each core, which spins for a tenth of a second, and most programs with a pipeline never train.
+ *
+ * Its three builds need different care. The one with its own threads has one count of them for the
+ * process, and the one with OpenMP a count for each calling thread. The serial one can hand the
+ * same work buffer to two threads, so its products go one at a time.
  */
 #ifndef FEED_TRAINER_BLAS_H
 #define FEED_TRAINER_BLAS_H

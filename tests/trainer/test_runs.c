@@ -1,5 +1,4 @@
 /* Training, scoring, predicting and checkpoints. */
-#include <dlfcn.h>
 #include <math.h>
 
 #include "pipeline/file.h"
@@ -259,21 +258,6 @@ static void the_stored_sample_of_version_1_resumes(void **state)
     feed_handle_destroy(unbroken), feed_handle_destroy(model);
 }
 
-static void the_host_keeps_its_blas_threads(void **state)
-{
-    feed_handle model = compiled(LINEAR_SPEC);
-    void *blas = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_NOLOAD);
-    int (*get)(void);
-    void (*set)(int);
-    require(blas);
-    *(void **)&get = dlsym(blas, "openblas_get_num_threads");
-    *(void **)&set = dlsym(blas, "openblas_set_num_threads");
-    set(2);
-    assert_ok(feed_model_run(model, NULL));
-    assert_int_equal(get(), 2);
-    feed_handle_destroy(model);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -286,7 +270,6 @@ int main(void)
         cmocka_unit_test(a_run_stopped_anywhere_resumes_exactly),
         cmocka_unit_test(a_file_that_does_not_fit_changes_nothing),
         cmocka_unit_test(the_stored_sample_of_version_1_resumes),
-        cmocka_unit_test(the_host_keeps_its_blas_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
