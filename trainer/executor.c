@@ -156,7 +156,7 @@ int feed_executor_create(feed_executor_mode mode, size_t capacity, feed_executor
     return status;
 }
 
-static int await_room(feed_executor *executor, int64_t deadline)
+static int await_room(feed_executor *executor, bool may_wait, int64_t deadline)
 {
     for (bool in_time = true;;) {
         if (executor->failed)
@@ -168,16 +168,19 @@ static int await_room(feed_executor *executor, int64_t deadline)
             return FEED_OK;
         if (feed_executor_is_current(executor))
             return fail_own_job();
+        if (!may_wait)
+            return feed_fail(FEED_ERR_BUSY, "the executor has no room, and a call from inside a "
+                                            "model's run cannot wait for it");
         if (!in_time)
             return feed_fail(FEED_ERR_TIMEOUT, "the executor had no room for the job in time");
         in_time = feed_cond_wait_until(&executor->changed, &executor->lock, deadline);
     }
 }
 
-int feed_executor_submit(feed_executor *executor, feed_job job, int64_t timeout_ms)
+static int submit(feed_executor *executor, feed_job job, bool may_wait, int64_t timeout_ms)
 {
-    int status = job.run ? enter(executor) : feed_fail_null();
-    if (!status && (status = await_room(executor, feed_deadline(timeout_ms))))
+    int status = job.run ? enter(executor) : feed_fail(FEED_ERR_INVALID, "the job's run is NULL");
+    if (!status && (status = await_room(executor, may_wait, feed_deadline(timeout_ms))))
         leave(executor, status);
     if (status) {
         feed_failure refusal;
@@ -192,6 +195,16 @@ int feed_executor_submit(feed_executor *executor, feed_job job, int64_t timeout_
         return leave(executor, FEED_OK);
     end_next(executor);
     return leave_after_jobs(executor, verdict(executor));
+}
+
+int feed_executor_submit(feed_executor *executor, feed_job job, int64_t timeout_ms)
+{
+    return submit(executor, job, true, timeout_ms);
+}
+
+int feed_executor_submit_at_once(feed_executor *executor, feed_job job)
+{
+    return submit(executor, job, false, 0);
 }
 
 int feed_executor_status(feed_executor *executor)

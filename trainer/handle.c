@@ -242,11 +242,10 @@ int feed_handle_entry(feed_handle handle, const feed_entry **entry)
 int feed_handle_destroy(feed_handle handle)
 {
     feed_object *object = NULL;
-    feed_model *model;
     feed_registry_lock();
     int status = feed_object_find_free(handle, FEED_ANY_KIND, &object);
     if (!status)
-        status = feed_object_await(handle, FEED_ANY_KIND, &object, &model);
+        status = feed_object_await(handle, &object);
     if (!status) {
         delist(object);
         free_if_empty();

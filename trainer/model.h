@@ -135,8 +135,8 @@ typedef enum {
 } feed_turn_rule;
 
 /* With the registry: finds an object, and waits until no thread has the turn of the model that it
- * belongs to. *model is that one, or NULL. */
-int feed_object_await(feed_handle handle, feed_kind kind, feed_object **object, feed_model **model);
+ * belongs to, so that it can be destroyed. */
+int feed_object_await(feed_handle handle, feed_object **object);
 
 /* The same for an edit, which a compiled model refuses. */
 int feed_object_edit(feed_handle handle, feed_kind kind, feed_object **object);

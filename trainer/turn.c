@@ -54,15 +54,21 @@ static int await(feed_handle handle, feed_kind kind, unsigned rules, feed_object
     }
 }
 
-int feed_object_await(feed_handle handle, feed_kind kind, feed_object **object, feed_model **model)
+int feed_object_await(feed_handle handle, feed_object **object)
 {
-    return await(handle, kind, FEED_REFUSED_IN_TRAINING, object, model);
+    feed_model *model;
+    int status = await(handle, FEED_ANY_KIND, FEED_REFUSED_IN_TRAINING, object, &model);
+    /* Freeing a model joins its thread, whose feed_run_done may wait for this thread's turn. */
+    if (!status && turns_held && model && model->finishing && model->executor &&
+        !feed_executor_is_current(model->executor))
+        return fail_would_wait();
+    return status;
 }
 
 int feed_object_edit(feed_handle handle, feed_kind kind, feed_object **object)
 {
     feed_model *model;
-    int status = feed_object_await(handle, kind, object, &model);
+    int status = await(handle, kind, FEED_REFUSED_IN_TRAINING, object, &model);
     if (!status && model && model->graph)
         return feed_fail(FEED_ERR_STATE, "the model is compiled, and can no longer be changed");
     return status;
@@ -228,8 +234,10 @@ int feed_model_start(feed_handle model, const char *options, feed_executor *exec
     job.model->queued_on = executor;
     let_go(turn);
     feed_registry_unlock(FEED_OK);
-    return feed_executor_submit(executor, (feed_job){run_queued, abort_queued, queued},
-                                FEED_FOREVER);
+    /* The jobs ahead of it may be waiting for a turn that this thread has. */
+    feed_job offer = {run_queued, abort_queued, queued};
+    return turns_held ? feed_executor_submit_at_once(executor, offer)
+                      : feed_executor_submit(executor, offer, FEED_FOREVER);
 }
 
 static int await_end(feed_handle handle, int64_t deadline)

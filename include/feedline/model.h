@@ -150,8 +150,9 @@ FEED_API int feed_model_run(feed_handle model, const char *options);
 typedef void (*feed_run_done)(feed_handle model, int status, void *user);
 
 /* Offers a run to `executor`, or starts it on a thread of its own for NULL. `done` may be NULL; it
- * is called also when this call fails, before that returns. A run that fails or is stopped is a
- * failed job to the executor. */
+ * is called also when this call fails, before that returns. It waits for room in the executor, but
+ * from a monitor a lack of room is FEED_ERR_BUSY. A run that fails or is stopped is a failed job to
+ * the executor. */
 FEED_API int feed_model_start(feed_handle model, const char *options, feed_executor *executor,
                               feed_run_done done, void *user);
 

@@ -181,6 +181,57 @@ static void a_run_is_a_job_like_any_other(void **state)
     assert_int_equal(destroyed, FEED_OK);
 }
 
+typedef struct {
+    feed_handle trained, other;
+    feed_executor *executor;
+    ending end;
+} neighbours;
+
+static int wait_for_the_trained(void *user)
+{
+    char *text = NULL;
+    sem_post(&entered);
+    int status = feed_model_summary(((neighbours *)user)->trained, false, &text);
+    feed_free(text);
+    return status;
+}
+
+static void wait_when_done(feed_handle model, int status, void *user)
+{
+    wait_for_the_trained(user);
+}
+
+static int start_and_destroy_the_other(feed_handle model, const feed_progress *progress, void *user)
+{
+    neighbours *all = user;
+    feed_job job = {wait_for_the_trained, NULL, all};
+    assert_ok(feed_executor_submit(all->executor, job, 0));
+    sem_wait(&entered);
+    assert_ok(feed_executor_submit(all->executor, job, 0));
+    assert_fails(feed_model_start(all->other, NULL, all->executor, note_end, &all->end),
+                 FEED_ERR_BUSY, "no room");
+
+    assert_ok(feed_model_start(all->other, NULL, NULL, wait_when_done, all));
+    sem_wait(&entered);
+    assert_fails(feed_handle_destroy(all->other), FEED_ERR_BUSY, "cannot wait");
+    return FEED_OK;
+}
+
+static void the_monitor_never_waits_for_what_waits_for_its_run(void **state)
+{
+    neighbours all = {compiled(LINEAR_SPEC), compiled(LINEAR_SPEC)};
+    assert_ok(feed_executor_create(FEED_EXECUTOR_THREADED, 1, &all.executor));
+    assert_ok(
+        feed_model_set_monitor(all.trained, (feed_monitor){start_and_destroy_the_other, &all}));
+    assert_ok(feed_model_run(all.trained, NULL));
+    require(all.end.calls == 1 && all.end.status == FEED_ERR_BUSY);
+    assert_ok(feed_executor_shutdown(all.executor));
+    sem_wait(&entered); /* the job that filled the queue */
+    feed_executor_free(all.executor);
+    assert_ok(feed_handle_destroy(all.other));
+    assert_ok(feed_handle_destroy(all.trained));
+}
+
 enum { THREADS = 8, MODELS = 3, CALLS = 250 };
 
 static struct {
@@ -323,6 +374,7 @@ int main(void)
         cmocka_unit_test(summary_compile_and_run_wait_their_turn),
         cmocka_unit_test(the_monitor_may_look_but_not_run),
         cmocka_unit_test(a_run_is_a_job_like_any_other),
+        cmocka_unit_test(the_monitor_never_waits_for_what_waits_for_its_run),
         cmocka_unit_test(eight_threads_meet_only_documented_results),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
