@@ -1,4 +1,5 @@
 /* One input after another. */
+#include "ops/common_classes.h"
 #include "pipeline/cursor.h"
 
 #define CONCAT_KEY UINT64_C(0x636f6e636174)
@@ -59,6 +60,9 @@ static int concat_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wo
         feed_cursor *input = cursor->inputs[state->current];
         size_t before = out->count;
         int status = feed_cursor_next(input, out, most, work);
+        int matched =
+            feed_common_classes_relabel_rows(cursor->dataset, state->current, out, before, work);
+        status = matched ? matched : status;
         state->position += (out->count - before) * feed_cursor_stride(cursor);
         if (status != FEED_END || state->current + 1 == cursor->input_count)
             return status;
@@ -79,8 +83,9 @@ static int concat_get(const feed_cursor *cursor, feed_pass pass, uint64_t positi
 {
     uint64_t input = 0;
     locate(cursor, &input, &position);
-    return feed_cursor_get(cursor->inputs[input], feed_pass_vary(pass, CONCAT_KEY, input), position,
-                           row, work);
+    int status = feed_cursor_get(cursor->inputs[input], feed_pass_vary(pass, CONCAT_KEY, input),
+                                 position, row, work);
+    return status ? status : feed_common_classes_relabel(cursor->dataset, input, row, work);
 }
 
 static const feed_cursor_ops concat_cursor = {
@@ -93,6 +98,9 @@ static const feed_cursor_ops concat_cursor = {
 
 const feed_dataset_def feed_operator_concat = {
     .entry = {FEED_KIND_OPERATOR, "concat", "The rows of each input in turn.", FEED_TAKES_INPUTS},
+    .state_size = sizeof(feed_common_classes),
+    .init = feed_common_classes_init,
+    .deinit = feed_common_classes_deinit,
     .measure = concat_measure,
     .cursor = &concat_cursor,
 };

@@ -3,6 +3,7 @@ library_sources += files(
   'bucket.c',
   'cache.c',
   'collate.c',
+  'common_classes.c',
   'concat.c',
   'filter.c',
   'flat_map.c',

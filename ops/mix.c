@@ -1,6 +1,7 @@
 /* Rows from several inputs, each time from one that is drawn by weight. */
 #include <math.h>
 
+#include "ops/common_classes.h"
 #include "pipeline/cursor.h"
 
 #define MIX_KEY UINT64_C(0x6d6978)
@@ -41,7 +42,7 @@ static int mix_init(feed_dataset *mix)
                          opts->weights.count, mix->input_count);
     for (size_t i = 0; i < mix->input_count; i++)
         if (weight_of(opts, i) > 0)
-            return FEED_OK;
+            return feed_common_classes_init(mix);
     return feed_fail(FEED_ERR_INVALID, "weights: at least one must be above 0");
 }
 
@@ -106,6 +107,8 @@ static int mix_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work 
             return FEED_END;
         size_t before = out->count;
         int status = feed_cursor_next(cursor->inputs[input], out, 1, work);
+        int matched = feed_common_classes_relabel_rows(cursor->dataset, input, out, before, work);
+        status = matched ? matched : status;
         state->drawn += out->count - before;
         bytes += out->count > before ? feed_row_bytes(&out->items[before]) : 0;
         if (status < 0 || (status && out->count == before && opts->stop == STOP_FIRST))
@@ -117,7 +120,9 @@ static int mix_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work 
 const feed_dataset_def feed_operator_mix = {
     .entry = {FEED_KIND_OPERATOR, "mix", "Draws each row from one of the inputs, by weight.",
               FEED_TAKES_INPUTS, mix_options, sizeof(mix_opts)},
+    .state_size = sizeof(feed_common_classes),
     .init = mix_init,
+    .deinit = feed_common_classes_deinit,
     .measure = mix_measure,
     .cursor =
         &(const feed_cursor_ops){

@@ -25,6 +25,9 @@ static int rename_init(feed_dataset *rename)
                 return feed_fail(FEED_ERR_INVALID, "column '%s' is given twice",
                                  names->items[i].key);
     }
+    const char **labels = &rename->classes.column;
+    if (*labels && feed_pairs_find(names, *labels))
+        *labels = feed_pairs_find(names, *labels);
     return FEED_OK;
 }
 

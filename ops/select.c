@@ -20,6 +20,11 @@ static int select_init(feed_dataset *select)
         for (size_t k = 0; k < i; k++)
             if (!strcmp(names->items[i], names->items[k]))
                 return feed_fail(FEED_ERR_INVALID, "column '%s' is given twice", names->items[i]);
+    const char *labels = select->classes.column;
+    select->classes.column = NULL;
+    for (size_t i = 0; labels && i < names->count; i++)
+        if (!strcmp(names->items[i], labels))
+            select->classes.column = labels;
     return FEED_OK;
 }
 

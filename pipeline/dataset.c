@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <feedline/images.h>
+
 #include "pipeline/array.h"
 #include "pipeline/selection.h"
 #include "pipeline/source.h"
@@ -95,9 +97,24 @@ static int hold_inputs(feed_dataset *dataset, feed_dataset *const *inputs, size_
     return FEED_OK;
 }
 
+/* Names count for more than a column to look them up by. */
+static int class_knowledge(const feed_classes *classes)
+{
+    return 2 * (classes->names.count > 0) + (classes->column != NULL);
+}
+
+static void inherit_classes(feed_dataset *dataset)
+{
+    for (size_t i = 0; i < dataset->input_count; i++)
+        if (class_knowledge(&dataset->inputs[i]->classes) > class_knowledge(&dataset->classes))
+            dataset->classes = dataset->inputs[i]->classes;
+    feed_classes_follow(&dataset->classes, dataset->ops, dataset->op_count);
+}
+
 static int prepare(feed_dataset *dataset)
 {
     const feed_dataset_def *def = dataset->def;
+    inherit_classes(dataset);
     int status = def->init ? def->init(dataset) : FEED_OK;
     if (!status && def->source)
         status = feed_selection_create(dataset);
@@ -192,6 +209,12 @@ void feed_dataset_unref(feed_dataset *dataset)
 int64_t feed_dataset_length(const feed_dataset *dataset)
 {
     return dataset ? dataset->extent.length : FEED_LENGTH_UNKNOWN;
+}
+
+const char *feed_dataset_class_name(const feed_dataset *dataset, size_t label)
+{
+    return dataset && label < dataset->classes.names.count ? dataset->classes.names.items[label]
+                                                           : NULL;
 }
 
 static uint64_t count_kind(const feed_dataset *dataset, const feed_dataset_def *def)

@@ -2,7 +2,7 @@
 #ifndef FEED_PIPELINE_DATASET_H
 #define FEED_PIPELINE_DATASET_H
 
-#include "pipeline/transform.h"
+#include "pipeline/classes.h"
 
 typedef struct feed_cursor_ops feed_cursor_ops;
 typedef struct feed_source_ops feed_source_ops;
@@ -75,6 +75,9 @@ struct feed_dataset {
     int64_t records;   /* if it is indexed; otherwise FEED_LENGTH_UNKNOWN */
     uint64_t identity; /* a hash of its file names that stays the same when the files move */
     feed_selection *selection;
+
+    /* Those of the first input that has any, until init() sets or corrects them. */
+    feed_classes classes;
 
     feed_extent extent;  /* on one rank, with the tree's own on_error */
     feed_extent nominal; /* on one rank, if no row were bad */

@@ -4,6 +4,7 @@ library_sources += files(
   'buffer.c',
   'callback.c',
   'chunk.c',
+  'classes.c',
   'collector.c',
   'cpu.c',
   'cursor.c',

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <feedline/images.h>
-
 #include "pipeline/row_file.h"
 #include "pipeline/source.h"
 #include "sources/image_folder_listing.h"
@@ -143,6 +141,7 @@ static int folder_init(feed_dataset *source)
             "%s holds no image%s; it needs files such as cat/1.jpg, or other extensions",
             opts->path, opts->classes.count ? " of the given classes" : "");
     source->records = (int64_t)state->listing.file_count;
+    source->classes = (feed_classes){state->classes, "label"};
     for (uint64_t i = 0; i < state->listing.file_count; i++)
         source->identity =
             feed_mix(source->identity + (uint64_t)image_at(source, i).label, folder_key(source, i));
@@ -202,17 +201,3 @@ const feed_dataset_def feed_source_image_folder = {
                                        .label = folder_label,
                                        .whole_files = true},
 };
-
-static const folder_state *find_folder(const feed_dataset *dataset)
-{
-    const folder_state *state = dataset->def == &feed_source_image_folder ? dataset->state : NULL;
-    for (size_t i = 0; !state && i < dataset->input_count; i++)
-        state = find_folder(dataset->inputs[i]);
-    return state;
-}
-
-const char *feed_dataset_class_name(const feed_dataset *dataset, size_t label)
-{
-    const folder_state *state = dataset ? find_folder(dataset) : NULL;
-    return state && label < state->classes.count ? state->classes.items[label] : NULL;
-}

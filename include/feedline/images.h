@@ -4,8 +4,9 @@
 
 #include <feedline/dataset.h>
 
-/* The name of the class with this label, in the first `image_folder` of a dataset's tree. NULL past
- * the last class, or where there is no such source. It lasts as long as the dataset. */
+/* The name of the class with this label: an `image_folder`'s, a pack's, or in `concat` and `mix`
+ * that of any input. NULL past the last class, or where none are known. It lasts as long as the
+ * dataset. */
 FEED_API const char *feed_dataset_class_name(const feed_dataset *dataset, size_t label);
 
 #endif
