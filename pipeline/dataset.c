@@ -144,6 +144,8 @@ int feed_dataset_new(const feed_dataset_def *def, feed_dataset_parts parts, feed
     if (!status && !out)
         status = feed_fail_null();
     if (!status)
+        status = feed_file_set_add_options(&dataset->built_from, &dataset->config);
+    if (!status)
         status = hold_inputs(dataset, parts.inputs, parts.input_count);
     if (!status)
         status = feed_transforms_hold(parts.ops, parts.op_count, &dataset->ops, &dataset->op_count);
@@ -202,6 +204,7 @@ void feed_dataset_unref(feed_dataset *dataset)
     for (size_t i = 0; i < dataset->input_count; i++)
         feed_dataset_unref(dataset->inputs[i]);
     free(dataset->inputs);
+    feed_file_set_free(&dataset->built_from);
     feed_config_free(&dataset->config);
     free(dataset);
 }

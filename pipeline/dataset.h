@@ -63,6 +63,7 @@ struct feed_dataset {
     const feed_dataset_def *def;
     atomic_size_t references;
     feed_config config;
+    feed_file_set built_from; /* the files that its options name, and its spec, for output.h */
     feed_dataset **inputs;
     size_t input_count;
     feed_transform **ops;

@@ -11,6 +11,8 @@
 #ifndef FEED_PIPELINE_SOURCE_H
 #define FEED_PIPELINE_SOURCE_H
 
+#include <limits.h>
+
 #include "pipeline/stage.h"
 
 struct feed_source_ops {
@@ -21,6 +23,9 @@ struct feed_source_ops {
 
     /* Writes the origin for people: "data.csv, line 12". */
     void (*describe)(const feed_dataset *source, const feed_row *row, feed_text *out);
+
+    /* For output.h: the absolute path of each file that it reads, and NULL after the last. */
+    const char *(*file)(const feed_dataset *source, size_t index, char room[PATH_MAX]);
 
     /* A hint that record `index` is read next. */
     void (*prefetch)(const feed_dataset *source, uint64_t index);

@@ -40,6 +40,8 @@ int feed_transform_new(const feed_transform_def *def, feed_transform *const *ops
     int status = feed_config_parse(&transform->config, &def->entry, options);
     if (!status)
         status = hold_ops(transform, ops, count);
+    if (!status)
+        status = feed_file_set_add_options(&transform->built_from, &transform->config);
     if (!status && !(transform->state = calloc(1, def->state_size + 1)))
         status = feed_fail_nomem();
     if (!status && def->init && (status = def->init(transform)))
@@ -66,6 +68,7 @@ void feed_transform_unref(feed_transform *transform)
     if (transform->state && transform->def->deinit)
         transform->def->deinit(transform);
     feed_transforms_release(transform->ops, transform->op_count);
+    feed_file_set_free(&transform->built_from);
     feed_config_free(&transform->config);
     free(transform->state);
     free(transform);

@@ -2,6 +2,7 @@
 #ifndef FEED_PIPELINE_TRANSFORM_H
 #define FEED_PIPELINE_TRANSFORM_H
 
+#include "pipeline/file_set.h"
 #include "pipeline/options.h"
 #include "pipeline/random.h"
 #include "pipeline/work.h"
@@ -43,6 +44,7 @@ struct feed_transform {
     feed_transform **ops;
     size_t op_count;
     void *state;
+    feed_file_set built_from; /* the files that its options name, for output.h */
 };
 
 int feed_transform_new(const feed_transform_def *def, feed_transform *const *ops, size_t count,

@@ -89,6 +89,7 @@ const feed_dataset_def feed_source_cifar = {
     .deinit = feed_fixed_deinit,
     .source = &(const feed_source_ops){.read = cifar_read,
                                        .describe = feed_fixed_describe,
+                                       .file = feed_fixed_file,
                                        .key = feed_fixed_key,
                                        .label = cifar_label},
 };

@@ -45,6 +45,11 @@ static void files_describe(const feed_dataset *source, const feed_row *row, feed
     feed_text_add(out, "%s", path_at(source, row->origin.record)->shown);
 }
 
+static const char *files_file(const feed_dataset *source, size_t index, char room[PATH_MAX])
+{
+    return feed_paths_file(source->state, index);
+}
+
 static uint64_t files_key(const feed_dataset *source, uint64_t index)
 {
     return feed_path_key(path_at(source, index), 0);
@@ -57,7 +62,9 @@ const feed_dataset_def feed_source_files = {
     .state_size = sizeof(feed_paths),
     .init = files_init,
     .deinit = files_deinit,
-    .source =
-        &(const feed_source_ops){
-            .read = files_read, .describe = files_describe, .key = files_key, .whole_files = true},
+    .source = &(const feed_source_ops){.read = files_read,
+                                       .describe = files_describe,
+                                       .file = files_file,
+                                       .key = files_key,
+                                       .whole_files = true},
 };

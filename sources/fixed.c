@@ -73,6 +73,11 @@ void feed_fixed_describe(const feed_dataset *source, const feed_row *row, feed_t
     feed_text_add(out, "%s, record %" PRIu64, file->path->shown, row->origin.record - file->first);
 }
 
+const char *feed_fixed_file(const feed_dataset *source, size_t index, char room[PATH_MAX])
+{
+    return feed_paths_file(&((const feed_fixed *)source->state)->paths, index);
+}
+
 uint64_t feed_fixed_key(const feed_dataset *source, uint64_t index)
 {
     return feed_shelf_key(&((const feed_fixed *)source->state)->shelf, index);

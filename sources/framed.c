@@ -95,6 +95,11 @@ static void framed_describe(const feed_dataset *source, const feed_row *row, fee
                       (int)FEED_MIN(name->size, LONGEST_NAME_SHOWN), (const char *)name->data);
 }
 
+static const char *framed_file(const feed_dataset *source, size_t index, char room[PATH_MAX])
+{
+    return feed_paths_file(&((const feed_framed *)source->state)->paths, index);
+}
+
 static uint64_t framed_key(const feed_dataset *source, uint64_t index)
 {
     return feed_shelf_key(&((const feed_framed *)source->state)->shelf, index);
@@ -103,5 +108,6 @@ static uint64_t framed_key(const feed_dataset *source, uint64_t index)
 const feed_source_ops feed_framed_source = {
     .read = framed_read,
     .describe = framed_describe,
+    .file = framed_file,
     .key = framed_key,
 };

@@ -179,6 +179,14 @@ static int folder_read(const feed_dataset *source, feed_row *row, feed_work *wor
     return status ? status : feed_row_put_path(row, "path", path, work);
 }
 
+static const char *folder_file(const feed_dataset *source, size_t index, char room[PATH_MAX])
+{
+    const folder_state *state = source->state;
+    if (index >= state->listing.file_count)
+        return NULL;
+    return write_path(&state->root, image_at(source, index), room) ? "" : room;
+}
+
 static void folder_describe(const feed_dataset *source, const feed_row *row, feed_text *out)
 {
     listed_image image = image_at(source, row->origin.record);
@@ -197,6 +205,7 @@ const feed_dataset_def feed_source_image_folder = {
     .deinit = folder_deinit,
     .source = &(const feed_source_ops){.read = folder_read,
                                        .describe = folder_describe,
+                                       .file = folder_file,
                                        .key = folder_key,
                                        .label = folder_label,
                                        .whole_files = true},

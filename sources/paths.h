@@ -35,6 +35,12 @@ typedef struct {
 int feed_paths_expand(feed_paths *paths, const feed_texts *patterns);
 void feed_paths_free(feed_paths *paths);
 
+/* For feed_source_ops.file. */
+static inline const char *feed_paths_file(const feed_paths *paths, size_t index)
+{
+    return index < paths->count ? paths->items[index].full : NULL;
+}
+
 /* For feed_source_ops.key: a hash of a file's name and the number of a record in it. */
 uint64_t feed_path_key(const feed_path *path, uint64_t record);
 

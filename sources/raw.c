@@ -114,5 +114,6 @@ const feed_dataset_def feed_source_raw = {
     .deinit = raw_deinit,
     .source = &(const feed_source_ops){.read = raw_read,
                                        .describe = feed_fixed_describe,
+                                       .file = feed_fixed_file,
                                        .key = feed_fixed_key},
 };

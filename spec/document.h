@@ -6,6 +6,7 @@
 
 #include <feedline/spec.h>
 
+#include "pipeline/file_set.h"
 #include "pipeline/options.h"
 
 struct feed_spec {
@@ -14,6 +15,7 @@ struct feed_spec {
     char *name;   /* for messages */
     char *folder; /* where relative paths start, or NULL */
     char *loader_options;
+    feed_file_set file; /* the one that it was read from, if any */
 };
 
 typedef yaml_node_t feed_node;

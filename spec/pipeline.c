@@ -118,6 +118,8 @@ static int build_steps(const feed_spec *spec, const feed_node *steps, feed_datas
     int status = add_steps(spec, steps, &data);
     if (!status && !data)
         status = feed_node_fail(spec, steps, "the list of steps is empty; start it with a source");
+    if (!status)
+        status = feed_file_set_add_all(&data->built_from, &spec->file);
     if (status)
         feed_dataset_unref(data);
     else

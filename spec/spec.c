@@ -120,6 +120,10 @@ int feed_spec_read(const char *path, feed_spec **out)
         status = create(feed_text_get(&text), text.size, path, slash ? path : NULL,
                         slash ? (size_t)(slash - path) : 0, out);
     feed_text_free(&text);
+    if (!status && (status = feed_file_set_add(&(*out)->file, path))) {
+        feed_spec_free(*out);
+        *out = NULL;
+    }
     return status;
 }
 
@@ -129,6 +133,7 @@ void feed_spec_free(feed_spec *spec)
         return;
     if (spec->loaded)
         yaml_document_delete(&spec->document);
+    feed_file_set_free(&spec->file);
     free(spec->name);
     free(spec->folder);
     free(spec->loader_options);

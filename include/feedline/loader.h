@@ -33,6 +33,12 @@ FEED_API int64_t feed_loader_length(const feed_loader *loader);
 FEED_API int feed_loader_levels(const feed_loader *loader, const char *column, double factor[4],
                                 double offset[4]);
 
+/* For a program that writes a file of its own from a run. FEED_ERR_INVALID if `path` leads to a
+ * file that the loader reads, or to one that is not empty and does not begin with `signature`.
+ * `kind` names such files in the message: "a PNG image". */
+FEED_API int feed_loader_check_output(const feed_loader *loader, const char *path, const char *kind,
+                                      const char *signature);
+
 /* The epoch of the next batch, from 0. */
 FEED_API int64_t feed_loader_epoch(feed_loader *loader);
 

@@ -269,6 +269,11 @@ static void records_describe(const feed_dataset *source, const feed_row *row, fe
     feed_text_add(out, "%s, row %" PRIu64, file->path->shown, row->origin.record - file->first_row);
 }
 
+static const char *records_path(const feed_dataset *source, size_t index, char room[PATH_MAX])
+{
+    return feed_paths_file(&((const records_state *)source->state)->paths, index);
+}
+
 static uint64_t records_key(const feed_dataset *source, uint64_t index)
 {
     const records_file *file = file_of(source->state, index);
@@ -298,6 +303,7 @@ const feed_dataset_def feed_source_records = {
     .deinit = records_deinit,
     .source = &(const feed_source_ops){.read = records_read,
                                        .describe = records_describe,
+                                       .file = records_path,
                                        .key = records_key,
                                        .label = records_label},
 };

@@ -48,6 +48,8 @@ static int show(const cli_arguments *arguments)
             cli_complain(EXIT_USAGE, "--png draws single rows, %d at most", SHOW_SHEET_MOST_ROWS);
     if (!result)
         result = cli_open_loader(arguments, NULL, &loader);
+    if (!result && png)
+        result = cli_report(feed_loader_check_output(loader, png, "a PNG image", "\211PNG"));
     show_sheet sheet = {loader, cli_value(arguments, "mask")};
     if (!result)
         result = show_rows(arguments, loader, rows, png ? &sheet : NULL);

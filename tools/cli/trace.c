@@ -8,6 +8,8 @@
 
 #include <jansson.h>
 
+#define OPENING "{\"traceEvents\":["
+
 struct trace_file {
     FILE *file; /* its own lock keeps the threads' events apart */
     const char *path;
@@ -49,6 +51,9 @@ void trace_consumer_wait(trace_file *trace, double began, const feed_row *batch)
 
 int trace_open(const char *path, feed_loader *loader, trace_file **out)
 {
+    int status = feed_loader_check_output(loader, path, "a trace", OPENING);
+    if (status)
+        return cli_report(status);
     trace_file *trace = malloc(sizeof *trace);
     FILE *file = trace ? fopen(path, "we") : NULL;
     if (!file) {
@@ -59,8 +64,8 @@ int trace_open(const char *path, feed_loader *loader, trace_file **out)
     }
     *trace = (trace_file){file, path, (int64_t)(cli_seconds() * 1e9)};
     *out = trace;
-    fputs("{\"traceEvents\":[\n"
-          "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":1,\"args\":{\"name\":\"feedline\"}}",
+    fputs(OPENING
+          "\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":1,\"args\":{\"name\":\"feedline\"}}",
           file);
     return cli_report(feed_loader_trace(loader, add_span, trace));
 }
