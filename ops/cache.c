@@ -6,6 +6,7 @@
  *
  * IN ORDER, for any other input. It is always run as in epoch 0, so that its rows are the same
  * whether they come from it or from memory, and it is not run again once a whole pass is kept.
+ * That freezes any shuffle below it, so the plan refuses the tree unless another shuffle follows.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +62,13 @@ static int cache_measure(const feed_measuring *measuring, feed_extent *extent)
                                            "would keep for ever; put cache before that transform");
     if (indexed_source(measuring->dataset->inputs[0]))
         return FEED_OK;
+    if (extent->resamples)
+        return feed_fail(FEED_ERR_INVALID,
+                         "its input draws rows by weights, and it would keep the first draw for "
+                         "ever; put cache straight over that source and its maps");
     extent->frozen |= extent->reshuffles;
+    if (extent->reshuffles)
+        extent->order = feed_hash_string(extent->order, "frozen");
     extent->indexed = extent->portable = extent->reshuffles = false;
     return FEED_OK;
 }
@@ -244,7 +251,7 @@ static const feed_cursor_ops cache_cursor = {
 const feed_dataset_def feed_operator_cache = {
     .entry = {FEED_KIND_OPERATOR, "cache",
               "Keeps its input's rows in memory. Straight over an indexed source and its maps, "
-              "epochs still reshuffle; any other input keeps its first order.",
+              "epochs still reshuffle; any other input that shuffles needs a shuffle after it.",
               .options = cache_options, .options_size = sizeof(cache_opts)},
     .measure = cache_measure,
     .cursor = &cache_cursor,

@@ -60,6 +60,8 @@ static int mix_measure(const feed_measuring *measuring, feed_extent *extent)
     extent->length = opts->stop == STOP_ALL || all_endless ? sum : FEED_LENGTH_UNKNOWN;
     extent->indexed = extent->portable = false;
     extent->reshuffles = true;
+    extent->order = feed_hash(extent->order + MIX_KEY + measuring->dataset->input_count,
+                              opts->weights.items, opts->weights.count * sizeof(double));
     return feed_extents_check_alike(measuring);
 }
 

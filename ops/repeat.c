@@ -38,6 +38,9 @@ static int repeat_measure(const feed_measuring *measuring, feed_extent *extent)
 {
     uint64_t count = pass_count(measuring->dataset);
     extent->portable &= !(extent->batched && feed_ranks_drift(&measuring->ranks));
+    extent->repeats |= count > 1;
+    if (count > 1 && extent->order)
+        extent->order = feed_mix(extent->order, REPEAT_KEY);
     if (count == UINT64_MAX) {
         extent->indexed &= extent->length > 0; /* so that it comes to run, and fail */
         extent->length = FEED_LENGTH_ENDLESS;

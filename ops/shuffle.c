@@ -53,8 +53,10 @@ typedef struct {
 
 static int shuffle_measure(const feed_measuring *measuring, feed_extent *extent)
 {
-    extent->indexed = extent->portable = false;
+    const shuffle_opts *opts = feed_dataset_opts(measuring->dataset);
+    extent->indexed = extent->portable = extent->frozen = false;
     extent->reshuffles = true;
+    extent->order = feed_mix(extent->order + SHUFFLE_KEY + extent->batched, (uint64_t)opts->buffer);
     return FEED_OK;
 }
 

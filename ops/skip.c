@@ -27,6 +27,12 @@ static int64_t count_of(const feed_dataset *skip)
 
 static int skip_measure(const feed_measuring *measuring, feed_extent *extent)
 {
+    /* After `repeat`, every row comes again anyway, so nobody can mean to hold some out. */
+    if (extent->reshuffles && !extent->repeats && count_of(measuring->dataset))
+        return feed_fail(FEED_ERR_INVALID,
+                         "its input is shuffled anew in each epoch, so the rows that one epoch "
+                         "leaves out would come in the next; hold rows out with the source's "
+                         "split, as in split: [0.2, 1], or put skip before the shuffle");
     int64_t count = feed_extent_share(extent, &measuring->ranks, count_of(measuring->dataset));
     if (feed_length_is_finite(extent->length))
         extent->length -= FEED_MIN(count, extent->length);

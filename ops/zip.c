@@ -23,6 +23,40 @@ static bool is_aligned(const feed_dataset *zip)
     return ((const zip_opts *)feed_dataset_opts(zip))->aligned;
 }
 
+static int check_same_length(const feed_dataset *zip, size_t first, size_t second)
+{
+    int64_t a = zip->inputs[first]->nominal.length, b = zip->inputs[second]->nominal.length;
+    if (a == b || a == FEED_LENGTH_UNKNOWN || b == FEED_LENGTH_UNKNOWN)
+        return FEED_OK;
+    if (a == FEED_LENGTH_ENDLESS || b == FEED_LENGTH_ENDLESS)
+        return feed_fail(FEED_ERR_INVALID, "one input ends and another does not; set aligned: "
+                                           "false to stop at the shortest");
+    return feed_fail(FEED_ERR_INVALID,
+                     "input %zu has %" PRId64 " rows and input %zu has %" PRId64
+                     "; set aligned: false to stop at the shortest",
+                     first, a, second, b);
+}
+
+/* Splits come before lengths, which they make differ, and lengths before orders likewise. */
+static int check_pair(const feed_measuring *measuring, size_t first, size_t second)
+{
+    const feed_extent *a = &measuring->inputs[first], *b = &measuring->inputs[second];
+    if (a->split && b->split && a->split != b->split)
+        return feed_fail(FEED_ERR_INVALID,
+                         "split chose other rows in input %zu than in input %zu, which would pair "
+                         "the wrong ones, since it goes by the files' names; give both the same "
+                         "indices instead, or list the pairs in one table and split that",
+                         first, second);
+    int status = check_same_length(measuring->dataset, first, second);
+    if (status || a->order == b->order)
+        return status;
+    return feed_fail(FEED_ERR_INVALID,
+                     "inputs %zu and %zu are not shuffled alike, which would pair the wrong rows; "
+                     "give both the same shuffle, weights and cache, or shuffle and cache after "
+                     "zip, or set aligned: false if any rows may meet",
+                     first, second);
+}
+
 static int check_aligned(const feed_measuring *measuring, size_t index)
 {
     const feed_extent *input = &measuring->inputs[index];
@@ -31,28 +65,10 @@ static int check_aligned(const feed_measuring *measuring, size_t index)
                          "input %zu %s rows, which would pair the wrong ones; do that after zip "
                          "and set on_error: error before it, or set aligned: false",
                          index, input->drops ? "drops" : "replaces");
-    for (size_t i = 0; i < index; i++) {
-        const feed_extent *earlier = &measuring->inputs[i];
-        if (input->frozen != earlier->frozen && (input->frozen ? earlier : input)->reshuffles)
-            return feed_fail(
-                FEED_ERR_INVALID,
-                "a cache keeps input %zu in its first order while input %zu is shuffled "
-                "anew, which would pair the wrong rows; put the cache after zip, or "
-                "straight over the source and its maps",
-                input->frozen ? index : i, input->frozen ? i : index);
-        int64_t own = measuring->dataset->inputs[index]->nominal.length;
-        int64_t other = measuring->dataset->inputs[i]->nominal.length;
-        if (own == other || own == FEED_LENGTH_UNKNOWN || other == FEED_LENGTH_UNKNOWN)
-            continue;
-        if (own == FEED_LENGTH_ENDLESS || other == FEED_LENGTH_ENDLESS)
-            return feed_fail(FEED_ERR_INVALID, "one input ends and another does not; set aligned: "
-                                               "false to stop at the shortest");
-        return feed_fail(FEED_ERR_INVALID,
-                         "input %zu has %" PRId64 " rows and input %zu has %" PRId64
-                         "; set aligned: false to stop at the shortest",
-                         i, other, index, own);
-    }
-    return FEED_OK;
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < index; i++)
+        status = check_pair(measuring, i, index);
+    return status;
 }
 
 static int zip_measure(const feed_measuring *measuring, feed_extent *extent)
@@ -62,6 +78,10 @@ static int zip_measure(const feed_measuring *measuring, feed_extent *extent)
         if (status)
             return status;
         extent->length = FEED_MIN(extent->length, measuring->inputs[i].length); /* unknown is -1 */
+        if (is_aligned(measuring->dataset)) { /* they all went the same way */
+            extent->order = measuring->inputs[i].order;
+            extent->split = measuring->inputs[i].split ? measuring->inputs[i].split : extent->split;
+        }
     }
     return feed_extents_check_alike(measuring);
 }

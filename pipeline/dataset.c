@@ -42,7 +42,11 @@ static feed_extent inherit(const feed_measuring *measuring)
         extent.batched |= input->batched;
         extent.random |= input->random;
         extent.reshuffles |= input->reshuffles;
+        extent.resamples |= input->resamples;
         extent.frozen |= input->frozen;
+        extent.repeats |= input->repeats;
+        extent.order += input->order ? feed_mix(input->order, i) : 0;
+        extent.split += input->split ? feed_mix(input->split, i) : 0;
     }
     for (size_t i = 0; i < dataset->op_count; i++)
         extent.random |= dataset->ops[i]->random;

@@ -20,7 +20,13 @@ typedef struct {
     bool batched;    /* rows are batches, which each rank makes for itself */
     bool random;     /* some transform draws */
     bool reshuffles; /* the order changes from pass to pass */
-    bool frozen;     /* it would, but a cache keeps the first */
+    bool resamples;  /* so does which rows come, since they are drawn by weight */
+    bool frozen;     /* a cache keeps the first order of a shuffle, and no other shuffle follows */
+    bool repeats;    /* `repeat` gives each row more than once in a pass */
+
+    /* Hashes of every shuffle that the rows went through, and of the rows that `split` chose; 0 for
+     * none. Where two datasets differ in them, their rows have parted ways. */
+    uint64_t order, split;
 } feed_extent;
 
 /* The arguments of measure(). Where the node is not indexed, all lengths are one rank's. */
@@ -74,6 +80,7 @@ struct feed_dataset {
 
     /* A source's init() sets these. */
     int64_t records;   /* if it is indexed; otherwise FEED_LENGTH_UNKNOWN */
+    uint64_t files;    /* of a stream, whose `shuffle` orders them */
     uint64_t identity; /* a hash of its file names that stays the same when the files move */
     feed_selection *selection;
 

@@ -144,6 +144,12 @@ int feed_plan_build(const feed_dataset *dataset, const feed_cursor_ops *top_ops,
     }
     if (status)
         return status;
+    if (root->extent.frozen)
+        return feed_fail(
+            FEED_ERR_INVALID,
+            "cache: it keeps the first order of the shuffle or mix before it, so every "
+            "epoch would be the same; put a shuffle after it, or put it straight over "
+            "each indexed source and its maps");
     divide_if_indexed(root);
     (*top)->extent = root->extent;
     run->endless = root->extent.length == FEED_LENGTH_ENDLESS;

@@ -21,6 +21,7 @@ struct feed_selection {
     feed_permutation split;
     uint64_t first, last;
     double *cumulative; /* the weights of the chosen records, summed up to each; or NULL */
+    uint64_t order_hash, split_hash; /* see feed_extent */
 };
 
 static uint64_t chosen_record(const feed_selection *selection, uint64_t number)
@@ -143,6 +144,21 @@ static int weigh(const feed_dataset *source, feed_selection *selection)
     return status;
 }
 
+/* Parts that are too large to list are told apart by their bounds. */
+static void take_hashes(const feed_source_opts *opts, feed_selection *selection)
+{
+    uint64_t length = selection->length;
+    if (selection->cumulative)
+        selection->order_hash =
+            feed_hash(ORDER_KEY, selection->cumulative, length * sizeof(double));
+    else if (selection->shuffle)
+        selection->order_hash = feed_mix(ORDER_KEY, length);
+    if (selection->permuted)
+        selection->split_hash = feed_mix(selection->first + SPLIT_KEY, selection->last);
+    else if (opts->split.count)
+        selection->split_hash = feed_hash(SPLIT_KEY, selection->listed, length * sizeof(uint64_t));
+}
+
 int feed_selection_create(feed_dataset *source)
 {
     static const char *const indexed_only[] = {"indices", "weights", "split"};
@@ -162,6 +178,8 @@ int feed_selection_create(feed_dataset *source)
     int status = choose(source, selection);
     if (!status && feed_config_given(&source->config, "weights"))
         status = weigh(source, selection);
+    if (!status)
+        take_hashes(feed_dataset_opts(source), selection);
     return status;
 }
 
@@ -177,6 +195,17 @@ void feed_selection_free(feed_selection *selection)
 int64_t feed_selection_length(const feed_selection *selection)
 {
     return (int64_t)selection->length;
+}
+
+feed_extent feed_selection_extent(const feed_selection *selection)
+{
+    return (feed_extent){.length = feed_selection_length(selection),
+                         .indexed = true,
+                         .portable = true,
+                         .reshuffles = selection->order_hash != 0,
+                         .resamples = selection->cumulative != NULL,
+                         .order = selection->order_hash,
+                         .split = selection->split_hash};
 }
 
 feed_order feed_selection_order(const feed_selection *selection, uint64_t key)

@@ -9,6 +9,7 @@
 int feed_selection_create(feed_dataset *source);
 void feed_selection_free(feed_selection *selection);
 int64_t feed_selection_length(const feed_selection *selection);
+feed_extent feed_selection_extent(const feed_selection *selection);
 
 typedef struct {
     const feed_selection *selection;

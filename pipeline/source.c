@@ -15,13 +15,12 @@ feed_row *feed_source_ticket(const feed_cursor *cursor, feed_rows *out, uint64_t
 feed_extent feed_source_extent(const feed_dataset *source)
 {
     const feed_source_opts *opts = feed_dataset_opts(source);
-    bool indexed = source->selection;
-    return (feed_extent){
-        .length = indexed ? feed_selection_length(source->selection) : FEED_LENGTH_UNKNOWN,
-        .indexed = indexed,
-        .portable = indexed,
-        .reshuffles = opts->shuffle || opts->weights.count || opts->weights.keyword,
-    };
+    if (source->selection)
+        return feed_selection_extent(source->selection);
+    bool reshuffles = opts->shuffle && source->files > 1;
+    return (feed_extent){.length = FEED_LENGTH_UNKNOWN,
+                         .reshuffles = reshuffles,
+                         .order = reshuffles ? feed_hash_string(source->files, "files") : 0};
 }
 
 typedef struct {

@@ -25,6 +25,7 @@ int feed_framed_open(feed_dataset *source, const feed_format *format)
     if (status)
         return status;
     source->identity = framed->paths.identity;
+    source->files = framed->paths.count;
     framed->parts = calloc(framed->paths.count, sizeof *framed->parts);
     return framed->parts ? FEED_OK : feed_fail_nomem();
 }

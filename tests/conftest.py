@@ -67,3 +67,8 @@ def shared_data():
 @pytest.fixture(scope="session")
 def fashion_mnist():
     return existing(pathlib.Path("/usr/share/datasets/fashion-mnist"))
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

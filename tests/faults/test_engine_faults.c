@@ -4,12 +4,13 @@
 
 static void operators_on_indexed_rows(void **state)
 {
-    sweep_spec("pipeline: [range: {count: 30, shuffle: true, split: [0, 0.9]}, skip: 1, repeat: 2, "
+    sweep_spec("pipeline: [range: {count: 30, shuffle: true, split: [0, 0.9]}, repeat: 2, skip: 1, "
                "take: 40, map: {ops: [one_hot: {column: index, num_classes: 30, output: hot}]}, "
                "rename: {index: i}, select: [i, hot], batch: 8]");
-    sweep_spec("pipeline: [zip: {inputs: [[range: {count: 4, weights: [1, 2, 3, 4]}], "
-               "[concat: {inputs: [[range: 2], [range: {count: 5, indices: [4, 1]}]]}, "
-               "rename: {index: other}]]}, batch: 3]");
+    sweep_spec(
+        "pipeline: [zip: {aligned: false, inputs: [[range: {count: 4, weights: [1, 2, 3, 4]}], "
+        "[concat: {inputs: [[range: 2], [range: {count: 5, indices: [4, 1]}]]}, "
+        "rename: {index: other}]]}, batch: 3]");
 }
 
 static void operators_on_streams(void **state)

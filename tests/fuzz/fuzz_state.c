@@ -5,7 +5,7 @@
 #include "tests/fuzz/fuzz.h"
 
 static const char *const specs[] = {
-    "pipeline: [range: {count: 20, shuffle: true}, skip: 1, repeat: 2, take: 30, batch: 3]",
+    "pipeline: [range: {count: 20, shuffle: true}, repeat: 2, skip: 1, take: 30, batch: 3]",
     "pipeline: [mix: {stop: all, inputs: [[range: 9, filter: {column: index, min: 2}, cache], "
     "[concat: {inputs: [[range: 4], [range: 5]]}, repeat: 2]]}, shuffle: 4, batch: 3]",
     "pipeline: [range: 20, map: {ops: [reshape: {column: index, shape: [1]}]}, "

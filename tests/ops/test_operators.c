@@ -248,21 +248,6 @@ static void counts_near_the_limit_do_not_wrap(void **state)
     feed_loader_free(loader);
 }
 
-static void zip_refuses_an_order_that_one_cache_keeps(void **state)
-{
-    feed_dataset *kept = from_spec("pipeline: [range: {count: 6, shuffle: true}, take: 6, cache]");
-    feed_dataset *other = apply(range("6 | shuffle=true"), "rename", "index:other");
-    expect_no_zip(feed_dataset_ref(kept), feed_dataset_ref(other), "keeps input 0 in its first");
-    expect_no_zip(feed_dataset_ref(other), feed_dataset_ref(kept), "keeps input 1 in its first");
-
-    other = apply(apply(other, "take", "6"), "cache", NULL);
-    feed_loader *loader = open_loader(combine("zip", kept, other, NULL), NULL);
-    for (int epoch = 0; epoch < 2; epoch++)
-        for (feed_row *row; (row = next_batch(loader)); feed_row_free(row))
-            assert_int_equal(int_of(row, "index"), int_of(row, "other"));
-    feed_loader_free(loader);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -278,7 +263,6 @@ int main(void)
         cmocka_unit_test(batch_pads_or_names_the_misfit),
         cmocka_unit_test(bucket_groups_like_lengths),
         cmocka_unit_test(counts_near_the_limit_do_not_wrap),
-        cmocka_unit_test(zip_refuses_an_order_that_one_cache_keeps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

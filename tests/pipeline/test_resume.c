@@ -34,7 +34,8 @@ static void row_900_million_is_found_without_reading_up_to_it(void **state)
     assert_true(strlen(saved) < 4096);
 
     loader = resumed(batches, "epoch_batches=9e6", saved);
-    feed_loader *direct = open_loader(apply(apply(rows, "skip", "9e8"), "batch", "100"), NULL);
+    rows = apply(apply(rows, "repeat", "2"), "skip", "9e8");
+    feed_loader *direct = open_loader(apply(rows, "batch", "100"), NULL);
     feed_row *got = next_batch(loader), *wanted = next_batch(direct);
     assert_int_equal(feed_row_position(got), 900000000);
     assert_true(row_digest(got) == row_digest(wanted));
@@ -262,6 +263,7 @@ static void stored_states_of_version_1_continue_as_they_did(void **state)
 {
     expect_stored("v1-indexed");
     expect_stored("v1-stream");
+    expect_stored("v1-file");
 }
 
 int main(void)

@@ -27,6 +27,13 @@ static uint64_t below(trial *test, uint64_t bound)
     return feed_rng_below(&test->rng, bound);
 }
 
+/* Whether some node of the tree gives another order in each epoch. */
+static bool shuffles(const node *at)
+{
+    return at && (at->kind == SHUFFLE || at->kind == MIX || (at->kind == SEQUENCE && at->flag) ||
+                  shuffles(at->a) || shuffles(at->b));
+}
+
 static node *grow(trial *test, int depth, bool may_draw)
 {
     node *at = &test->nodes[test->node_count++];
@@ -46,6 +53,8 @@ static node *grow(trial *test, int depth, bool may_draw)
         at->a = grow(test, depth - 1, may_draw && at->kind != CACHE);
     if (at->kind >= CONCAT)
         at->b = grow(test, (int)below(test, (uint64_t)FEED_MIN(depth, 3)), may_draw);
+    if (at->kind == SKIP && shuffles(at->a)) /* it would be refused */
+        at->kind = TAKE;
     return at;
 }
 
@@ -214,6 +223,13 @@ static void expect_pass(trial *test, uint64_t pass)
 static bool plan(trial *test)
 {
     test->root = grow(test, (int)below(test, 6), true);
+    bool cached = false;
+    for (size_t i = 0; i < test->node_count; i++)
+        cached |= test->nodes[i].kind == CACHE && !is_indexed(&test->nodes[i]);
+    if (cached && shuffles(test->root)) { /* a cache may not freeze the order */
+        test->nodes[test->node_count] = (node){SHUFFLE, test->root, .count = 1 + below(test, 5)};
+        test->root = &test->nodes[test->node_count++];
+    }
     test->batch = below(test, 8);
     test->bucketed = test->batch && !below(test, 6);
     test->drop_last = !below(test, 4);
