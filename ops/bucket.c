@@ -99,7 +99,7 @@ static void bucket_save(const feed_cursor *cursor, uint64_t *words)
 static int choose_bucket(const bucket_opts *opts, const feed_row *row, size_t *bucket)
 {
     feed_column *column;
-    int status = feed_row_need(row, opts->column, &column);
+    int status = feed_row_demand(row, opts->column, &column);
     if (!status && !column->value.rank && !feed_type_is_string(column->value.type))
         status = feed_fail(FEED_ERR_DATA, "column '%s' is one number, which has no length",
                            opts->column);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "pipeline/array.h"
+#include "pipeline/numeral.h"
 
 #define BATCH_KEY UINT64_C(0x6261746368)
 
@@ -15,6 +16,7 @@ typedef struct {
     size_t index;
     const char *name;
     const feed_value *first;
+    bool beside_ids, beside_lengths; /* see survey() */
 } strand;
 
 int feed_collate_check(feed_dataset *dataset)
@@ -24,7 +26,7 @@ int feed_collate_check(feed_dataset *dataset)
         return feed_fail(FEED_ERR_INVALID, "pad_multiple needs pad, the value to fill with");
     for (size_t i = 0; i < opts->pad.count; i++) {
         double fill;
-        if (feed_number_parse(&fill, FEED_FLOAT64, opts->pad.items[i].value))
+        if (feed_numeral_option(FEED_FLOAT64, opts->pad.items[i].value, &fill))
             return feed_fail_at(FEED_ERR_INVALID, "pad");
     }
     return FEED_OK;
@@ -40,14 +42,16 @@ static const feed_value *value_at(const strand *column, size_t row)
 static int line_up(const feed_row *first, feed_row *row)
 {
     for (size_t i = 0; i < first->count; i++) {
-        if (i < row->count && row->columns[i].name == first->columns[i].name)
+        if (i < row->count && (row->columns[i].name == first->columns[i].name ||
+                               !strcmp(row->columns[i].name, first->columns[i].name)))
             continue;
         feed_column *found = feed_row_column(row, first->columns[i].name);
         if (!found)
-            return feed_fail(FEED_ERR_DATA,
-                             "it has no column '%s', which the batch's first row has; "
-                             "keep the columns that all rows have with select",
-                             first->columns[i].name);
+            return feed_fail(
+                FEED_ERR_DATA,
+                "it has no column '%s', which the batch's first row has; "
+                "keep the columns that all rows have with select, or " FEED_ABSENCE_ADVICE,
+                first->columns[i].name, first->columns[i].name);
         feed_column held = row->columns[i];
         row->columns[i] = *found;
         *found = held;
@@ -55,8 +59,8 @@ static int line_up(const feed_row *first, feed_row *row)
     if (row->count > first->count)
         return feed_fail(FEED_ERR_DATA,
                          "it has a column '%s', which the batch's first row lacks; "
-                         "keep the columns that all rows have with select",
-                         row->columns[first->count].name);
+                         "keep the columns that all rows have with select, or " FEED_ABSENCE_ADVICE,
+                         row->columns[first->count].name, row->columns[first->count].name);
     return FEED_OK;
 }
 
@@ -77,7 +81,13 @@ static int find_shape(const strand *column, bool padded, int64_t multiple, feed_
     for (size_t i = 1; i < column->rows->count; i++) {
         const feed_value *value = value_at(column, i);
         if (value->type != first->type || value->rank != first->rank)
-            return fail_unlike(column, i, "give them one type, with cast");
+            return fail_unlike(column, i,
+                               feed_type_is_string(value->type) ||
+                                       feed_type_is_string(first->type) ||
+                                       value->rank != first->rank
+                                   ? "give it one type with the source's `types`, where json keeps "
+                                     "any JSON value as text"
+                                   : "give them one type, with cast or the source's `types`");
         if (!padded && !feed_value_same_shape(value, first))
             return fail_unlike(column, i, "give them one shape, or set pad");
         for (int axis = 0; padded && axis < first->rank; axis++)
@@ -170,7 +180,7 @@ static int stack_padded(const strand *column, const char *text, feed_value *batc
                         feed_work *work)
 {
     uint64_t element = 0;
-    if (feed_number_parse(&element, batched->type, text))
+    if (feed_numeral_option(batched->type, text, &element))
         return feed_fail_at(FEED_ERR_DATA, "pad: column '%s' is %s", column->name,
                             feed_type_name(batched->type));
     int status = feed_work_allocate(work, batched);
@@ -192,7 +202,7 @@ static int add_lengths(const strand *column, feed_row *batch, feed_work *work)
     const char *name;
     snprintf(text, sizeof text, "%.*s_length", FEED_MAX_NAME_BYTES, column->name);
     int status = feed_work_name(work, text, strlen(text), &name);
-    if (!status && feed_row_column(&column->rows->items[0], name))
+    if (!status && column->beside_lengths && feed_row_column(&column->rows->items[0], name))
         status = feed_fail(FEED_ERR_DATA,
                            "pad adds the column '%s', which the rows have already; "
                            "rename theirs",
@@ -204,26 +214,50 @@ static int add_lengths(const strand *column, feed_row *batch, feed_work *work)
         return status;
     for (size_t i = 0; i < column->rows->count; i++)
         ((int64_t *)lengths.data)[i] = value_at(column, i)->shape[0];
-    return feed_row_put(batch, name, &lengths);
+    return feed_row_append(batch, name, &lengths);
 }
 
-/* Beside input_ids, one value for all columns is the pad token. In a mask or in labels it would
- * have a model attend to the padding and learn it, so those take what Hugging Face models expect.
- */
+static bool ends_with(const char *name, const char *ending)
+{
+    size_t size = strlen(name), wanted = strlen(ending);
+    return size >= wanted && !strcmp(name + size - wanted, ending);
+}
+
+/* What Hugging Face models expect as padding in a column that accompanies ids; otherwise NULL. */
+static const char *pad_of_role(const char *name)
+{
+    static const char *const roles[][2] = {
+        {"special_tokens_mask", "1"}, {"padding_mask", "1"}, {"mask", "0"},     {"masks", "0"},
+        {"token_type_ids", "0"},      {"position_ids", "0"}, {"labels", "-100"}};
+    for (size_t i = 0; i < FEED_COUNT(roles); i++)
+        if (ends_with(name, roles[i][0]))
+            return roles[i][1];
+    return NULL;
+}
+
+/* Any list of integers with no other role counts as ids, unless it describes the row's boxes. */
+static void survey(const feed_row *row, strand *column)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        const feed_column *own = &row->columns[i];
+        column->beside_ids |= own->value.rank == 1 && own->value.type <= FEED_INT64 &&
+                              own->value.type != FEED_BOOL && !pad_of_role(own->name);
+        column->beside_lengths |= ends_with(own->name, "_length");
+    }
+    column->beside_ids &= !feed_row_column(row, "boxes");
+    column->beside_ids |= feed_row_column(row, "input_ids") != NULL;
+}
+
+/* Beside ids, one value for all columns is the pad token. In a mask or in labels it would have a
+ * model attend to the padding and learn it, so those go by their role. */
 static const char *find_pad(const strand *column, const feed_pairs *pad)
 {
-    static const char *const usual[][2] = {
-        {"attention_mask", "0"}, {"token_type_ids", "0"}, {"labels", "-100"}};
     const char *given = feed_pairs_find(pad, column->name);
-    if (!given || !feed_row_column(&column->rows->items[0], "input_ids"))
-        return given;
-    for (size_t i = 0; i < pad->count; i++)
+    const char *usual = given && column->beside_ids ? pad_of_role(column->name) : NULL;
+    for (size_t i = 0; usual && i < pad->count; i++)
         if (pad->items[i].key && !strcmp(pad->items[i].key, column->name))
             return given;
-    for (size_t i = 0; i < sizeof usual / sizeof *usual; i++)
-        if (!strcmp(usual[i][0], column->name))
-            return usual[i][1];
-    return given;
+    return usual ? usual : given;
 }
 
 static int add_column(const strand *column, const feed_collate_opts *opts, feed_row *batch,
@@ -238,7 +272,7 @@ static int add_column(const strand *column, const feed_collate_opts *opts, feed_
                  : pad   ? stack_padded(column, pad, &batched, work)
                          : stack(column, &batched, work);
     if (!status)
-        status = feed_row_put(batch, column->name, &batched);
+        status = feed_row_append(batch, column->name, &batched);
     return status || !pad ? status : add_lengths(column, batch, work);
 }
 
@@ -265,15 +299,22 @@ static int assemble(const feed_cursor *cursor, feed_rows *rows, feed_row *batch,
     feed_column *named;
     for (size_t i = 0; !status && i < opts->pad.count; i++)
         if (opts->pad.items[i].key &&
-            (status = feed_row_need(first, opts->pad.items[i].key, &named)))
+            (status = feed_row_demand(first, opts->pad.items[i].key, &named)))
             feed_error_place("pad");
+    if (status)
+        return feed_row_blame(first, status);
 
     feed_row_identify(batch, first);
     batch->id = feed_mix(first->id, BATCH_KEY);
     batch->batch_size = (int64_t)rows->count;
-    for (size_t i = 0; !status && i < first->count; i++)
-        status = add_column(&(strand){rows, i, first->columns[i].name, &first->columns[i].value},
-                            opts, batch, work);
+    strand column = {rows};
+    if (opts->pad.count)
+        survey(first, &column);
+    for (; !status && column.index < first->count; column.index++) {
+        column.name = first->columns[column.index].name;
+        column.first = &first->columns[column.index].value;
+        status = add_column(&column, opts, batch, work);
+    }
     return status ? status : feed_collate_check_fits(cursor->run, (double)feed_row_bytes(batch));
 }
 

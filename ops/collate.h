@@ -17,8 +17,8 @@ typedef struct {
      .def = "false"},                                                                             \
     {FEED_OPTION(feed_collate_opts, pad, PAIRS,                                                   \
                  "fill arrays up to the largest in the batch with this value, or with one for "   \
-                 "each column; adds <column>_length. Beside input_ids, one value leaves "         \
-                 "attention_mask and token_type_ids at 0, and labels at -100")},                  \
+                 "each column; adds <column>_length. Beside ids, one value leaves masks, "        \
+                 "position_ids and token_type_ids at 0, and labels at -100")},                    \
     {FEED_OPTION(feed_collate_opts, pad_multiple, INT,                                            \
                  "round the padded length up to a multiple of this"),                             \
      .def = "1", .min = 1, .max = 1 << 30}

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/numeral.h"
 #include "pipeline/stage.h"
 
 typedef struct {
@@ -14,7 +15,9 @@ typedef struct {
 } filter_opts;
 
 static const feed_option filter_options[] = {
-    {FEED_OPTION(filter_opts, column, TEXT, "the column to test, where there is no function")},
+    {FEED_OPTION(filter_opts, column, TEXT,
+                 "the column to test, where there is no function; with no test and `on_error: "
+                 "skip`, the rows that have it are kept")},
     {FEED_OPTION(filter_opts, equals, TEXTS, "keep rows whose value is one of these")},
     {FEED_OPTION(filter_opts, not_equals, TEXTS, "keep rows whose value is none of these")},
     {FEED_OPTION(filter_opts, min, REAL, "keep rows whose number is at least this")},
@@ -36,7 +39,7 @@ static int is_equal(const feed_value *value, const char *text, bool *equal)
     /* The text goes through the column's type, so that 0.1 equals a float32's 0.1. */
     uint64_t stored = 0;
     feed_value wanted = {.type = value->type, .data = &stored};
-    int status = feed_number_parse(&stored, value->type, text);
+    int status = feed_numeral_option(value->type, text, &stored);
     if (status)
         return feed_fail_at(FEED_ERR_DATA, "the column is %s", feed_type_name(value->type));
     *equal = feed_type_is_real(value->type)
@@ -94,9 +97,10 @@ static int filter_init(feed_dataset *filter)
         return tests || opts->column
                    ? feed_fail(FEED_ERR_INVALID, "give a function or a column's test, not both")
                    : FEED_OK;
-    if (!opts->column || !tests)
+    if (!opts->column || (!tests && opts->stage.on_error != FEED_ON_ERROR_SKIP))
         return feed_fail(FEED_ERR_INVALID, "it needs a column, and one of equals, not_equals, min, "
-                                           "max, min_length and max_length");
+                                           "max, min_length and max_length, or else `on_error: "
+                                           "skip` to drop the rows that lack the column");
     /* The test is the options' own, so it goes into the chain and not among the user's `ops`. */
     feed_transform **test = filter->state;
     int status = feed_callback_new("filter", (feed_callback){test_row, opts}, true, test);

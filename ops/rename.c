@@ -36,7 +36,7 @@ static int rename_edit(const feed_dataset *rename, feed_row *row)
     const feed_pairs *names = &((const rename_opts *)feed_dataset_opts(rename))->columns;
     for (size_t i = 0; i < names->count; i++) {
         feed_column *column;
-        int status = feed_row_need(row, names->items[i].key, &column);
+        int status = feed_row_demand(row, names->items[i].key, &column);
         if (status)
             return status;
     }

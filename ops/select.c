@@ -33,7 +33,7 @@ static int select_edit(const feed_dataset *select, feed_row *row)
     const feed_texts *names = &((const select_opts *)feed_dataset_opts(select))->columns;
     for (size_t i = 0; i < names->count; i++) {
         feed_column *column;
-        int status = feed_row_need(row, names->items[i], &column);
+        int status = feed_row_demand(row, names->items[i], &column);
         if (status)
             return status;
         feed_column held = row->columns[i];

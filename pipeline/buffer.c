@@ -1,6 +1,7 @@
 #include "pipeline/buffer.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "pipeline/array.h"
@@ -51,11 +52,16 @@ static unsigned classify(size_t size, size_t *capacity)
     return (bits - SMALLEST_BITS) * STEPS + (unsigned)(steps - STEPS);
 }
 
+static bool is_mapped(size_t capacity)
+{
+    return RECYCLE && capacity >= MAPPED_FROM;
+}
+
 static feed_buffer *obtain(size_t capacity)
 {
     size_t size = capacity + OVERHEAD;
     void *memory;
-    if (!RECYCLE || capacity < MAPPED_FROM)
+    if (!is_mapped(capacity))
         return posix_memalign(&memory, FEED_ALIGNMENT, size) ? NULL : memory;
     memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
@@ -65,11 +71,27 @@ static feed_buffer *obtain(size_t capacity)
     return memory;
 }
 
+/* The pages of a mapped buffer move, so its data is never in memory twice. */
+static feed_buffer *enlarge(feed_buffer *buffer, size_t capacity)
+{
+    if (is_mapped(buffer->capacity)) {
+        void *memory =
+            mremap(buffer, buffer->capacity + OVERHEAD, capacity + OVERHEAD, MREMAP_MAYMOVE);
+        return memory == MAP_FAILED ? NULL : memory;
+    }
+    feed_buffer *larger = obtain(capacity);
+    if (larger) {
+        memcpy(larger, buffer, sizeof *buffer + buffer->capacity);
+        free(buffer);
+    }
+    return larger;
+}
+
 static void discard(feed_buffer *list)
 {
     for (feed_buffer *next; list; list = next) {
         next = list->next_idle;
-        if (!RECYCLE || list->capacity < MAPPED_FROM)
+        if (!is_mapped(list->capacity))
             free(list);
         else
             munmap(list, list->capacity + OVERHEAD);
@@ -189,6 +211,23 @@ feed_buffer *feed_buffer_new(feed_pool *pool, size_t size)
         return NULL;
     }
     *buffer = (feed_buffer){.references = 1, .in_budget = true, .capacity = capacity, .pool = pool};
+    return buffer;
+}
+
+feed_buffer *feed_buffer_grow(feed_buffer *buffer, size_t size)
+{
+    size_t capacity;
+    if (size <= buffer->capacity)
+        return buffer;
+    classify(size, &capacity);
+    if (size > (size_t)1 << LARGEST_BITS || !(buffer = enlarge(buffer, capacity)))
+        return NULL;
+    feed_pool *pool = buffer->pool;
+    pthread_mutex_lock(&pool->lock);
+    pool->used += capacity - buffer->capacity;
+    pool->largest = FEED_MAX(pool->largest, capacity);
+    buffer->capacity = capacity;
+    settle(pool);
     return buffer;
 }
 

@@ -40,6 +40,10 @@ void feed_pool_reserve(feed_pool *pool, ptrdiff_t change);
 /* A buffer of at least `size` bytes with one reference, or NULL. */
 feed_buffer *feed_buffer_new(feed_pool *pool, size_t size);
 
+/* Makes a buffer that nothing else refers to, and that counts in the budget, hold `size` bytes. It
+ * keeps its data and may move. After NULL it is as it was. */
+feed_buffer *feed_buffer_grow(feed_buffer *buffer, size_t size);
+
 /* Takes a buffer out of the budget, for what the user holds or sized by an option of its own. */
 void feed_buffer_leave_budget(feed_buffer *buffer);
 

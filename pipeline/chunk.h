@@ -12,6 +12,7 @@ typedef struct {
     char *origin, *message; /* of a failure; NULL if there was no memory for them */
     uint64_t tag;
     bool fatal;        /* no mode can save the run */
+    bool absence;      /* the row lacks a column that the stage needs */
     feed_rows emitted; /* by flat_map */
     feed_row input;    /* as it came, if it may have to stand in for another */
 } feed_outcome;

@@ -1,6 +1,7 @@
 /* A stage's collector: takes finished rows in order, applies `on_error` and `max_errors`, and fires
  * the stage's step hooks. It runs on the thread that pulls from the stage. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "pipeline/array.h"
 #include "pipeline/stage.h"
@@ -8,6 +9,9 @@
 
 /* Where the length is unknown, a share is taken of this many rows at a time until the pass ends. */
 enum { SHARE_OF_ROWS = 10000 };
+
+/* A column that so many of the first rows lack is taken to be in none. */
+enum { ROWS_TO_FIND_A_COLUMN = 10000 };
 
 /* Rows that are read again to find a saved position were counted by the run that saved it. */
 static bool replaying(const feed_stage *stage)
@@ -48,8 +52,11 @@ static int fail_all_bad(const feed_stage *stage)
 {
     feed_bad_rows *log = &stage->cursor->run->bad_rows;
     pthread_mutex_lock(&log->lock);
-    const feed_bad_row *latest =
-        log->count ? log->ring[(log->count - 1) % FEED_BAD_ROWS_KEPT] : NULL;
+    const feed_bad_row *latest = NULL;
+    for (uint64_t age = 1; !latest && age <= FEED_MIN(log->count, FEED_BAD_ROWS_KEPT); age++) {
+        const feed_bad_row *bad = log->ring[(log->count - age) % FEED_BAD_ROWS_KEPT];
+        latest = strcmp(bad->stage, stage->name) ? NULL : bad;
+    }
     feed_error_format("%s: every row is bad (%" PRIu64 " in a row)%s%s%s%s", stage->name,
                       FEED_MAX(stage->tally.bad, 1), latest ? "; the latest is " : "",
                       latest ? latest->origin : "", latest ? ": " : "",
@@ -67,6 +74,25 @@ static int raise_failure(const feed_row *row, const feed_outcome *outcome)
     return feed_fail_at(row->status, "row %" PRId64 " (%s)", row->position, outcome->origin);
 }
 
+/* Until some row of the data has been good, a column that is not there may be the pipeline's fault
+ * and not the row's. Steps beyond the rows seen are those before an indexed tree resumed. */
+static int judge_absence(feed_stage *stage, const feed_row *row, const feed_outcome *outcome)
+{
+    const feed_tally *tally = &stage->tally;
+    stage->column_absent = outcome->absence && !stage->cursor->pass.epoch &&
+                           tally->bad + 1 >= tally->seen && tally->steps < tally->seen;
+    uint64_t rows = tally->seen * (uint64_t)FEED_MAX(row->batch_size, 1);
+    if (!stage->column_absent ||
+        (stage->mode != FEED_ON_ERROR_FAIL && rows < ROWS_TO_FIND_A_COLUMN))
+        return FEED_OK;
+    if (raise_failure(row, outcome) == FEED_ERR_NOMEM)
+        return FEED_ERR_NOMEM;
+    if (rows >= ROWS_TO_FIND_A_COLUMN)
+        feed_error_place("none of the first %" PRIu64 " rows is good; check the column's name",
+                         rows);
+    return feed_fail_at(FEED_ERR_DATA, "%s", stage->name);
+}
+
 /* Counts a bad row. It returns FEED_OK if the run goes on. */
 static int count_bad(feed_stage *stage, const feed_row *row, const feed_outcome *outcome)
 {
@@ -76,8 +102,11 @@ static int count_bad(feed_stage *stage, const feed_row *row, const feed_outcome 
         if (feed_bad_rows_add(&cursor->run->bad_rows, &bad))
             return FEED_ERR_NOMEM;
     }
+    int status = judge_absence(stage, row, outcome);
+    if (status)
+        return status;
     if (stage->mode == FEED_ON_ERROR_FAIL || outcome->fatal) {
-        int status = raise_failure(row, outcome);
+        status = raise_failure(row, outcome);
         return feed_fail_at(status, "%s", stage->name);
     }
     feed_tally *tally = &stage->tally;
@@ -189,7 +218,8 @@ static int end_pass(feed_stage *stage, feed_rows *out, feed_work *work)
                          "%s: the stream ends in bad rows, and the state, saved under on_error: "
                          "error, is past the last good row that could replace them; use skip",
                          stage->name);
-    if (places_wait(stage) ? !stand_ins->has_last : all_bad && !stage->cursor->dataset->checking)
+    bool excused = stage->cursor->dataset->checking && !stage->column_absent;
+    if (places_wait(stage) ? !stand_ins->has_last : all_bad && !excused)
         return fail_all_bad(stage);
     if (too_many_bad(stage, true))
         return fail_too_many(stage, NULL);

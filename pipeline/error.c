@@ -9,6 +9,7 @@
 #include "pipeline/utf8.h"
 
 static _Thread_local feed_failure current;
+static _Thread_local bool is_absence;
 
 #define STATUS_ROW(name, value, summary) {name, #name, summary},
 static const struct status_row {
@@ -82,6 +83,17 @@ void feed_error_format(const char *format, ...)
     set_message(format, arguments, NULL);
     va_end(arguments);
     current.tag = 0;
+    is_absence = false;
+}
+
+void feed_error_mark_absence(void)
+{
+    is_absence = true;
+}
+
+bool feed_error_is_absence(void)
+{
+    return is_absence;
 }
 
 void feed_error_place(const char *format, ...)
@@ -102,6 +114,7 @@ void feed_error_clear(void)
 {
     current.message[0] = '\0';
     current.tag = 0;
+    is_absence = false;
 }
 
 int feed_error_from_callback(int status)

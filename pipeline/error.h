@@ -17,6 +17,10 @@ typedef struct {
 void feed_error_format(const char *format, ...) FEED_PRINTF(1, 2);
 void feed_error_append_errno(int number);
 
+/* Marks the current failure as that of a row which lacks a column, and asks for that mark. */
+void feed_error_mark_absence(void);
+bool feed_error_is_absence(void);
+
 /* Puts "place: " in front of the current message, as a failure passes up through its callers. */
 void feed_error_place(const char *format, ...) FEED_PRINTF(1, 2);
 

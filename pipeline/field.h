@@ -3,21 +3,15 @@
 #ifndef FEED_PIPELINE_FIELD_H
 #define FEED_PIPELINE_FIELD_H
 
+#include "pipeline/numeral.h"
 #include "pipeline/options.h"
 #include "pipeline/work.h"
-
-/* How numbers are written. Without the user's word, one that could be read two ways is refused. */
-typedef enum {
-    FEED_DECIMAL_POINT,
-    FEED_DECIMAL_COMMA,
-    FEED_DECIMAL_LIKELY_POINT, /* but 1.000 is no integer */
-    FEED_DECIMAL_UNKNOWN,      /* 1.5 has a decimal point, and 1.500 may be a thousand or more */
-} feed_decimal;
 
 typedef struct {
     const char *name; /* NULL for the fields that are not named in the options */
     int type;         /* a feed_type, or FEED_UNSET */
     const char *fill; /* stands for a missing value, or NULL */
+    bool json;        /* it is text: the value as JSON writes it, whatever its kind */
 } feed_field;
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "pipeline/json_row.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "pipeline/json_scan.h"
@@ -11,13 +12,13 @@ static feed_json inside(const feed_json_value *value)
     return (feed_json){value->text, value->text, value->text + value->size};
 }
 
-static int make_string(const feed_json_value *value, feed_type type, feed_value *out,
+static int make_string(const feed_json_value *value, const feed_field *field, feed_value *out,
                        feed_work *work)
 {
-    int status = feed_work_string(work, type, value->size, out);
+    int status = feed_work_string(work, (feed_type)field->type, value->size, out);
     if (status)
         return status;
-    if (value->kinds == FEED_JSON_STRING && !value->rank)
+    if (value->kinds == FEED_JSON_STRING && !value->rank && !field->json)
         return feed_json_unescape(value, out->data, &out->size);
     memcpy(out->data, value->text, value->size);
     return FEED_OK;
@@ -104,10 +105,10 @@ static int put_member(const char *name, const feed_json_value *value, feed_field
     int status;
     if (feed_field_is_number(&field))
         status = make_tensor(value, &field, &made, work);
-    else if (value->rank == 1 && !(value->kinds & ~(unsigned)FEED_JSON_STRING))
+    else if (!field.json && value->rank == 1 && !(value->kinds & ~(unsigned)FEED_JSON_STRING))
         status = make_strings(value, (feed_type)field.type, &made, work);
     else
-        status = make_string(value, (feed_type)field.type, &made, work);
+        status = make_string(value, &field, &made, work);
     if (!status)
         return feed_row_put(row, name, &made);
     feed_buffer_unref(made.buffer);
@@ -128,8 +129,67 @@ static int read_name(feed_json *json, const char **name, feed_work *work)
     return status ? status : feed_work_name(work, plain, size, name);
 }
 
-static int read_members(feed_json *json, const feed_fields *fields, feed_row *row, feed_work *work)
+/* An object on its way into a row. */
+typedef struct {
+    const feed_fields *fields;
+    feed_row *row;
+    size_t foreign; /* columns that the row came with */
+    feed_work *work;
+} reading;
+
+static int check_vacant(const reading *into, const char *name)
 {
+    const feed_column *column = into->foreign ? feed_row_column(into->row, name) : NULL;
+    if (!column || column >= into->row->columns + into->foreign)
+        return FEED_OK;
+    return feed_fail(FEED_ERR_DATA,
+                     "the member '%s' would replace the row's column of that name; rename that "
+                     "column first, or leave it out with select",
+                     name);
+}
+
+/* The first of the typed fields whose dotted name leads into the member `name`, or NULL. */
+static const char *field_inside(const feed_fields *fields, const char *name)
+{
+    size_t size = fields->count ? strlen(name) : 0;
+    for (size_t i = 0; i < fields->count; i++)
+        if (!strncmp(fields->named[i].name, name, size) && fields->named[i].name[size] == '.')
+            return fields->named[i].name;
+    return NULL;
+}
+
+static int read_object(feed_json *json, const char *outer, const reading *into);
+
+/* Of an inner object's members, only those that have a type become columns. */
+static int read_member(const char *outer, const char *name, const feed_json_value *value,
+                       const reading *into)
+{
+    char dotted[FEED_MAX_NAME_BYTES + 1];
+    if (outer && snprintf(dotted, sizeof dotted, "%s.%s", outer, name) >= (int)sizeof dotted)
+        return FEED_OK;
+    name = outer ? dotted : name;
+    const feed_field *field = feed_fields_find(into->fields, name);
+    int status = outer ? FEED_OK : check_vacant(into, name);
+    if (!status && (!outer || (field->name && !feed_row_column(into->row, name))))
+        status = put_member(outer ? field->name : name, value, *field, into->row, into->work);
+
+    const char *wanted = field_inside(into->fields, name);
+    if (status || !wanted || *value->text == 'n')
+        return status;
+    feed_json inner = inside(value);
+    if (*value->text == '[')
+        return feed_fail(FEED_ERR_BAD_ROW,
+                         "'%s' is a list, and the name '%s' reaches only into objects", name,
+                         wanted);
+    return *value->text == '{' ? read_object(&inner, name, into) : FEED_OK;
+}
+
+static int read_object(feed_json *json, const char *outer, const reading *into)
+{
+    if (!feed_json_take(json, '{'))
+        return feed_json_fail(json, "an object in { }");
+    if (feed_json_take(json, '}'))
+        return FEED_OK;
     int count = 0;
     do {
         if (++count > FEED_JSON_MAX_MEMBERS)
@@ -137,11 +197,11 @@ static int read_members(feed_json *json, const feed_fields *fields, feed_row *ro
                              FEED_JSON_MAX_MEMBERS);
         const char *name = NULL;
         feed_json_value value;
-        int status = read_name(json, &name, work);
+        int status = read_name(json, &name, into->work);
         if (!status)
             status = feed_json_scan(json, &value);
         if (!status)
-            status = put_member(name, &value, *feed_fields_find(fields, name), row, work);
+            status = read_member(outer, name, &value, into);
         if (status)
             return status;
     } while (feed_json_take(json, ','));
@@ -151,10 +211,13 @@ static int read_members(feed_json *json, const feed_fields *fields, feed_row *ro
 int feed_json_to_row(const char *text, size_t size, const feed_fields *fields, feed_row *row,
                      feed_work *work)
 {
+    const reading into = {fields, row, row->count, work};
     feed_json json = {text, text, text + size};
-    if (!feed_json_take(&json, '{'))
-        return feed_json_fail(&json, "an object in { }");
-    int status = feed_json_take(&json, '}') ? FEED_OK : read_members(&json, fields, row, work);
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < fields->count; i++)
+        status = check_vacant(&into, fields->named[i].name);
+    if (!status)
+        status = read_object(&json, NULL, &into);
     if (!status)
         status = feed_json_finish(&json);
     return status ? status : feed_fields_complete(fields, row, work);

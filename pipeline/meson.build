@@ -28,6 +28,7 @@ library_sources += files(
   'machine.c',
   'meter.c',
   'names.c',
+  'numeral.c',
   'option_syntax.c',
   'option_value.c',
   'options.c',

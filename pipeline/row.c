@@ -8,7 +8,7 @@
 #include "pipeline/source.h"
 #include "pipeline/work.h"
 
-enum { FIRST_COLUMNS = 3 };
+enum { FIRST_COLUMNS = 3, BYTES_OF_NAMES_SHOWN = 400 };
 
 feed_column *feed_row_column(const feed_row *row, const char *name)
 {
@@ -26,27 +26,52 @@ int feed_row_need(const feed_row *row, const char *name, feed_column **column)
     if (*column)
         return FEED_OK;
     feed_text names = {0};
-    for (size_t i = 0; i < row->count; i++)
-        feed_text_add(&names, "%s%s", i ? ", " : "", row->columns[i].name);
-    feed_error_format("there is no column '%s'; the row has %s", name,
-                      row->count ? feed_text_get(&names) : "none");
+    size_t listed = 0;
+    for (; listed < row->count && names.size < BYTES_OF_NAMES_SHOWN; listed++)
+        feed_text_add(&names, "%s%s", listed ? ", " : "", row->columns[listed].name);
+    if (listed < row->count)
+        feed_text_add(&names, " and %zu more", row->count - listed);
+    feed_error_format(
+        "there is no column '%s', or it is null; the row has %s%s", name,
+        row->count ? feed_text_get(&names) : "none",
+        strchr(name, '.') ? "; to reach into nested JSON, give that name a type in `types`" : "");
+    feed_error_mark_absence();
+    bool failed = names.failed;
     feed_text_free(&names);
-    return FEED_ERR_DATA;
+    return failed ? feed_fail_nomem() : FEED_ERR_BAD_ROW;
+}
+
+int feed_row_demand(const feed_row *row, const char *name, feed_column **column)
+{
+    int status = feed_row_need(row, name, column);
+    if (status != FEED_ERR_BAD_ROW)
+        return status;
+    return feed_fail(FEED_ERR_DATA, "%s; " FEED_ABSENCE_ADVICE, feed_error_message(), name);
+}
+
+static int append(feed_row *row, feed_column column)
+{
+    if (FEED_RESERVE(row->columns, row->capacity, FEED_MAX(row->count + 1, FIRST_COLUMNS))) {
+        feed_buffer_unref(column.value.buffer);
+        return FEED_ERR_NOMEM;
+    }
+    row->columns[row->count++] = column;
+    return FEED_OK;
 }
 
 static int put(feed_row *row, const char *name, feed_value value, bool exclusive)
 {
     feed_column *column = feed_row_column(row, name);
-    if (column) {
-        feed_buffer_unref(column->value.buffer);
-    } else if (FEED_RESERVE(row->columns, row->capacity, FEED_MAX(row->count + 1, FIRST_COLUMNS))) {
-        feed_buffer_unref(value.buffer);
-        return FEED_ERR_NOMEM;
-    } else {
-        column = &row->columns[row->count++];
-    }
+    if (!column)
+        return append(row, (feed_column){name, exclusive, value});
+    feed_buffer_unref(column->value.buffer);
     *column = (feed_column){name, exclusive, value};
     return FEED_OK;
+}
+
+int feed_row_append(feed_row *row, const char *name, const feed_value *value)
+{
+    return append(row, (feed_column){name, true, *value});
 }
 
 int feed_row_put(feed_row *row, const char *name, const feed_value *value)

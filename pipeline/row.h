@@ -43,12 +43,25 @@ typedef struct {
     size_t count, capacity;
 } feed_rows;
 
-/* A column, or NULL; and a column that must be there, or FEED_ERR_DATA naming those that are. */
+/* A column, or NULL. */
 feed_column *feed_row_column(const feed_row *row, const char *name);
+
+/* For a transform: a column that must be there, or FEED_ERR_BAD_ROW naming those that are. The
+ * collector ends the run if it is in none of the first rows. */
 int feed_row_need(const feed_row *row, const char *name, feed_column **column);
+
+/* For an operator, which has no `on_error`: the same, but FEED_ERR_DATA with this advice. */
+int feed_row_demand(const feed_row *row, const char *name, feed_column **column);
+
+#define FEED_ABSENCE_ADVICE                                                                       \
+    "to leave out the rows that lack it, put `filter: {column: %s, on_error: skip}` before this " \
+    "step"
 
 /* Sets a column to a value that was just made, and takes over its reference, on failure too. */
 int feed_row_put(feed_row *row, const char *name, const feed_value *value);
+
+/* The same for a name that the row is known to lack, which saves the search. */
+int feed_row_append(feed_row *row, const char *name, const feed_value *value);
 
 /* Sets a column to data that others see too: the dataset's, or part of a larger buffer. */
 int feed_row_put_shared(feed_row *row, const char *name, const feed_value *value);

@@ -78,6 +78,7 @@ struct feed_stage {
     /* The collector's. */
     uint64_t serial;
     uint64_t earlier_steps; /* for hooks: those before the position where this loader began */
+    bool column_absent; /* the latest bad row lacks a column that no row has shown to be there */
     feed_stand_ins stand_ins;
 
     /* For any thread. `times` has each step's nanoseconds, and then those of the source's read. */

@@ -38,6 +38,7 @@ static int record_failure(feed_outcome *outcome, const feed_row *row, int status
     feed_free(outcome->message);
     outcome->message = strdup(feed_error_message());
     outcome->tag = feed_error_tag();
+    outcome->absence = feed_error_is_absence();
     if (!outcome->origin) {
         feed_text origin = {0};
         feed_row_describe(row, &origin);

@@ -25,7 +25,7 @@ typedef struct {
     void (*deinit)(feed_transform *transform);
 
     /* Runs on many workers at once. FEED_ERR_BAD_ROW blames the row; any other failure, such as
-     * FEED_ERR_DATA for a column that is missing or of the wrong type, ends the run. */
+     * FEED_ERR_DATA for a column of the wrong type, ends the run. */
     int (*apply)(const feed_step *step, feed_row *row, feed_work *work);
 
     /* Optional: how many of these steps, the first being its own, one apply() can run. */

@@ -1,12 +1,10 @@
 #include "pipeline/value.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "pipeline/text.h"
 
@@ -230,25 +228,4 @@ bool feed_number_write_real(void *data, feed_type type, size_t index, double num
         return !feed_type_is_string(type) && number >= -0x1p63 && number < 0x1p63 &&
                feed_number_write_int(data, type, index, (int64_t)number);
     }
-}
-
-int feed_number_parse(void *element, feed_type type, const char *text)
-{
-    char *end;
-    if (type == FEED_BOOL && (!strcasecmp(text, "true") || !strcasecmp(text, "false")))
-        text = strcasecmp(text, "true") ? "0" : "1";
-    errno = 0;
-    int64_t whole = strtoll(text, &end, 10);
-    bool fits;
-    if (end != text && !*end && !errno) {
-        fits = feed_number_write_int(element, type, 0, whole);
-    } else {
-        double real = feed_strtod(text, &end);
-        fits = end != text && !*end && (feed_type_is_real(type) || real == floor(real)) &&
-               feed_number_write_real(element, type, 0, real);
-    }
-    if (fits)
-        return FEED_OK;
-    return feed_fail(FEED_ERR_BAD_ROW, "'%.100s' is not a number that %s can hold", text,
-                     feed_type_name(type));
 }

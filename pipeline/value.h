@@ -51,9 +51,6 @@ void feed_strings_write(void *data, size_t count, size_t index, const void *stri
 bool feed_number_write_real(void *data, feed_type type, size_t index, double number);
 bool feed_number_write_int(void *data, feed_type type, size_t index, int64_t number);
 
-/* Reads one element from text. What is no such number is FEED_ERR_BAD_ROW. */
-int feed_number_parse(void *element, feed_type type, const char *text);
-
 /* The 16-bit floats, rounded to nearest even. */
 uint16_t feed_float16_from(float number);
 uint16_t feed_bfloat16_from(float number);

@@ -114,20 +114,22 @@ static int csv_parse(const feed_dataset *source, const void *file_layout, const 
     feed_csv_reader reader = whole;
     bool fits = true;
     for (size_t i = 0; !status && fits && reader.at; i++) {
-        feed_csv_field field;
+        feed_csv_field field = {0};
         status = feed_csv_read(&reader, &field);
         if (!status && i < layout->count)
             status = add_column(&layout->columns[i], &field, layout->dialect.quote,
                                 (feed_decimal)decimal, row, work);
         else if (!status)
-            fits = i < layout->width && !field.size;
+            fits = i < layout->width + layout->trailing && !field.size;
+        if (layout->trailing && !reader.at && !field.size && i < layout->count)
+            return fail_width(layout, i);
     }
     if (status != FEED_ERR_BAD_ROW && (status || (fits && row->count == layout->count)))
         return status;
 
     /* A value that is no number is more likely the effect of a wrong count than its cause. */
     size_t count = feed_csv_count(whole);
-    bool miscounted = count && (count < layout->count || count > layout->width);
+    bool miscounted = count && (count < layout->count || count > layout->width + layout->trailing);
     return status && !miscounted ? status : fail_width(layout, count);
 }
 
@@ -201,8 +203,10 @@ static int add_layout(csv_state *state, const feed_csv_wishes *wishes, size_t fi
     feed_csv_layout *layout = NULL;
     status = read_layout(wishes, input, &layout, &part->body);
     feed_input_close(input);
-    if (!layout)
+    if (status || !layout) {
+        feed_csv_layouts_free(layout);
         return status ? feed_fail_at(status, "%s", path->shown) : FEED_OK;
+    }
     if (state->layouts && feed_csv_layouts_equal(layout, state->layouts)) {
         feed_csv_layouts_free(layout);
     } else {

@@ -22,9 +22,7 @@ typedef struct {
 
 static void pass(head *at, const feed_frame *frame)
 {
-    at->view.data += frame->size;
-    at->view.size -= frame->size;
-    at->view.offset += frame->size;
+    feed_view_pass(&at->view, frame->size);
     at->lines += frame->lines;
 }
 
@@ -121,7 +119,7 @@ static int find_table(const feed_csv_wishes *wishes, head *at, feed_csv_dialect 
     *dialect = wishes->dialect;
     for (;;) {
         feed_frame frame;
-        int status = feed_frame_line(&at->view, &frame);
+        int status = feed_frame_line(&at->view, dialect->quote, &frame);
         if (status)
             return status;
         feed_csv_reader line = {.at = at->view.data + frame.start,
@@ -263,9 +261,10 @@ static int fail_unknown(const feed_csv_layout *layout, const char *name)
     for (size_t i = 0; i < layout->count; i++)
         feed_nearest_offer(&nearest, layout->columns[i].name);
     if (nearest.best)
-        return feed_fail(FEED_ERR_DATA,
-                         "`types` names '%s', which is no column; did you mean '%s'?", name,
-                         nearest.best);
+        return feed_fail(
+            FEED_ERR_DATA,
+            "`types` names '%s', which is no column; did you mean '%s'? Or, " TITLE_ADVICE, name,
+            nearest.best);
     return feed_fail(FEED_ERR_DATA,
                      "`types` names '%s', which is no column (the first is '%s'); " TITLE_ADVICE,
                      name, layout->columns[0].name);
@@ -352,6 +351,30 @@ static int read_columns(const feed_csv_wishes *wishes, feed_csv_reader first,
     return check_names(layout, wishes->fields);
 }
 
+/* One row that ends with a delimiter may have a value too many, so the first rows must all agree.
+ */
+static int find_trailing(head at, feed_csv_layout *layout)
+{
+    for (size_t rows = 0; rows < SAMPLED_ROWS; rows++) {
+        feed_frame frame;
+        feed_csv_reader reader;
+        int status = find_record(&at, layout->dialect, &frame, &reader);
+        if (status)
+            return status == FEED_FRAME_MORE && rows < 2 ? status : FEED_OK;
+        pass(&at, &frame);
+        if (feed_csv_layout_classify(layout, reader.at, frame.end - frame.start))
+            continue;
+        size_t count = 0;
+        feed_csv_field last = {0};
+        while (reader.at && !feed_csv_read(&reader, &last))
+            count++;
+        layout->trailing = !reader.at && count == layout->width + 1 && !last.size;
+        if (!layout->trailing)
+            break;
+    }
+    return FEED_OK;
+}
+
 int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_view view, feed_csv_layout **layout,
                          feed_place *body)
 {
@@ -374,17 +397,18 @@ int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_view view, feed_csv
     }
     if (made->header_size)
         pass(&at, &frame);
+    feed_csv_layouts_free(*layout);
     *layout = made;
     *body = (feed_place){at.view.offset, at.lines};
-    return FEED_OK;
+    return find_trailing(at, made);
 }
 
 /* Under the same wishes, the names follow from what is compared here. */
 bool feed_csv_layouts_equal(const feed_csv_layout *a, const feed_csv_layout *b)
 {
     return a->dialect.delimiter == b->dialect.delimiter && a->dialect.padded == b->dialect.padded &&
-           a->width == b->width && a->count == b->count && a->header_size == b->header_size &&
-           !memcmp(a->header, b->header, a->header_size);
+           a->width == b->width && a->count == b->count && a->trailing == b->trailing &&
+           a->header_size == b->header_size && !memcmp(a->header, b->header, a->header_size);
 }
 
 void feed_csv_layouts_free(feed_csv_layout *layouts)

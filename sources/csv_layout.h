@@ -35,11 +35,13 @@ typedef struct feed_csv_layout {
     feed_csv_digest digest;
     feed_csv_column *columns;
     size_t count;
-    size_t width; /* with the unnamed fields that end the header, which must stay empty */
+    size_t width;  /* with the unnamed fields that end the header, which must stay empty */
+    bool trailing; /* a delimiter ends the rows, and not the header */
 } feed_csv_layout;
 
 /* Reads the first bytes of a file. FEED_FRAME_MORE asks for more of them, and FEED_END says that
- * the file has no row. */
+ * the file has no row. *layout is NULL or from an earlier call, and is replaced once the header is
+ * read. */
 int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_view view, feed_csv_layout **layout,
                          feed_place *body);
 

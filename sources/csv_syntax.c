@@ -29,7 +29,7 @@ static bool opens_field(feed_csv_dialect dialect, const char *record, const char
 
 int feed_csv_frame(feed_csv_dialect dialect, const feed_view *view, feed_frame *frame)
 {
-    int status = feed_frame_line(view, frame);
+    int status = feed_frame_line(view, dialect.quote, frame);
     if (status || feed_frame_is_blank(view, frame, dialect.delimiter))
         return status ? status : FEED_FRAME_FILLER;
     const char *record = view->data + frame->start, *end = view->data + view->size;
@@ -46,7 +46,7 @@ int feed_csv_frame(feed_csv_dialect dialect, const feed_view *view, feed_frame *
         if (at == end && !view->last)
             return FEED_FRAME_MORE;
         if (!close || (at < end && *at != dialect.delimiter && *at != '\n' && *at != '\r'))
-            return feed_frame_line(view, frame);
+            return feed_frame_line(view, dialect.quote, frame);
         while (view->data + frame->end < at)
             if ((status = feed_frame_extend(view, frame->size, frame)))
                 return status;

@@ -21,12 +21,24 @@ typedef struct {
     size_t size;
     uint64_t offset; /* of `data` in the file */
     bool last;       /* the file ends with it */
+    char previous;   /* the byte before `data`, or 0 at the start of the file */
+    void **notes;    /* a format may keep a block here, which is freed when the file is closed */
 } feed_view;
+
+/* `size` is not 0. */
+static inline void feed_view_pass(feed_view *view, size_t size)
+{
+    view->previous = view->data[size - 1];
+    view->data += size;
+    view->size -= size;
+    view->offset += size;
+}
 
 /* The first `size` bytes of a view, of which those from `start` to `end` are a record. */
 typedef struct {
     size_t size, start, end;
     uint64_t lines;
+    char ending; /* of a line of text: see lines.h */
 } feed_frame;
 
 /* Beside these, frame() may return FEED_END for an empty last view; FEED_ERR_BAD_ROW for damage

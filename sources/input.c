@@ -23,8 +23,8 @@
 enum {
     STAGING_SIZE = 64 << 10,
     SIGNATURE_SIZE = 16,
-    GZIP_WINDOW = 16 + MAX_WBITS,
-    ZSTD_WINDOW_LOG = 31, /* what `zstd --long` can write */
+    GZIP_WINDOW = 32 + MAX_WBITS, /* with the header of gzip or of zlib */
+    ZSTD_WINDOW_LOG = 31,         /* what `zstd --long` can write */
 };
 
 /* Bytes between two steps. Those from `start` to `end` are yet to be used. */
@@ -118,6 +118,12 @@ static bool lost_signature(const char *path, const char *pattern, const char *si
     return wrong <= 1 && !fnmatch(pattern, path, FNM_CASEFOLD);
 }
 
+/* RFC 1950: deflate, a window that it allows, and a check of the two bytes. */
+static bool begins_zlib(const uint8_t *start)
+{
+    return (start[0] & 0x8f) == Z_DEFLATED && (start[0] << 8 | start[1]) % 31 == 0;
+}
+
 static int open_packing(feed_input *input, feed_input_settings settings)
 {
     uint8_t start[SIGNATURE_SIZE] = {0};
@@ -126,6 +132,7 @@ static int open_packing(feed_input *input, feed_input_settings settings)
     if (status || (settings.is_plain && settings.is_plain(start, size)))
         return status;
     if ((!memcmp(start, GZIP_SIGNATURE, 3) && start[3] < 0x20) ||
+        (settings.is_plain && begins_zlib(start)) ||
         lost_signature(input->path, "*[.t]gz", GZIP_SIGNATURE, start, size)) {
         if (inflateInit2(&input->gzip, GZIP_WINDOW) != Z_OK)
             return feed_fail_nomem();

@@ -13,7 +13,8 @@ typedef struct feed_input feed_input;
 typedef struct {
     const char *encoding; /* as iconv names it; NULL leaves the bytes as they are */
 
-    /* Optional: recognises a format whose first bytes may happen to be those of gzip or zstd. */
+    /* Optional: recognises a format whose first bytes may happen to be those of gzip or zstd.
+     * Such a format may come as a zlib stream too, whose two bytes could begin any other. */
     bool (*is_plain)(const uint8_t *start, size_t size);
 } feed_input_settings;
 

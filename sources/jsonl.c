@@ -46,7 +46,7 @@ static bool is_one_document(const feed_view *view, const feed_frame *frame)
 static int jsonl_frame(const feed_dataset *source, const void *layout, const feed_view *view,
                        feed_frame *frame)
 {
-    int status = feed_frame_line(view, frame);
+    int status = feed_frame_line(view, 0, frame);
     if (status)
         return status;
     if (is_one_document(view, frame))

@@ -2,36 +2,53 @@
 
 #include <string.h>
 
-#include "pipeline/array.h"
 #include "pipeline/utf8.h"
 
-/* Searched at once for each ending, so that a file with only one of them is not searched to its end
- * for the other at every line. */
-enum { SPAN = 1024 };
+enum { TAR_MARK_OFFSET = 256, BYTES_THAT_DECIDE = 64 << 10 };
 
-enum { TAR_MARK_OFFSET = 256 };
-
-static const char *find_ending(const char *at, const char *end)
+int feed_fail_mixed_endings(void)
 {
-    while (at < end) {
-        size_t size = FEED_MIN((size_t)(end - at), SPAN);
-        const char *feed = memchr(at, '\n', size);
-        const char *carriage = memchr(at, '\r', feed ? (size_t)(feed - at) : size);
-        if (feed || carriage)
-            return carriage ? carriage : feed;
-        at += size;
+    return feed_fail(FEED_ERR_DATA,
+                     "it has both CR and LF, and either may end its lines; if CR does, convert it "
+                     "with `mac2unix`, and if not, with `tr -d '\\r'`");
+}
+
+/* It is LF unless a lone CR comes first. Then the bytes that follow decide, by which of the two
+ * they have more of. */
+static int choose_ending(const feed_view *view, char quote, char *ending)
+{
+    const char *end = view->data + view->size, *first = memchr(view->data, '\n', view->size);
+    const char *at = memchr(view->data, '\r', (size_t)((first ? first : end) - view->data));
+    first = at ? at : first;
+    *ending = '\n';
+    if (!first)
+        return FEED_OK;
+
+    size_t returns = 0, feeds = 0;
+    bool quoted = false;
+    for (at = view->data; at - first < BYTES_THAT_DECIDE && (returns || !feeds); at++) {
+        if (at == end && !view->last)
+            return FEED_FRAME_MORE;
+        if (at == end)
+            break;
+        quoted ^= quote && *at == quote;
+        feeds += !quoted && *at == '\n';
+        returns += !quoted && *at == '\r' && (at + 1 == end || (at[1] != '\r' && at[1] != '\n'));
     }
-    return end;
+    if (returns && !feeds)
+        *ending = '\r';
+    return feeds && returns > feeds ? feed_fail_mixed_endings() : FEED_OK;
 }
 
 int feed_frame_extend(const feed_view *view, size_t from, feed_frame *frame)
 {
-    const char *end = view->data + view->size, *ending = find_ending(view->data + from, end);
-    if (!view->last && (ending == end || (ending + 1 == end && *ending == '\r')))
+    const char *ending = memchr(view->data + from, frame->ending, view->size - from);
+    if (!ending && !view->last)
         return FEED_FRAME_MORE;
-    bool pair = end - ending >= 2 && ending[0] == '\r' && ending[1] == '\n';
-    frame->end = (size_t)(ending - view->data);
-    frame->size = frame->end + (ending < end) + pair;
+    frame->end = ending ? (size_t)(ending - view->data) : view->size;
+    frame->size = frame->end + (ending != NULL);
+    while (frame->end > from && view->data[frame->end - 1] == '\r')
+        frame->end--;
     frame->lines++;
     return FEED_FRAME_RECORD;
 }
@@ -52,7 +69,7 @@ static bool is_archive(const feed_view *view)
            !memcmp(view->data + TAR_MARK_OFFSET, mark, sizeof mark - 1);
 }
 
-int feed_frame_line(const feed_view *view, feed_frame *frame)
+int feed_frame_line(const feed_view *view, char quote, feed_frame *frame)
 {
     if (is_wide(view))
         return feed_fail(FEED_ERR_DATA, "this is not UTF-8 text; if it was saved as \"Unicode\", "
@@ -63,7 +80,9 @@ int feed_frame_line(const feed_view *view, feed_frame *frame)
     *frame = (feed_frame){.start = feed_utf8_mark_size(view->data, view->size)};
     if (view->last && frame->start == view->size)
         return FEED_END;
-    return feed_frame_extend(view, frame->start, frame);
+    frame->ending = view->previous == '\r' ? '\r' : '\n';
+    int status = view->offset ? FEED_OK : choose_ending(view, quote, &frame->ending);
+    return status ? status : feed_frame_extend(view, frame->start, frame);
 }
 
 bool feed_frame_is_blank(const feed_view *view, const feed_frame *frame, char also)

@@ -25,6 +25,7 @@ library_sources += files(
   'shelf.c',
   'stream.c',
   'tar.c',
+  'tar_keys.c',
   'tar_member.c',
   'text.c',
   'tf_example.c',

@@ -1,5 +1,6 @@
 #include "sources/scanner.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/array.h"
@@ -28,11 +29,17 @@ int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t 
     *scanner = (feed_scanner){source, framed->parts[file].layout,           pool,
                               work,   .view = {"", .offset = place.offset}, .lines = place.lines};
     int status = feed_input_open(framed->paths.items[file].full, framed->settings, &scanner->input);
-    for (uint64_t left = place.offset; !status && left; left -= FEED_MIN(left, SKIPPED_AT_ONCE))
+    size_t wanted = place.offset > 0, got = 0;
+    for (uint64_t left = place.offset - wanted; !status && left;
+         left -= FEED_MIN(left, SKIPPED_AT_ONCE))
         status = cancelled(scanner)
                      ? feed_fail_cancelled()
                      : feed_input_skip(scanner->input, FEED_MIN(left, SKIPPED_AT_ONCE));
-    return status == FEED_END || status == FEED_ERR_BAD_ROW ? feed_fail_misfit() : status;
+    bool ended = false;
+    if (!status)
+        status = feed_input_fill(scanner->input, &scanner->view.previous, wanted, &got, &ended);
+    scanner->view.notes = &scanner->notes;
+    return ended || status == FEED_END || status == FEED_ERR_BAD_ROW ? feed_fail_misfit() : status;
 }
 
 static void leave_block(feed_scanner *scanner)
@@ -45,6 +52,7 @@ void feed_scanner_close(feed_scanner *scanner)
 {
     feed_input_close(scanner->input);
     leave_block(scanner);
+    free(scanner->notes);
     *scanner = (feed_scanner){0};
 }
 
@@ -61,17 +69,31 @@ static size_t next_block_size(const feed_scanner *scanner)
     return size;
 }
 
+/* A block of `size` bytes that begins with the view. One that has given no record yet is the
+ * scanner's alone and grows, so that a long record is not in memory once for each doubling. */
+static feed_buffer *next_block(feed_scanner *scanner, size_t size)
+{
+    const feed_view *view = &scanner->view;
+    if (view->size >= LARGEST_BLOCK && view->data == feed_buffer_data(scanner->block))
+        return feed_buffer_grow(scanner->block, size);
+    feed_buffer *block = feed_buffer_new(scanner->pool, size);
+    if (block) {
+        memcpy(feed_buffer_data(block), view->data, view->size);
+        leave_block(scanner);
+    }
+    return block;
+}
+
 static int extend_view(feed_scanner *scanner)
 {
     if (cancelled(scanner))
         return feed_fail_cancelled();
     feed_view *view = &scanner->view;
     size_t size = next_block_size(scanner), before = view->size;
-    feed_buffer *block = feed_buffer_new(scanner->pool, size);
+    feed_buffer *block = next_block(scanner, size);
     if (!block)
         return feed_fail_nomem();
-    char *data = memcpy(feed_buffer_data(block), view->data, view->size);
-    leave_block(scanner);
+    char *data = feed_buffer_data(block);
     scanner->block = block;
     scanner->references = size + 1;
     atomic_store_explicit(&block->references, scanner->references, memory_order_relaxed);
@@ -120,9 +142,7 @@ int feed_scanner_next(feed_scanner *scanner, feed_record *record)
         record->bytes.data = (char *)view->data + frame.start;
         record->bytes.size = scanner->usual = frame.end - frame.start;
         record->bytes.buffer = scanner->block;
-        view->data += frame.size;
-        view->size -= frame.size;
-        view->offset += frame.size;
+        feed_view_pass(view, frame.size);
         scanner->lines += frame.lines;
     }
     return status;

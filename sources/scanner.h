@@ -17,6 +17,7 @@ typedef struct {
     feed_view view;    /* what is left of the block */
     uint64_t lines;    /* before the view */
     size_t usual;      /* bytes in the latest record */
+    void *notes;       /* see feed_view */
 } feed_scanner;
 
 typedef struct {

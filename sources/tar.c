@@ -4,9 +4,9 @@
 
 #include "pipeline/field.h"
 #include "pipeline/utf8.h"
-#include "sources/tar_member.h"
+#include "sources/tar_keys.h"
 
-enum { SAMPLE_LIMIT = 1 << 30, MAX_MEMBERS = 4096 };
+enum { SAMPLE_LIMIT = 1 << 30, MAX_MEMBERS = 4096, END_SIZE = 2 * FEED_TAR_BLOCK };
 
 static const feed_option tar_options[] = {
     FEED_PATHS_OPTION(feed_framed_opts),
@@ -14,11 +14,20 @@ static const feed_option tar_options[] = {
     {0},
 };
 
-/* 0 for what belongs to no row: a folder, a name with no dot, and a hidden file, such as the "._"
- * ones that macOS adds. */
+/* WebDataset keeps facts about the whole shard under a first name such as __meta__. */
+static bool is_metadata(const char *name, size_t size)
+{
+    size_t start = size > 2 && !memcmp(name, "./", 2) ? 2 : 0;
+    const char *slash = memchr(name + start, '/', size - start);
+    size_t end = slash ? (size_t)(slash - name) : size;
+    return end - start >= 4 && !memcmp(name + start, "__", 2) && !memcmp(name + end - 2, "__", 2);
+}
+
+/* 0 for what belongs to no row: a folder, metadata, a name with no dot, and a hidden file, such as
+ * the "._" ones that macOS adds. */
 static size_t key_size(const feed_tar_member *member)
 {
-    if (member->kind >= FEED_TAR_OTHER)
+    if (member->kind >= FEED_TAR_OTHER || is_metadata(member->name, member->name_size))
         return 0;
     const char *slash = memrchr(member->name, '/', member->name_size);
     const char *base = slash ? slash + 1 : member->name;
@@ -26,17 +35,60 @@ static size_t key_size(const feed_tar_member *member)
     return dot && dot > base ? (size_t)(dot - member->name) : 0;
 }
 
-/* A row is whole only once something else begins, if only the zeros that end an archive. Reading
- * goes on after those, for archives that were joined. */
+static bool is_zeros(const feed_view *view, uint64_t offset)
+{
+    static const char zeros[FEED_TAR_BLOCK];
+    return offset + sizeof zeros <= view->size && !memcmp(view->data + offset, zeros, sizeof zeros);
+}
+
+/* Some writers leave old bytes, or a signature, after the end. A stretch of zeros in the middle of
+ * an archive looks the same, but a header or the true end follows it. */
+static int frame_leftovers(const feed_view *view, uint64_t start, feed_frame *frame)
+{
+    feed_tar_member member;
+    bool damaged = false;
+    for (uint64_t at = start; !damaged && at < view->size; at += FEED_TAR_BLOCK)
+        damaged = !feed_tar_member_read(view, at, &member) && member.kind != FEED_TAR_ZEROS;
+    if (!damaged && !view->last)
+        return FEED_FRAME_MORE;
+    if (damaged || (is_zeros(view, view->size - END_SIZE) &&
+                    is_zeros(view, view->size - FEED_TAR_BLOCK) && start + END_SIZE <= view->size))
+        return feed_tar_member_read(view, start, &member);
+    frame->size = frame->end = view->size;
+    return FEED_FRAME_FILLER;
+}
+
+/* Reading goes on after the zeros that end an archive, for archives that were joined. */
+static int frame_end(const feed_view *view, feed_frame *frame)
+{
+    uint64_t size = FEED_TAR_BLOCK;
+    while (is_zeros(view, size))
+        size += FEED_TAR_BLOCK;
+    feed_tar_member next;
+    bool cut = size + FEED_TAR_BLOCK > view->size;
+    if (cut && !view->last) {
+        if (size <= END_SIZE)
+            return FEED_FRAME_MORE;
+        size -= END_SIZE;
+    } else if (size >= END_SIZE && view->offset && size < view->size &&
+               (cut || feed_tar_member_read(view, size, &next) < 0)) {
+        return frame_leftovers(view, size, frame);
+    }
+    feed_tar_keys_forget(view);
+    frame->size = frame->end = size;
+    return FEED_FRAME_FILLER;
+}
+
+/* A row is whole only once something else begins, if only the zeros that end an archive. */
 static int frame_sample(const feed_view *view, feed_frame *frame)
 {
     feed_tar_member first, next;
     int status = feed_tar_member_read(view, 0, &first);
-    if (status)
-        return status;
+    if (status || first.kind == FEED_TAR_ZEROS)
+        return status ? status : frame_end(view, frame);
     size_t key = key_size(&first);
     uint64_t end = first.end;
-    for (; key || first.kind != FEED_TAR_ZEROS; end = next.end) {
+    for (;; end = next.end) {
         if (end > SAMPLE_LIMIT) /* for the scanner to refuse */
             break;
         if ((status = feed_tar_member_read(view, end, &next)))
@@ -47,7 +99,9 @@ static int frame_sample(const feed_view *view, feed_frame *frame)
             break;
     }
     frame->size = frame->end = end;
-    return key ? FEED_FRAME_RECORD : FEED_FRAME_FILLER;
+    if (!key)
+        return FEED_FRAME_FILLER;
+    return end > SAMPLE_LIMIT ? FEED_FRAME_RECORD : feed_tar_keys_add(view, end, key);
 }
 
 static int tar_frame(const feed_dataset *source, const void *layout, const feed_view *view,
@@ -93,6 +147,8 @@ static int column_name(const feed_tar_member *member, size_t key, const char **n
     for (size_t i = 0; i < size; i++)
         lower[i] =
             (char)(extension[i] >= 'A' && extension[i] <= 'Z' ? extension[i] | 0x20 : extension[i]);
+    if (size == strlen("key") && !memcmp(lower, "key", size)) /* that column is the row's key */
+        return feed_work_name(work, ".key", strlen(".key"), name);
     return feed_work_name(work, lower, size, name);
 }
 

@@ -128,6 +128,18 @@ static void describe_member(const header *head, const extensions *extra, feed_ta
         member->kind = FEED_TAR_OTHER;
 }
 
+/* The map of a GNU sparse file goes on in as many blocks as it needs, each flagged in the last. */
+static bool pass_sparse_map(const feed_view *view, uint64_t offset, uint64_t *start)
+{
+    enum { FLAG_IN_HEADER = 482, FLAG_IN_MAP = 504 };
+    for (uint64_t flag = offset + FLAG_IN_HEADER; view->data[flag]; *start += FEED_TAR_BLOCK) {
+        if (*start + FEED_TAR_BLOCK > view->size)
+            return false;
+        flag = *start + FLAG_IN_MAP;
+    }
+    return true;
+}
+
 static int fail_header(const feed_view *view, uint64_t offset)
 {
     if (view->offset + offset == 0)
@@ -152,6 +164,8 @@ int feed_tar_member_read(const feed_view *view, uint64_t offset, feed_tar_member
         }
         bool is_pax = head->type == 'x' || head->type == 'X';
         if (!is_pax && head->type != 'L' && head->type != 'K') {
+            if (head->type == 'S' && !pass_sparse_map(view, offset, &member->start))
+                return FEED_FRAME_MORE;
             describe_member(head, &extra, member);
             return FEED_OK;
         }

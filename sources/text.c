@@ -1,4 +1,6 @@
 /* Text files, a row for each line. */
+#include <string.h>
+
 #include "sources/lines.h"
 
 typedef struct {
@@ -19,7 +21,9 @@ static int text_frame(const feed_dataset *source, const void *layout, const feed
                       feed_frame *frame)
 {
     const text_opts *opts = feed_dataset_opts(source);
-    int status = feed_frame_line(view, frame);
+    int status = feed_frame_line(view, 0, frame);
+    if (!status && frame->ending == '\r' && memchr(view->data, '\n', frame->end))
+        return feed_fail_mixed_endings();
     return !status && opts->skip_blank && feed_frame_is_blank(view, frame, ' ') ? FEED_FRAME_FILLER
                                                                                 : status;
 }

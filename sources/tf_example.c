@@ -67,6 +67,24 @@ static inline bool read_field(span *message, wire_field *field)
     return true;
 }
 
+/* Comes to the next field that is numbered up to `highest`. Others are passed over, as protocol
+ * buffers have it, since a newer writer may add some. False at the end, and if *intact turns so. */
+static inline bool next_field(span *message, uint64_t highest, wire_field *field, bool *intact)
+{
+    while (*intact && message->at < message->end) {
+        *intact = read_field(message, field) && field->number;
+        if (*intact && field->number <= highest)
+            return true;
+    }
+    return false;
+}
+
+/* The same where each of those fields is a message or a string. */
+static inline bool next_part(span *message, uint64_t highest, wire_field *field, bool *intact)
+{
+    return next_field(message, highest, field, intact) && (*intact = field->wire_type == DELIMITED);
+}
+
 typedef struct {
     const char *name;
     int kind; /* 0 if it has no list at all */
@@ -78,10 +96,10 @@ static bool count_values(feature *found)
 {
     static const int unpacked[] = {
         [BYTES_LIST] = DELIMITED, [FLOAT_LIST] = FIXED32, [INT64_LIST] = VARINT};
-    for (span list = found->list; list.at < list.end;) {
-        wire_field field;
-        if (!read_field(&list, &field) || field.number != 1 ||
-            (field.wire_type != DELIMITED && field.wire_type != unpacked[found->kind]))
+    bool intact = true;
+    wire_field field;
+    for (span list = found->list; next_field(&list, 1, &field, &intact);) {
+        if (field.wire_type != DELIMITED && field.wire_type != unpacked[found->kind])
             return false;
         size_t size = size_of(field.bytes);
         found->bytes += size;
@@ -96,28 +114,23 @@ static bool count_values(feature *found)
                 found->count += field.bytes.at[i] < 0x80;
         }
     }
-    return true;
+    return intact;
 }
 
 static int read_feature(span entry, feature *found, feed_work *work)
 {
     span name = {entry.at, entry.at}, value = name;
     wire_field field;
-    while (entry.at < entry.end) {
-        if (!read_field(&entry, &field) || field.wire_type != DELIMITED || !field.number ||
-            field.number > 2)
-            return fail_malformed();
+    bool intact = true;
+    while (next_part(&entry, 2, &field, &intact))
         *(field.number == 1 ? &name : &value) = field.bytes;
-    }
     *found = (feature){0};
-    if (value.at < value.end) {
-        if (!read_field(&value, &field) || field.wire_type != DELIMITED || !field.number ||
-            field.number > INT64_LIST || value.at < value.end)
-            return fail_malformed();
+    while (next_part(&value, INT64_LIST, &field, &intact)) {
+        intact = !found->kind;
         *found = (feature){.kind = (int)field.number, .list = field.bytes};
-        if (!count_values(found))
-            return fail_malformed();
     }
+    if (!intact || (found->kind && !count_values(found)))
+        return fail_malformed();
     return feed_work_name(work, (const char *)name.at, size_of(name), &found->name);
 }
 
@@ -169,7 +182,8 @@ static int write_values(const feature *found, feed_value *out)
     int status = FEED_OK;
     span list = found->list;
     wire_field field;
-    for (size_t index = 0; !status && read_field(&list, &field);) {
+    bool intact = true;
+    for (size_t index = 0; !status && next_field(&list, 1, &field, &intact);) {
         if (found->kind == FLOAT_LIST)
             status = write_floats(field.bytes, out, &index);
         else if (found->kind == INT64_LIST)
@@ -193,7 +207,7 @@ static int put_string(const feature *found, feed_type type, feed_buffer *buffer,
 {
     span list = found->list;
     wire_field field;
-    if (!read_field(&list, &field))
+    if (!next_field(&list, 1, &field, &(bool){true}))
         return fail_malformed();
     feed_value value = {
         .type = type, .data = (void *)field.bytes.at, .size = found->bytes, .buffer = buffer};
@@ -236,10 +250,8 @@ static int put_feature(const feature *found, const feed_example_wishes *wishes, 
 static int put_features(span features, const feed_example_wishes *wishes, feed_buffer *buffer,
                         feed_row *row, feed_work *work)
 {
-    while (features.at < features.end) {
-        wire_field entry;
-        if (!read_field(&features, &entry) || entry.number != 1 || entry.wire_type != DELIMITED)
-            return fail_malformed();
+    bool intact = true;
+    for (wire_field entry; next_part(&features, 1, &entry, &intact);) {
         if (row->count == MAX_FEATURES)
             return feed_fail(FEED_ERR_BAD_ROW, "the record has more than the limit of %d features",
                              MAX_FEATURES);
@@ -250,18 +262,16 @@ static int put_features(span features, const feed_example_wishes *wishes, feed_b
         if ((status = put_feature(&found, wishes, buffer, row, work)))
             return feed_fail_at(status, "%s", found.name);
     }
-    return FEED_OK;
+    return intact ? FEED_OK : fail_malformed();
 }
 
 int feed_example_to_row(const feed_value *message, const feed_example_wishes *wishes, feed_row *row,
                         feed_work *work)
 {
     const uint8_t *bytes = message->data;
-    for (span example = {bytes, bytes + message->size}; example.at < example.end;) {
-        wire_field field;
-        if (!read_field(&example, &field) || field.wire_type != DELIMITED || !field.number ||
-            field.number > 2)
-            return fail_malformed();
+    bool intact = true;
+    wire_field field;
+    for (span example = {bytes, bytes + message->size}; next_part(&example, 2, &field, &intact);) {
         if (field.number == 2)
             return feed_fail(FEED_ERR_UNSUPPORTED, "the record is a tf.train.SequenceExample, and "
                                                    "only tf.train.Example is read");
@@ -269,5 +279,8 @@ int feed_example_to_row(const feed_value *message, const feed_example_wishes *wi
         if (status)
             return status;
     }
+    /* A message of another type has only unknown fields. An empty Example has two bytes at most. */
+    if (!intact || (!row->count && message->size > 2))
+        return fail_malformed();
     return feed_fields_complete(&wishes->fields, row, work);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { DEEPEST = 64, MOST_NODES = 4 << 20 };
+enum { DEEPEST = 64, MOST_NODES = 4 << 20, MOST_KEYS = 4096 };
 
 static const feed_node *node_at(const feed_spec *spec, int id)
 {
@@ -66,7 +66,6 @@ void feed_node_place(const feed_spec *spec, const feed_node *node)
 
 static int check_keys(const feed_spec *spec, const feed_node *mapping)
 {
-    enum { MOST_KEYS = 4096 };
     if (feed_node_count(mapping) > MOST_KEYS)
         return feed_node_fail(spec, mapping, "a mapping has %d keys at most", MOST_KEYS);
     for (size_t i = 0; i < feed_node_count(mapping); i++) {
@@ -101,6 +100,50 @@ static int check_tree(const feed_spec *spec, const feed_node *node, int depth, i
                             node->type == YAML_MAPPING_NODE ? feed_node_value(spec, node, i)
                                                             : feed_node_item(spec, node, i),
                             depth + 1, budget);
+    return status;
+}
+
+/* Gives a mapping the keys of `from` that it lacks. */
+static int inherit(feed_spec *spec, const feed_node *mapping, const feed_node *from)
+{
+    if (from->type != YAML_MAPPING_NODE)
+        return feed_node_fail(spec, mapping,
+                              "'<<' takes a mapping or a list of them, as in <<: *name");
+    int id = (int)(mapping - feed_node_root(spec)) + 1;
+    for (size_t i = 0; i < feed_node_count(from); i++) {
+        yaml_node_pair_t pair = from->data.mapping.pairs.start[i];
+        if (feed_node_count(mapping) > MOST_KEYS)
+            return check_keys(spec, mapping);
+        if (!feed_node_find(spec, mapping, feed_node_text(node_at(spec, pair.key))) &&
+            !yaml_document_append_mapping_pair(&spec->document, id, pair.key, pair.value))
+            return feed_fail_nomem();
+    }
+    return FEED_OK;
+}
+
+/* Carries out YAML's merge key, `<<: *name`, which libyaml leaves to its caller. */
+static int merge(feed_spec *spec, feed_node *node)
+{
+    bool mapping = node->type == YAML_MAPPING_NODE;
+    const feed_node *from = NULL;
+    for (size_t i = feed_node_count(node); i-- > 0;) {
+        const feed_node *part = (mapping ? feed_node_value : feed_node_item)(spec, node, i);
+        int status = merge(spec, (feed_node *)part);
+        if (status)
+            return status;
+        const feed_node *key = mapping ? feed_node_key(spec, node, i) : NULL;
+        if (key && key->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+            !strcmp(feed_node_text(key), "<<")) {
+            yaml_node_pair_t *pair = node->data.mapping.pairs.start + i;
+            memmove(pair, pair + 1, (size_t)(--node->data.mapping.pairs.top - pair) * sizeof *pair);
+            from = part;
+        }
+    }
+    if (!from || from->type != YAML_SEQUENCE_NODE)
+        return from ? inherit(spec, node, from) : FEED_OK;
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < feed_node_count(from); i++)
+        status = inherit(spec, node, feed_node_item(spec, from, i));
     return status;
 }
 
@@ -192,12 +235,16 @@ int feed_document_load(feed_spec *spec, const char *text, size_t size)
         status = parse(spec, text, size, true);
     if (status)
         return status;
-    const feed_node *root = yaml_document_get_root_node(&spec->document);
+    feed_node *root = yaml_document_get_root_node(&spec->document);
     if (!root || root->type != YAML_MAPPING_NODE)
         return feed_fail(
             FEED_ERR_INVALID,
             "%s, line %zu: a spec is a YAML mapping, with its list of steps under 'pipeline:'",
             spec->name, root ? root->start_mark.line + 1 : 1);
     int64_t budget = MOST_NODES;
-    return check_tree(spec, root, 1, &budget);
+    status = check_tree(spec, root, 1, &budget);
+    if (!status)
+        status = merge(spec, root);
+    budget = MOST_NODES;
+    return status ? status : check_tree(spec, root, 1, &budget);
 }

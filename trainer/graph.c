@@ -28,7 +28,7 @@ static int find_column(const feed_row *batch, const char *name, const feed_value
     feed_column *column;
     int status = feed_row_need(batch, name, &column);
     if (status)
-        return status;
+        return status == FEED_ERR_BAD_ROW ? FEED_ERR_DATA : status;
     *value = &column->value;
     if (!column->value.rank || column->value.shape[0] != batch->batch_size)
         return feed_fail(FEED_ERR_DATA, "the column '%s' is %s, in a batch of %lld rows", name,

@@ -7,8 +7,9 @@
 #include <string.h>
 
 #include "pipeline/array.h"
+#include "pipeline/numeral.h"
 
-enum { BLOCK = 256, NUMBER_TEXT_MAX = 128 };
+enum { BLOCK = 256 };
 
 /* The enumerator, the C type, its least value, and its bits apart from a sign. */
 #define INTEGERS(X)                       \
@@ -158,17 +159,7 @@ static int convert_text(void *to, feed_type type, const feed_value *from, size_t
 {
     size_t size;
     const char *text = feed_value_string(from, index, &size);
-    char terminated[NUMBER_TEXT_MAX];
-    if (size >= sizeof terminated || memchr(text, 0, size))
-        return feed_fail(FEED_ERR_BAD_ROW, "'%.*s...' is not a number", (int)FEED_MIN(size, 20),
-                         text);
-    memcpy(terminated, text, size);
-    terminated[size] = '\0';
-    if (!feed_type_is_real(type))
-        return feed_number_parse(to, type, terminated);
-    double number;
-    int status = feed_number_parse(&number, FEED_FLOAT64, terminated);
-    return status ? status : write_reals(to, type, &number, 1, false);
+    return feed_numeral_read(type, text, size, FEED_DECIMAL_LIKELY_POINT, to);
 }
 
 int feed_convert(void *to, feed_type type, const feed_value *from, size_t first, size_t count)

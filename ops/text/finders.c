@@ -102,7 +102,7 @@ static feed_piece find_gpt4(feed_piece text, int digits)
     if (size)
         return (feed_piece){text.at, text.at + size};
     feed_piece rest = text;
-    unsigned first = feed_classes[feed_utf8_take(&rest.at)] & KINDS;
+    unsigned first = feed_character_classes[feed_utf8_take(&rest.at)] & KINDS;
     unsigned second = rest.at < rest.end ? feed_class_at(rest.at) & KINDS : FEED_SPACE;
     if (first == FEED_NUMBER) {
         while (--digits && rest.at < rest.end && feed_class_at(rest.at) & FEED_NUMBER)

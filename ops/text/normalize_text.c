@@ -45,10 +45,12 @@ static int normalize_text_init(feed_transform *transform)
         {FEED_BLANK_PUNCTUATION, opts->strip_punctuation},
         {FEED_BLANK_SPACES, opts->collapse_whitespace},
     };
+    feed_normalizer *normalizer = transform->state;
+    normalizer->current = true;
     int status = FEED_OK;
     for (size_t i = 0; !status && i < FEED_COUNT(steps); i++)
         if (steps[i].wanted)
-            status = feed_normalizer_add(transform->state, steps[i].step);
+            status = feed_normalizer_add(normalizer, steps[i].step);
     return status;
 }
 

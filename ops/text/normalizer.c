@@ -26,17 +26,34 @@ static bool is_ideograph(int32_t code)
     return false;
 }
 
-static size_t decompose(int32_t code, int32_t *out, utf8proc_option_t options)
+static inline unsigned classes_of(int32_t code, bool current)
 {
-    if (!(feed_classes[code] & FEED_DECOMPOSES))
+    unsigned classes = feed_character_classes[code];
+    if (!current || code < 0x80)
+        return classes;
+    const utf8proc_property_t *property = utf8proc_get_property(code);
+    int category = property->category;
+    classes &= ~(unsigned)(FEED_NONSPACING | FEED_PUNCTUATION);
+    return classes | FEED_DECOMPOSES |
+           (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME ? FEED_COMBINES
+                                                                                 : 0) |
+           (category == UTF8PROC_CATEGORY_MN ? FEED_NONSPACING : 0) |
+           (category == UTF8PROC_CATEGORY_CF ? FEED_CONTROL : 0) |
+           (category >= UTF8PROC_CATEGORY_PC && category <= UTF8PROC_CATEGORY_PO ? FEED_PUNCTUATION
+                                                                                 : 0);
+}
+
+static size_t decompose(int32_t code, unsigned classes, int32_t *out, utf8proc_option_t options)
+{
+    if (!(classes & FEED_DECOMPOSES))
         return 1;
     return (size_t)utf8proc_decompose_char(code, out, MOST_FROM_ONE, options, NULL);
 }
 
 /* Writes what one character becomes, and gives the count. */
-static inline size_t change(feed_normal_step step, int32_t code, int32_t *out)
+static inline size_t change(feed_normal_step step, int32_t code, bool current, int32_t *out)
 {
-    unsigned classes = feed_classes[code];
+    unsigned classes = classes_of(code, current);
     out[0] = code;
     switch (step) {
     case FEED_DROP_CONTROLS:
@@ -61,32 +78,34 @@ static inline size_t change(feed_normal_step step, int32_t code, int32_t *out)
         out[1] = DOT_ABOVE;
         return 1 + (code == DOTTED_CAPITAL_I);
     case FEED_DECOMPOSE:
-        return decompose(code, out, UTF8PROC_DECOMPOSE);
+        return decompose(code, classes, out, UTF8PROC_DECOMPOSE);
     case FEED_DECOMPOSE_COMPATIBLY:
-        return decompose(code, out, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT);
+        return decompose(code, classes, out, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT);
     case FEED_COMPOSE:
         break;
     }
     return 1;
 }
 
-static int change_each(feed_normal_step step, feed_normal_room *room)
+static int change_each(feed_normal_step step, bool current, feed_normal_room *room)
 {
     feed_codes from = room->codes, *to = &room->spare;
     to->count = 0;
     for (size_t i = 0; i < from.count; i++) {
         if (FEED_RESERVE(to->items, to->capacity, to->count + MOST_FROM_ONE))
             return FEED_ERR_NOMEM;
-        to->count += change(step, from.items[i], to->items + to->count);
+        to->count += change(step, from.items[i], current, to->items + to->count);
     }
     room->codes = *to;
     room->spare = from;
     return FEED_OK;
 }
 
-static int combining_class(int32_t code)
+static int combining_class(int32_t code, bool current)
 {
-    return feed_classes[code] & FEED_COMBINES ? utf8proc_get_property(code)->combining_class : 0;
+    return current || feed_character_classes[code] & FEED_COMBINES
+               ? utf8proc_get_property(code)->combining_class
+               : 0;
 }
 
 static int rising(const void *a, const void *b)
@@ -101,21 +120,21 @@ static int sort_marks(int32_t *marks, size_t count, feed_normal_room *room)
         return FEED_ERR_NOMEM;
     for (size_t i = 0; i < count; i++)
         room->order[i] =
-            (uint64_t)combining_class(marks[i]) << 56 | (uint64_t)i << CODE_BITS | marks[i];
+            (uint64_t)combining_class(marks[i], true) << 56 | (uint64_t)i << CODE_BITS | marks[i];
     qsort(room->order, count, sizeof *room->order, rising);
     for (size_t i = 0; i < count; i++)
         marks[i] = (int32_t)(room->order[i] & ((1 << CODE_BITS) - 1));
     return FEED_OK;
 }
 
-static int order_marks(feed_normal_room *room)
+static int order_marks(bool current, feed_normal_room *room)
 {
     const feed_codes *codes = &room->codes;
     for (size_t start = 0, end; start < codes->count; start = end + 1) {
         bool sorted = true;
         int last = 0, class;
-        for (end = start; end < codes->count && (class = combining_class(codes->items[end]));
-             end++) {
+        for (end = start;
+             end < codes->count && (class = combining_class(codes->items[end], current)); end++) {
             sorted &= class >= last;
             last = class;
         }
@@ -126,7 +145,7 @@ static int order_marks(feed_normal_room *room)
 }
 
 /* Composes each character with those after it that combine. */
-static void compose(feed_codes *codes)
+static void compose(feed_codes *codes, bool current)
 {
     size_t kept = 0;
     for (size_t at = 0; at < codes->count;) {
@@ -134,7 +153,7 @@ static void compose(feed_codes *codes)
         utf8proc_ssize_t size = 0;
         do
             group[size++] = codes->items[at++];
-        while (at < codes->count && feed_classes[codes->items[at]] & FEED_COMBINES);
+        while (at < codes->count && classes_of(codes->items[at], current) & FEED_COMBINES);
         if (size > 1)
             size = utf8proc_normalize_utf32(group, size, UTF8PROC_COMPOSE | UTF8PROC_STABLE);
         kept += (size_t)size;
@@ -152,11 +171,11 @@ static int add_changed(const feed_normalizer *normalizer, feed_piece text, feed_
     for (size_t i = 0; !status && i < normalizer->count; i++) {
         feed_normal_step step = normalizer->steps[i];
         if (step == FEED_COMPOSE)
-            compose(codes);
+            compose(codes, normalizer->current);
         else
-            status = change_each(step, room);
+            status = change_each(step, normalizer->current, room);
         if (!status && (step == FEED_DECOMPOSE || step == FEED_DECOMPOSE_COMPATIBLY))
-            status = order_marks(room);
+            status = order_marks(normalizer->current, room);
     }
     feed_bytes *out = &room->result;
     if (status || FEED_RESERVE(out->data, out->capacity, out->size + 4 * codes->count))
@@ -202,7 +221,7 @@ int feed_normalizer_add(feed_normalizer *normalizer, feed_normal_step step)
     feed_unicode_prepare();
     for (int code = 0; code < 0x80; code++) {
         int32_t out[MOST_FROM_ONE];
-        bool kept = change(step, normalizer->count ? normalizer->ascii[code] : code, out);
+        bool kept = change(step, normalizer->count ? normalizer->ascii[code] : code, false, out);
         normalizer->ascii[code] = kept ? (uint8_t)out[0] : 0;
     }
     normalizer->steps[normalizer->count++] = step;

@@ -24,7 +24,8 @@ enum { FEED_MAX_NORMAL_STEPS = 32 };
 typedef struct {
     feed_normal_step steps[FEED_MAX_NORMAL_STEPS];
     size_t count;
-    bool blanks;        /* some step can leave white space where other text ended */
+    bool current; /* it follows utf8proc's Unicode, and not the older tables of `tokenizers` */
+    bool blanks;  /* some step can leave white space where other text ended */
     uint8_t ascii[256]; /* what each byte becomes; 0 if it is not ASCII, or may be dropped */
 } feed_normalizer;
 

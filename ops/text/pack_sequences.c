@@ -24,7 +24,8 @@ static const feed_option pack_options[] = {
     {FEED_OPTION(pack_opts, separator, INT, "the id that goes after each document"), .min = 0,
      .max = FEED_MANY},
     {FEED_OPTION(pack_opts, labels, BOOL,
-                 "add this int64 copy of the ids, with -100 where position_ids is 0"),
+                 "add this int64 column: the documents' own labels, or else their ids, with -100 "
+                 "where position_ids is 0"),
      .def = "false"},
     {FEED_OPTION(pack_opts, drop_last, BOOL,
                  "drop the tokens at the end of a pass that do not fill a row"),
@@ -44,7 +45,7 @@ typedef struct {
 /* The row that is being filled. */
 typedef struct {
     feed_row *row;
-    feed_value ids, positions;
+    feed_value ids, positions, labels;
     size_t filled;
 } packing;
 
@@ -99,7 +100,7 @@ static int find_ids(const pack_opts *opts, const feed_row *document, const packi
                     const feed_value **ids)
 {
     feed_column *column;
-    int status = feed_row_need(document, opts->column, &column);
+    int status = feed_row_demand(document, opts->column, &column);
     if (status)
         return status;
     *ids = &column->value;
@@ -121,7 +122,35 @@ static int begin_row(const feed_cursor *cursor, const feed_row *document, feed_t
     feed_row_identify(into->row, document);
     into->row->id = feed_mix(document->id, ((const pack_state *)cursor->state)->offset);
     int status = feed_work_tensor(work, type, 1, &opts->length, &into->ids);
+    if (!status && opts->labels)
+        status = feed_work_tensor(work, FEED_INT64, 1, &opts->length, &into->labels);
     return status ? status : feed_work_tensor(work, FEED_INT64, 1, &opts->length, &into->positions);
+}
+
+/* Labels the next `taken` tokens. A document's first cannot be predicted from the one before it,
+ * and its separator is learnt unless its last token is not. */
+static int take_labels(const feed_row *document, const feed_value *ids, size_t offset, size_t taken,
+                       int64_t separator, packing *into)
+{
+    const feed_value *own = feed_row_find(document, "labels");
+    own = own && own->rank ? own : ids;
+    if (own->type > FEED_INT64 || !feed_value_same_shape(own, ids))
+        return feed_fail(FEED_ERR_DATA,
+                         "its labels are %s, and its ids %s; give each id a label, or leave the "
+                         "labels out with select to get the ids as labels",
+                         feed_value_describe(own).text, feed_value_describe(ids).text);
+    int64_t *labels = (int64_t *)into->labels.data + into->filled;
+    size_t length = (size_t)ids->shape[0], copied = FEED_MIN(taken, length - offset);
+    if (own->type == FEED_INT64 && copied)
+        memcpy(labels, (const int64_t *)own->data + offset, copied * sizeof *labels);
+    for (size_t i = 0; own->type != FEED_INT64 && i < copied; i++)
+        labels[i] = feed_value_int(own, offset + i);
+    if (taken > copied)
+        labels[copied] =
+            length && feed_value_int(own, length - 1) == IGNORED_LABEL ? IGNORED_LABEL : separator;
+    if (taken)
+        labels[0] = IGNORED_LABEL;
+    return FEED_OK;
 }
 
 /* Takes as much of the current document, and its separator, as the row has room for. */
@@ -147,6 +176,9 @@ static int take_tokens(feed_cursor *cursor, const feed_row *document, packing *i
         !feed_number_write_int(into->ids.data, ids->type, into->filled + copied, opts->separator))
         return feed_fail(FEED_ERR_DATA, "the separator does not fit column '%s', which is %s",
                          opts->column, feed_type_name(ids->type));
+    if (opts->labels &&
+        (status = take_labels(document, ids, state->offset, taken, opts->separator, into)))
+        return status;
     int64_t *positions = (int64_t *)into->positions.data + into->filled;
     for (size_t i = 0; i < taken; i++)
         positions[i] = (int64_t)i;
@@ -176,22 +208,6 @@ static int fill_row(feed_cursor *cursor, packing *into, feed_work *work)
     return FEED_OK;
 }
 
-/* A document's first token cannot be predicted from the one before it. */
-static int add_labels(const packing *from, feed_work *work)
-{
-    feed_value labels;
-    int status = feed_work_tensor(work, FEED_INT64, 1, from->ids.shape, &labels);
-    if (status)
-        return status;
-    const int64_t *positions = from->positions.data, *wide = from->ids.data;
-    for (size_t i = 0; i < from->filled; i++)
-        ((int64_t *)labels.data)[i] = !positions[i] ? IGNORED_LABEL
-                                      : from->ids.type == FEED_INT64
-                                          ? wide[i]
-                                          : feed_value_int(&from->ids, i);
-    return feed_row_put(from->row, "labels", &labels);
-}
-
 /* Gives the row a reference of its own to the part of `value` that was filled. */
 static int put_filled(const packing *from, const char *name, feed_value *value)
 {
@@ -213,8 +229,9 @@ static int pack_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work
     if (!status)
         status = put_filled(&packed, "position_ids", &packed.positions);
     if (!status && opts->labels)
-        status = add_labels(&packed, work);
+        status = put_filled(&packed, "labels", &packed.labels);
     feed_buffer_unref(packed.ids.buffer);
+    feed_buffer_unref(packed.labels.buffer);
     feed_buffer_unref(packed.positions.buffer);
     if (status)
         feed_rows_truncate(out, out->count - 1);

@@ -149,15 +149,22 @@ void feed_pattern_free(feed_pattern *pattern)
     pcre2_code_free((pcre2_code *)pattern);
 }
 
+static int match_from(const feed_pattern *pattern, feed_piece text, const char *from,
+                      uint32_t options, pcre2_match_data *data)
+{
+    return pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)text.at, feed_piece_size(text),
+                       (size_t)(from - text.at), PCRE2_NO_UTF_CHECK | options, data, NULL);
+}
+
 int feed_pattern_find(const feed_pattern *pattern, feed_piece text, const char *from,
                       feed_pattern_room **room, feed_piece *match)
 {
     if (!*room && !(*room = (feed_pattern_room *)pcre2_match_data_create(1, NULL)))
         return feed_fail_nomem();
     pcre2_match_data *data = (pcre2_match_data *)*room;
-    int result =
-        pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)text.at, feed_piece_size(text),
-                    (size_t)(from - text.at), PCRE2_NO_UTF_CHECK, data, NULL);
+    int result = match_from(pattern, text, from, 0, data);
+    if (result == PCRE2_ERROR_JIT_STACKLIMIT) /* the interpreter backtracks on the heap */
+        result = match_from(pattern, text, from, PCRE2_NO_JIT, data);
     if (result < PCRE2_ERROR_NOMATCH)
         return fail_pcre2(FEED_ERR_BAD_ROW, result, "the split pattern gave up");
     const PCRE2_SIZE *found = pcre2_get_ovector_pointer(data);

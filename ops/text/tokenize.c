@@ -178,6 +178,18 @@ static int put_column(feed_row *row, const char *name, feed_type type, column_ki
     return feed_row_put(row, name, &value);
 }
 
+/* The ids may replace a column, since they are its output. What comes with them may not. */
+static int put_companion(feed_row *row, const char *name, feed_type type, column_kind kind,
+                         const tokenize_state *state, const encoded_texts *texts, feed_work *work)
+{
+    if (feed_row_column(row, name))
+        return feed_fail(FEED_ERR_DATA,
+                         "it would replace the row's column '%s'; keep that with `rename: {%s: "
+                         "first_%s}` before this step, or leave it out with select",
+                         name, name, name);
+    return put_column(row, name, type, kind, state, texts, work);
+}
+
 static void release_encoder(void *encoder)
 {
     feed_encoder_destroy(encoder);
@@ -196,11 +208,12 @@ static int tokenize_apply(const feed_step *step, feed_row *row, feed_work *work)
     if (!status)
         status = put_column(row, opts->output, opts->dtype, WRITE_IDS, state, &texts, work);
     if (!status && opts->token_type_ids)
-        status = put_column(row, "token_type_ids", opts->dtype, WRITE_TYPES, state, &texts, work);
+        status =
+            put_companion(row, "token_type_ids", opts->dtype, WRITE_TYPES, state, &texts, work);
     if (!status && opts->attention_mask)
-        status = put_column(row, "attention_mask", opts->dtype, WRITE_ONES, state, &texts, work);
+        status = put_companion(row, "attention_mask", opts->dtype, WRITE_ONES, state, &texts, work);
     if (!status && opts->labels)
-        status = put_column(row, "labels", FEED_INT64, WRITE_IDS, state, &texts, work);
+        status = put_companion(row, "labels", FEED_INT64, WRITE_IDS, state, &texts, work);
     feed_encoder_clear(encoder);
     return status;
 }

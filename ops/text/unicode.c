@@ -8,7 +8,7 @@
 
 #include "ops/text/unicode_tables.inc"
 
-uint16_t feed_classes[0x110000];
+uint16_t feed_character_classes[0x110000];
 
 /* Runs with no class are left alone, so most of the table never takes memory. */
 static void fill_classes(void)
@@ -16,9 +16,9 @@ static void fill_classes(void)
     for (size_t i = 0; i < FEED_COUNT(class_runs); i++) {
         uint16_t classes = class_runs[i] & ((1 << CLASS_BITS) - 1);
         size_t end = i + 1 < FEED_COUNT(class_runs) ? class_runs[i + 1] >> CLASS_BITS
-                                                    : FEED_COUNT(feed_classes);
+                                                    : FEED_COUNT(feed_character_classes);
         for (size_t code = class_runs[i] >> CLASS_BITS; classes && code < end; code++)
-            feed_classes[code] = classes;
+            feed_character_classes[code] = classes;
     }
 }
 

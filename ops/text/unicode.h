@@ -28,7 +28,7 @@ enum {
 };
 
 /* By code point. It is filled by feed_unicode_prepare(), which any thread may call at any time. */
-extern uint16_t feed_classes[0x110000];
+extern uint16_t feed_character_classes[0x110000];
 void feed_unicode_prepare(void);
 
 int32_t feed_lowercase(int32_t code);
@@ -62,14 +62,14 @@ static inline const char *feed_utf8_back(const char *at)
 
 static inline unsigned feed_class_at(const char *at)
 {
-    return feed_classes[feed_utf8_take(&at)];
+    return feed_character_classes[feed_utf8_take(&at)];
 }
 
 /* The end of the first characters of `text` whose classes, of those in `mask`, are `wanted`. */
 static inline const char *feed_skip_class(feed_piece text, unsigned mask, unsigned wanted)
 {
     for (const char *next = text.at;
-         next < text.end && (feed_classes[feed_utf8_take(&next)] & mask) == wanted;)
+         next < text.end && (feed_character_classes[feed_utf8_take(&next)] & mask) == wanted;)
         text.at = next;
     return text.at;
 }

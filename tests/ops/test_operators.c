@@ -224,7 +224,7 @@ static void batch_pads_or_names_the_misfit(void **state)
     expect_column(apply(apply(range("6"), "batch", "2"), "batch", "2"), "index", "0 1 2 3 | 4 5");
     expect_failure(ragged("2", "batch", "2"), NULL, FEED_ERR_DATA,
                    "row 1 (range[1]): column 'input_ids' is int16[2] here, and int16[1]");
-    expect_failure(ragged("2", "batch", "2 | pad=-1"), NULL, FEED_ERR_DATA, "uint8 can hold");
+    expect_failure(ragged("2", "batch", "2 | pad=-1"), NULL, FEED_ERR_DATA, "number of type uint8");
     expect_failure(ragged("2", "batch", "2 | pad=0,ids:1"), NULL, FEED_ERR_DATA, "no column 'ids'");
     expect_failure(apply(combine("concat", range("1"), as_other(range("1")), NULL), "batch", "2"),
                    NULL, FEED_ERR_DATA, "no column 'index'");

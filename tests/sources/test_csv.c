@@ -89,7 +89,7 @@ static void a_title_or_an_unclear_delimiter_is_named(void **state)
     assert_contains(csv("1,5;2\n", "header=false"), "at ',' or at ';'; set `delimiter`");
     assert_string_equal(csv("a;b,c\n1;2\n", ""), "a='1' b,c='2'");
     assert_string_equal(csv("a\nx;y\n", "delimiter=tab"), "a='x;y'");
-    assert_contains(csv("a,b\nx,y,\n", ""), "the row has 3 fields, and the table has 2");
+    assert_contains(csv("a,b\nx,y,\nx,y\n", ""), "the row has 3 fields, and the table has 2");
     assert_contains(csv("a,b\nx,y,1\n", "types=b:int64"), "the row has 3 fields");
 }
 

@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import zlib
 
 import feedline as fl
 import numpy as np
@@ -171,6 +172,25 @@ def test_real_tfrecords_give_what_tensorflow_gives(shared_data):
     for path, wanted in zip(paths, pickle.loads(done.stdout), strict=True):
         assert wanted
         assert rows(fl.tfrecord(path)) == wanted, path
+
+
+@pytest.mark.parametrize(("level", "window"), [(0, 15), (6, 15), (9, 9)])
+def test_tfrecord_with_zlib_compression(root, tmp_path, level, window):
+    plain = root / "tests/sources/boxes.tfrecord"
+    packed = zlib.compress(plain.read_bytes(), level, window)
+    (tmp_path / "t").write_bytes(packed)
+    assert rows(fl.tfrecord(tmp_path / "t")) == rows(fl.tfrecord(plain)) != []
+    (tmp_path / "t").write_bytes(packed[:-1])
+    with pytest.raises(fl.Error, match="cut short"):
+        rows(fl.tfrecord(tmp_path / "t"))
+
+
+def test_stray_cr_in_parallel_text(tmp_path):
+    english, french = ["one", "two\r and more", "three"], ["un\r et plus", "deux", "trois"]
+    (tmp_path / "en").write_text("\n".join(english) + "\n")
+    (tmp_path / "fr").write_text("\n".join(french) + "\n")
+    pairs = fl.zip(fl.text(tmp_path / "en").rename({"text": "en"}), fl.text(tmp_path / "fr"))
+    assert rows(pairs) == [{"en": a, "text": b} for a, b in zip(english, french, strict=True)]
 
 
 def test_a_sequence_example_is_named(shared_data):

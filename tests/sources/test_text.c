@@ -10,10 +10,12 @@ static const char *text(const char *contents, const char *options)
 
 static void any_line_ending_ends_a_row(void **state)
 {
-    assert_string_equal(text("\xef\xbb\xbfnull\r\n\nb\rc \n\xef\xbb\xbfé", ""),
+    assert_string_equal(text("\xef\xbb\xbfnull\r\n\nb\r\r\nc \n\xef\xbb\xbfé", ""),
                         "text='null' | text='' | text='b' | text='c ' | text='é'");
     assert_string_equal(text("a\n \t\n\nb\n", "skip_blank=true"), "text='a' | text='b'");
     assert_string_equal(text("", ""), "");
+    assert_string_equal(text("a\r\rb\r", ""), "text='a' | text='' | text='b'");
+    assert_string_equal(text("a\r\r", ""), "text='a' | text=''");
 }
 
 static void other_encodings_are_named_and_never_guessed(void **state)
@@ -271,6 +273,42 @@ static void an_index_may_have_more_files_than_descriptors(void **state)
     setrlimit(RLIMIT_NOFILE, &old);
 }
 
+static void a_stray_cr_ends_no_line(void **state)
+{
+    assert_string_equal(text("a\nb\r c\rd\re\nf\rg", ""),
+                        "text='a' | text='b\r c\rd\re' | text='f\rg'");
+    assert_string_equal(text("a\rb\r\nc\r\n", "index=true"), "text='a\rb' | text='c'");
+    assert_string_equal(read_text("csv", "a,b\nx\ry,1\n", ""), "a='x\ry' b='1'");
+    assert_string_equal(read_text("jsonl", "{\"a\":\r1}\n", ""), "a=1");
+    assert_string_equal(read_text("csv", "\"a\nb\",c\r\"1\n\n\n\",2\r", ""),
+                        "a\nb='1\n\n\n' c='2'");
+
+    assert_contains(text("a\rb\rc\n", "on_error=skip"), "! text: file: it has both CR and LF");
+    feed_text file = {0};
+    feed_text_add(&file, "a\r%*s\nb\n", 1 << 17, "");
+    write_contents("late", &file);
+    assert_contains(read_source("text", "late"), "it has both CR and LF");
+}
+
+static void a_resumed_file_keeps_its_kind_of_ending(void **state)
+{
+    static const char *const files[][2] = {{"a\rb\rc", "text='b' | text='c'"},
+                                           {"a\nb\rc", "text='b\rc'"}};
+    for (size_t i = 0; i < FEED_COUNT(files); i++) {
+        write_text("endings", files[i][0]);
+        feed_loader *loader = open_loader(source("text", "endings"), "");
+        char *saved;
+        feed_row_free(next_batch(loader));
+        assert_ok(feed_loader_save(loader, &saved));
+        feed_loader_free(loader);
+        loader = open_loader(source("text", "endings"), "");
+        assert_ok(feed_loader_restore(loader, saved));
+        assert_string_equal(rows_text(loader), files[i][1]);
+        feed_free(saved);
+        feed_loader_free(loader);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -285,6 +323,8 @@ int main(void)
         cmocka_unit_test(resume_gives_the_rest_wherever_the_save_falls),
         cmocka_unit_test(an_index_gives_a_length_a_shuffle_and_a_stable_split),
         cmocka_unit_test(an_index_may_have_more_files_than_descriptors),
+        cmocka_unit_test(a_stray_cr_ends_no_line),
+        cmocka_unit_test(a_resumed_file_keeps_its_kind_of_ending),
     };
     return cmocka_run_group_tests(tests, enter_scratch, NULL);
 }

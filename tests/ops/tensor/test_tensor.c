@@ -62,7 +62,7 @@ static void cast_converts(void **state)
     feed_array pixels = ARRAY("image", FEED_UINT8, uint8_t, 2, SHAPE(1, 2), 0, 255);
     expect(map_op(arrays(&pixels, 1), "cast", "float32"), "image", "float32[2]", "0 255");
     expect(map_op(arrays(&pixels, 1), "cast", "uint8 | output=y"), "y", "uint8[2]", "0 255");
-    expect(map_op(texts("12", "-3e2"), "cast", "int16 | column=x"), "x", "int16", "12 -300");
+    expect(map_op(texts("12", "-300.0"), "cast", "int16 | column=x"), "x", "int16", "12 -300");
 
     feed_array large = ARRAY("x", FEED_UINT64, uint64_t, 1, SHAPE(1), (UINT64_C(1) << 62) + 1);
     feed_loader *loader = open_loader(map_op(arrays(&large, 1), "cast", "int64 | column=x"), NULL);

@@ -262,7 +262,8 @@ def test_the_memo_overflows_and_stays_right():
 @pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
 def test_normalize_text(form):
     texts = random_texts(2000) + ["".join(CHARACTERS[at::997]) for at in range(997)]
+    # Python may know a Unicode version less than utf8proc.
+    texts = ["".join(c for c in text if unicodedata.category(c) != "Cn") for text in texts]
     ours = run(fl.ops.normalize_text(form.lower()), text=texts)
-    normalize = getattr(norm, form)().normalize_str
     for text, row in zip(texts, ours, strict=True):
-        assert row["text"] == normalize(text), ascii(text)
+        assert row["text"] == unicodedata.normalize(form, text), ascii(text)
