@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "pipeline/array.h"
+#include "pipeline/kept_row.h"
 #include "pipeline/stage.h"
 
 enum { PAGE_ROWS = 1 << 12, MOST_PAGES = 1 << 20 };
@@ -29,7 +30,7 @@ static const feed_option cache_options[] = {
 };
 
 /* The sieve looks rows up on the source's thread while this cursor adds them on its own. */
-typedef _Atomic(feed_row *) cache_slot;
+typedef _Atomic(feed_kept_row *) cache_slot;
 typedef _Atomic(cache_slot *) cache_page;
 
 typedef struct {
@@ -73,7 +74,7 @@ static int cache_measure(const feed_measuring *measuring, feed_extent *extent)
     return FEED_OK;
 }
 
-static feed_row *find(const cache_state *state, uint64_t key)
+static feed_kept_row *find(const cache_state *state, uint64_t key)
 {
     cache_slot *page = key / PAGE_ROWS < state->page_count ? state->pages[key / PAGE_ROWS] : NULL;
     return page ? page[key % PAGE_ROWS] : NULL;
@@ -90,24 +91,17 @@ static int keep(cache_state *state, uint64_t key, feed_row *row, feed_work *work
     if (key / PAGE_ROWS >= state->page_count || find(state, key))
         return FEED_OK;
     cache_page *page = &state->pages[key / PAGE_ROWS];
-    size_t cost = feed_row_bytes(row) + sizeof *row + row->count * sizeof(feed_column) +
-                  sizeof(feed_buffer) + (*page ? 0 : PAGE_ROWS * sizeof(cache_slot));
+    size_t cost = feed_kept_row_cost(row) + (*page ? 0 : PAGE_ROWS * sizeof(cache_slot));
     if (cost > state->room)
         return FEED_OK;
     if (!*page)
         *page = calloc(PAGE_ROWS, sizeof(cache_slot));
     if (!*page)
         return feed_fail_nomem();
-    feed_row *copy = calloc(1, sizeof *copy);
-    if (!copy)
-        return feed_fail_nomem();
-    int status = feed_row_detach(row, work);
-    if (!status)
-        status = feed_row_share(copy, row);
-    if (status) {
-        feed_row_destroy(copy);
-        free(copy);
-        return status;
+    feed_kept_row *copy = NULL;
+    if (feed_row_keep(row, work, &copy)) {
+        feed_kept_row_free(copy);
+        return FEED_ERR_NOMEM;
     }
     state->room -= cost;
     (*page)[key % PAGE_ROWS] = copy;
@@ -119,7 +113,8 @@ static int serve_by_index(cache_state *state, feed_row *row, feed_work *work)
     if (!row->hollow)
         return keep(state, row->origin.record, row, work);
     feed_row ticket = *row;
-    int status = feed_row_share(row, find(state, ticket.origin.record));
+    feed_row_clear(row);
+    int status = feed_row_recall(row, find(state, ticket.origin.record), false, work);
     feed_row_identify(row, &ticket);
     return status;
 }
@@ -134,14 +129,14 @@ static int serve_in_order(feed_cursor *cursor, feed_row *row, feed_work *work)
     return status;
 }
 
-static int recall(feed_cursor *cursor, feed_rows *out, size_t most)
+static int recall(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
 {
     cache_state *state = cursor->state;
     for (; most && state->position < state->kept; most--) {
         feed_row *row = feed_rows_add(out);
         if (!row)
             return FEED_ERR_NOMEM;
-        if (feed_row_share(row, find(state, state->position++))) {
+        if (feed_row_recall(row, find(state, state->position++), false, work)) {
             feed_rows_truncate(out, out->count - 1);
             return FEED_ERR_NOMEM;
         }
@@ -154,7 +149,7 @@ static int cache_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wor
 {
     cache_state *state = cursor->state;
     if (state->whole && !cursor->inputs[0]->started)
-        return recall(cursor, out, most);
+        return recall(cursor, out, most, work);
     size_t i = out->count;
     int status = feed_cursor_pass_on(cursor, out, most, work);
     for (; i < out->count; i++) {
@@ -203,7 +198,8 @@ static int cache_open(feed_cursor *cursor)
     int64_t limit = ((const cache_opts *)feed_dataset_opts(cursor->dataset))->limit;
     state->room = (size_t)(limit == FEED_UNSET ? feed_system_memory() / 4 : limit);
     state->by_index = cursor->one_to_one = cursor->sieves = source;
-    size_t most_rows = source ? (size_t)source->records : state->room / sizeof(feed_row);
+    size_t most_rows =
+        source ? (size_t)source->records : state->room / feed_kept_row_cost(&(feed_row){0});
     state->page_count = FEED_MIN(most_rows / PAGE_ROWS + 1, MOST_PAGES);
     state->pages = calloc(state->page_count, sizeof *state->pages);
     if (!state->pages)
@@ -228,11 +224,8 @@ static void cache_close(feed_cursor *cursor)
     cache_state *state = cursor->state;
     for (size_t i = 0; state->pages && i < state->page_count; i++) {
         cache_slot *page = state->pages[i];
-        for (size_t k = 0; page && k < PAGE_ROWS; k++) {
-            if (page[k])
-                feed_row_destroy(page[k]);
-            free(page[k]);
-        }
+        for (size_t k = 0; page && k < PAGE_ROWS; k++)
+            feed_kept_row_free(page[k]);
         free(page);
     }
     free(state->pages);

@@ -1,7 +1,9 @@
 /* Rows from several inputs, each time from one that is drawn by weight. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "ops/common_classes.h"
+#include "pipeline/array.h"
 #include "pipeline/cursor.h"
 
 #define MIX_KEY UINT64_C(0x6d6978)
@@ -27,6 +29,8 @@ static const feed_option mix_options[] = {
  * is tried again takes the same course either way. */
 typedef struct {
     uint64_t drawn;
+    uint64_t key;
+    uint32_t *laps; /* of each input's latest row */
 } mix_state;
 
 static double weight_of(const mix_opts *opts, size_t input)
@@ -67,8 +71,12 @@ static int mix_measure(const feed_measuring *measuring, feed_extent *extent)
 
 static int mix_start(feed_cursor *cursor, const feed_start *start, feed_work *work)
 {
+    mix_state *state = cursor->state;
+    state->key = feed_mix(cursor->pass.key + MIX_KEY + feed_dataset_ordinal(cursor->dataset),
+                          (uint64_t)cursor->run->ranks.rank);
     int status = FEED_OK;
     for (size_t i = 0; !status && i < cursor->input_count; i++) {
+        state->laps[i] = 0;
         feed_start own = {feed_pass_vary(start->pass, MIX_KEY, i), start->words, 0};
         if (weight_of(feed_dataset_opts(cursor->dataset), i) > 0)
             status = feed_cursor_start_input(cursor, i, &own, work);
@@ -95,16 +103,25 @@ static size_t draw(const feed_cursor *cursor, uint64_t key, bool among_running)
     return winner;
 }
 
+/* A mix of endless inputs has made a pass once each of them has. */
+static void follow_slowest(const feed_cursor *cursor, size_t input, feed_row *row)
+{
+    const mix_opts *opts = feed_dataset_opts(cursor->dataset);
+    uint32_t *laps = ((const mix_state *)cursor->state)->laps;
+    laps[input] = row->lap;
+    for (size_t i = 0; row->lap && i < cursor->input_count; i++)
+        if (weight_of(opts, i) > 0 && !cursor->inputs[i]->ended)
+            row->lap = FEED_MIN(row->lap, laps[i]);
+}
+
 static int mix_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
 {
     enum { ROWS_AT_ONCE = 32 }; /* it cannot tell which pull will wait, so it holds few rows back */
     const mix_opts *opts = feed_dataset_opts(cursor->dataset);
     mix_state *state = cursor->state;
-    uint64_t key = feed_mix(cursor->pass.key + MIX_KEY + feed_dataset_ordinal(cursor->dataset),
-                            (uint64_t)cursor->run->ranks.rank);
     size_t goal = out->count + (most < ROWS_AT_ONCE ? most : ROWS_AT_ONCE);
     for (size_t bytes = 0; out->count < goal && bytes < FEED_CHUNK_BYTES;) {
-        size_t input = draw(cursor, feed_mix(key, state->drawn), opts->stop == STOP_ALL);
+        size_t input = draw(cursor, feed_mix(state->key, state->drawn), opts->stop == STOP_ALL);
         if (input == cursor->input_count)
             return FEED_END;
         size_t before = out->count;
@@ -112,12 +129,35 @@ static int mix_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work 
         int matched = feed_common_classes_relabel_rows(cursor->dataset, input, out, before, work);
         status = matched ? matched : status;
         state->drawn += out->count - before;
+        if (out->count > before)
+            follow_slowest(cursor, input, &out->items[before]);
         bytes += out->count > before ? feed_row_bytes(&out->items[before]) : 0;
         if (status < 0 || (status && out->count == before && opts->stop == STOP_FIRST))
             return status;
     }
     return FEED_OK;
 }
+
+static int mix_open(feed_cursor *cursor)
+{
+    mix_state *state = cursor->state;
+    state->laps = calloc(cursor->input_count, sizeof *state->laps);
+    return state->laps ? FEED_OK : feed_fail_nomem();
+}
+
+static void mix_close(feed_cursor *cursor)
+{
+    free(((mix_state *)cursor->state)->laps);
+}
+
+static const feed_cursor_ops mix_cursor = {
+    .state_size = sizeof(mix_state),
+    .words = 1,
+    .open = mix_open,
+    .close = mix_close,
+    .start = mix_start,
+    .next = mix_next,
+};
 
 const feed_dataset_def feed_operator_mix = {
     .entry = {FEED_KIND_OPERATOR, "mix", "Draws each row from one of the inputs, by weight.",
@@ -126,7 +166,5 @@ const feed_dataset_def feed_operator_mix = {
     .init = mix_init,
     .deinit = feed_common_classes_deinit,
     .measure = mix_measure,
-    .cursor =
-        &(const feed_cursor_ops){
-            .state_size = sizeof(mix_state), .words = 1, .start = mix_start, .next = mix_next},
+    .cursor = &mix_cursor,
 };

@@ -1,4 +1,5 @@
 /* Several passes over the input, each with its own order and draws. */
+#include "pipeline/array.h"
 #include "pipeline/cursor.h"
 
 #define REPEAT_KEY UINT64_C(0x726570656174)
@@ -31,6 +32,8 @@ static uint64_t pass_length(const feed_cursor *cursor)
 
 static feed_pass vary(const feed_cursor *cursor, feed_pass pass, uint64_t number)
 {
+    if (pass_count(cursor->dataset) == UINT64_MAX)
+        pass.lap = (uint32_t)number;
     return feed_pass_vary(pass, REPEAT_KEY + feed_dataset_ordinal(cursor->dataset), number);
 }
 
@@ -81,6 +84,8 @@ static int repeat_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wo
         int status = feed_cursor_pass_on(cursor, out, most, work);
         state->position += (out->count - before) * feed_cursor_stride(cursor);
         state->barren &= out->count == before;
+        for (size_t i = before; count == UINT64_MAX && i < out->count; i++)
+            out->items[i].lap = FEED_MAX(out->items[i].lap, (uint32_t)state->number);
         if (status != FEED_END || out->count > before)
             return status == FEED_END ? FEED_OK : status;
         if (state->barren && count == UINT64_MAX)

@@ -13,6 +13,7 @@
 
 #include "pipeline/array.h"
 #include "pipeline/cursor.h"
+#include "pipeline/kept_row.h"
 
 #define SHUFFLE_KEY UINT64_C(0x73687566666c65)
 
@@ -36,15 +37,20 @@ typedef struct {
 } resume_sieve;
 
 typedef struct {
+    feed_kept_row *row; /* or NULL */
+    uint64_t number;
+} slot;
+
+typedef struct {
     uint64_t read;    /* rows of the input */
     uint64_t emptied; /* slots, once it has ended */
     uint64_t mark;    /* the number of the row at which the input's saved words stand */
 
     uint64_t size, key;
     uint64_t resume_until; /* `read`, when it was saved */
-    feed_rows slots, incoming;
-    uint64_t *numbers; /* of the row in each slot */
-    size_t numbers_capacity;
+    feed_rows incoming;
+    slot *slots;
+    size_t slot_count, slot_capacity;
     uint64_t *marks; /* oldest first: a row's number, then the input's words before that row */
     size_t mark_count, marks_capacity;
     resume_sieve resume;
@@ -86,8 +92,8 @@ static int add_mark(feed_cursor *cursor)
     mark[0] = state->read;
     feed_cursor_save(cursor->inputs[0], mark + 1);
 
-    for (size_t i = 0; i < state->slots.count; i++)
-        oldest = FEED_MIN(oldest, state->numbers[i]);
+    for (size_t i = 0; i < state->slot_count; i++)
+        oldest = FEED_MIN(oldest, state->slots[i].number);
     while (state->read >= state->resume_until && needless + 1 < state->mark_count &&
            state->marks[(needless + 1) * size] <= oldest)
         needless++;
@@ -173,26 +179,33 @@ static int shuffle_start(feed_cursor *cursor, const feed_start *start, feed_work
     return status ? status : add_mark(cursor);
 }
 
-/* Swaps a row that was read with the one in its slot. */
-static int exchange(shuffle_state *state, feed_row *row, feed_work *work)
+/* A state that does not fit the input can leave a slot empty, or its row unread. */
+static int hand_on(slot *place, feed_rows *out, feed_work *work)
 {
-    uint64_t slot = slot_of(state, state->read);
-    if (FEED_RESERVE(state->numbers, state->numbers_capacity, slot + 1) ||
-        FEED_RESERVE(state->slots.items, state->slots.capacity, slot + 1))
+    if (feed_kept_row_is_empty(place->row))
+        return feed_fail_misfit();
+    feed_row *row = feed_rows_add(out);
+    if (!row)
         return FEED_ERR_NOMEM;
-    int status = feed_row_detach(row, work);
+    int status = feed_row_recall(row, place->row, true, work);
     if (status)
-        return status;
-    state->slots.count = FEED_MAX(state->slots.count, slot + 1);
-    state->numbers[slot] = state->read++;
-    feed_row_swap(row, &state->slots.items[slot]);
-    return FEED_OK;
+        feed_rows_truncate(out, out->count - 1);
+    feed_kept_row_empty(place->row);
+    return status;
 }
 
-/* A state that does not fit the input can leave a slot empty, or its row unread. */
-static int hand_on(feed_rows *out, feed_row *row)
+/* Puts a row that was read in its slot. The one that was there goes to `out`, unless that is NULL.
+ */
+static int exchange(shuffle_state *state, feed_row *row, feed_rows *out, feed_work *work)
 {
-    return row->origin.source && !row->hollow ? feed_rows_take(out, row) : feed_fail_misfit();
+    uint64_t at = slot_of(state, state->read);
+    int status = FEED_RESERVE(state->slots, state->slot_capacity, at + 1);
+    if (status || (out && (status = hand_on(&state->slots[at], out, work))))
+        return status;
+    state->slot_count = FEED_MAX(state->slot_count, at + 1);
+    feed_kept_row_empty(state->slots[at].row);
+    state->slots[at].number = state->read++;
+    return row->hollow ? FEED_OK : feed_row_keep(row, work, &state->slots[at].row);
 }
 
 /* Reads some rows, and hands on those that they push out. */
@@ -208,11 +221,9 @@ static int read_on(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *
     status =
         feed_cursor_next(cursor->inputs[0], &state->incoming, FEED_MIN(wanted, ROWS_AT_ONCE), work);
     int kept = FEED_OK;
-    for (size_t i = 0; !kept && i < state->incoming.count; i++) {
-        kept = exchange(state, &state->incoming.items[i], work);
-        if (!kept && state->read > first_out)
-            kept = hand_on(out, &state->incoming.items[i]);
-    }
+    for (size_t i = 0; !kept && i < state->incoming.count; i++)
+        kept =
+            exchange(state, &state->incoming.items[i], state->read < first_out ? NULL : out, work);
     feed_rows_truncate(&state->incoming, 0);
     return kept ? kept : status;
 }
@@ -231,9 +242,9 @@ static int shuffle_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_w
 
     feed_permutation order = emptying_order(state, state->read);
     for (; out->count - before < most && state->emptied < order.count; state->emptied++) {
-        uint64_t slot = feed_permute(&order, state->emptied);
-        status = slot < state->slots.count ? hand_on(out, &state->slots.items[slot])
-                                           : feed_fail_misfit();
+        uint64_t at = feed_permute(&order, state->emptied);
+        status =
+            at < state->slot_count ? hand_on(&state->slots[at], out, work) : feed_fail_misfit();
         if (status)
             return status;
     }
@@ -243,7 +254,11 @@ static int shuffle_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_w
 static int shuffle_stop(feed_cursor *cursor, feed_work *work)
 {
     shuffle_state *state = cursor->state;
-    feed_rows_truncate(&state->slots, 0);
+    while (state->slot_count) {
+        slot *place = &state->slots[--state->slot_count];
+        feed_kept_row_empty(place->row);
+        place->number = 0;
+    }
     state->mark_count = 0;
     return FEED_OK;
 }
@@ -251,9 +266,10 @@ static int shuffle_stop(feed_cursor *cursor, feed_work *work)
 static void shuffle_close(feed_cursor *cursor)
 {
     shuffle_state *state = cursor->state;
-    feed_rows_destroy(&state->slots);
+    for (size_t i = 0; i < state->slot_capacity; i++)
+        feed_kept_row_free(state->slots[i].row);
     feed_rows_destroy(&state->incoming);
-    free(state->numbers);
+    free(state->slots);
     free(state->marks);
     free(state->resume.wanted);
 }

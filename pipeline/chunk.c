@@ -45,7 +45,8 @@ void feed_chunk_clear(feed_chunk *chunk)
         free(outcome->message);
         outcome->origin = outcome->message = NULL;
         outcome->fatal = false;
-        feed_rows_truncate(&outcome->emitted, 0);
+        feed_rows_truncate(&outcome->emitted.rows, 0);
+        outcome->emitted = (feed_emission){outcome->emitted.rows};
         feed_row_clear(&outcome->input);
     }
     for (size_t i = 0; i < chunk->rows.count; i++)
@@ -56,7 +57,7 @@ void feed_chunk_clear(feed_chunk *chunk)
 void feed_chunk_free(feed_chunk *chunk)
 {
     for (size_t i = 0; i < chunk->outcome_capacity; i++) {
-        feed_rows_destroy(&chunk->outcomes[i].emitted);
+        feed_rows_destroy(&chunk->outcomes[i].emitted.rows);
         feed_row_destroy(&chunk->outcomes[i].input);
     }
     feed_rows_destroy(&chunk->rows);

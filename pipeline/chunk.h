@@ -7,14 +7,24 @@
 
 #include "pipeline/row.h"
 
+/* The rows that a flat_map makes of one. They come in portions, whose ends depend on their sizes
+ * alone. A portion that is complete may be handed on while the callback still runs, so it is handed
+ * on even if that fails. */
+typedef struct {
+    feed_rows rows;
+    uint64_t gone, complete; /* rows before those of the list, and before the open portion */
+    size_t bytes;            /* of the open portion */
+} feed_emission;
+
 /* What a row left behind, beside itself. Most rows leave nothing. */
 typedef struct {
     char *origin, *message; /* of a failure; NULL if there was no memory for them */
     uint64_t tag;
+    int64_t rows_lost; /* see feed_work */
     bool fatal;        /* no mode can save the run */
     bool absence;      /* the row lacks a column that the stage needs */
-    feed_rows emitted; /* by flat_map */
-    feed_row input;    /* as it came, if it may have to stand in for another */
+    feed_emission emitted;
+    feed_row input; /* as it came, if it may have to stand in for another */
 } feed_outcome;
 
 typedef struct feed_chunk {
@@ -26,6 +36,7 @@ typedef struct feed_chunk {
     uint64_t ordinal;       /* of its first row, since the pump started */
     bool unclaimed;         /* it has rows to work on, and no worker */
     bool cut;               /* off the front of another, so it has no words */
+    size_t offered;         /* not 0: its worker waits inside the last of so many rows */
     size_t finished, bytes; /* the first rows, and what they hold */
     int64_t read_time;      /* nanoseconds for each row, if they come straight from a stream */
     uint64_t words[];       /* the input's position after these rows */

@@ -1,6 +1,7 @@
 /* A stage's collector: takes finished rows in order, applies `on_error` and `max_errors`, and fires
  * the stage's step hooks. It runs on the thread that pulls from the stage. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "pipeline/array.h"
@@ -19,33 +20,58 @@ static bool replaying(const feed_stage *stage)
     return stage->cursor->skip > 0;
 }
 
+static const feed_limit *limit_of(const feed_stage *stage)
+{
+    return &((const feed_stage_opts *)feed_dataset_opts(stage->cursor->dataset))->max_errors;
+}
+
 static bool too_many_bad(const feed_stage *stage, bool pass_ended)
 {
-    const feed_stage_opts *opts = feed_dataset_opts(stage->cursor->dataset);
+    const feed_limit *limit = limit_of(stage);
     const feed_tally *tally = &stage->tally;
-    if (!opts->max_errors.percent)
-        return opts->max_errors.amount >= 0 && (double)tally->bad > opts->max_errors.amount;
+    if (!limit->percent)
+        return limit->amount >= 0 &&
+               (double)(tally->bad + tally->lost - tally->before_lap) > limit->amount;
     int64_t length = feed_stage_pass_length(stage);
     uint64_t unit = feed_length_is_finite(length) ? (uint64_t)FEED_MAX(length, 1)
                     : pass_ended                  ? 1
                                                   : SHARE_OF_ROWS;
+    /* One shard's loss is a share of all shards, so it waits until their rows are known. */
+    double lost = pass_ended || feed_length_is_finite(length) ? (double)tally->lost : 0;
     uint64_t rows = FEED_ROUND_UP(tally->seen, unit);
-    return (double)tally->bad * 100 > opts->max_errors.amount * (double)rows;
+    return ((double)tally->bad + lost) * 100 > limit->amount * ((double)rows + lost);
 }
 
 static int fail_too_many(const feed_stage *stage, const char *latest)
 {
-    const feed_limit *limit =
-        &((const feed_stage_opts *)feed_dataset_opts(stage->cursor->dataset))->max_errors;
-    const char *advice = stage->cursor->run->endless && !limit->percent
-                             ? " (data that never ends is counted as a whole, so give a share)"
-                             : "";
-    return feed_fail(FEED_ERR_DATA,
-                     "%s: %" PRIu64 " of this pass's first %" PRIu64
-                     " rows are bad, and max_errors is %.10g%s%s%s%s",
-                     stage->name, stage->tally.bad, stage->tally.seen, limit->amount,
-                     limit->percent ? "%" : "", advice, latest ? "; the latest is " : "",
+    const feed_limit *limit = limit_of(stage);
+    const feed_tally *tally = &stage->tally;
+    char rows[128];
+    if (tally->lost)
+        snprintf(rows, sizeof rows, "about %" PRIu64 " rows are bad, or lost in damaged files",
+                 tally->bad + tally->lost - (limit->percent ? 0 : tally->before_lap));
+    else if (tally->lap && !limit->percent)
+        snprintf(rows, sizeof rows, "%" PRIu64 " of this pass's rows are bad",
+                 tally->bad - tally->before_lap);
+    else
+        snprintf(rows, sizeof rows, "%" PRIu64 " of this pass's first %" PRIu64 " rows are bad",
+                 tally->bad, tally->seen);
+    return feed_fail(FEED_ERR_DATA, "%s: %s, and max_errors is %.10g%s%s%s", stage->name, rows,
+                     limit->amount, limit->percent ? "%" : "", latest ? "; the latest is " : "",
                      latest ? latest : "");
+}
+
+/* Under an endless `repeat` there is no epoch to count for, so each of its passes is one. */
+static void add_to_tally(feed_stage *stage, const feed_row *row, const feed_outcome *outcome)
+{
+    feed_tally *tally = &stage->tally;
+    uint64_t lap = FEED_MAX(row->lap, stage->cursor->pass.lap);
+    if (lap > tally->lap) {
+        tally->lap = lap;
+        tally->before_lap = tally->bad + tally->lost;
+    }
+    tally->bad++;
+    tally->lost = feed_steps_on(tally->lost, (uint64_t)FEED_MAX(outcome->rows_lost, 0), 1);
 }
 
 static int fail_all_bad(const feed_stage *stage)
@@ -109,13 +135,20 @@ static int count_bad(feed_stage *stage, const feed_row *row, const feed_outcome 
         status = raise_failure(row, outcome);
         return feed_fail_at(status, "%s", stage->name);
     }
-    feed_tally *tally = &stage->tally;
-    tally->bad++;
+    const feed_tally *tally = &stage->tally;
+    add_to_tally(stage, row, outcome);
     bool skipped = stage->mode == FEED_ON_ERROR_SKIP;
     if (!skipped && row->status != FEED_ROW_REPLACED && !feed_stage_follows(stage)) {
         raise_failure(row, outcome);
         return feed_fail_at(FEED_ERR_DATA,
                             "%s: every row that was tried is bad, so none can replace this one",
+                            stage->name);
+    }
+    if (outcome->rows_lost == FEED_LENGTH_UNKNOWN && limit_of(stage)->percent) {
+        raise_failure(row, outcome);
+        return feed_fail_at(FEED_ERR_DATA,
+                            "%s: max_errors is a share, and nothing tells how many rows are lost "
+                            "here; mend the file, or give max_errors as a count",
                             stage->name);
     }
     if (too_many_bad(stage, false)) {
@@ -176,13 +209,22 @@ static int collect(feed_stage *stage, feed_chunk *chunk, size_t index, feed_rows
     feed_tally *tally = &stage->tally;
     if (row->status == FEED_OK && places_wait(stage))
         return hand_on_stand_in(stage, &outcome->input, row, out, work);
-    if (row->status == FEED_OK && stage->cursor->dataset->def->yield == FEED_YIELDS_ANY) {
-        int status = tally->partial < outcome->emitted.count
-                         ? hand_on(stage, &outcome->emitted.items[tally->partial++], out)
-                         : FEED_OK;
-        *done = tally->partial >= outcome->emitted.count;
+    if (stage->cursor->dataset->def->yield == FEED_YIELDS_ANY) {
+        feed_emission *emitted = &outcome->emitted;
+        uint64_t end = emitted->gone + emitted->rows.count;
+        int status = FEED_OK;
+        if (tally->partial < end)
+            status = hand_on(stage, &emitted->rows.items[tally->partial++ - emitted->gone], out);
+        if (status || tally->partial < end)
+            return status;
+        if (chunk->offered == index + 1) {
+            feed_pump_accept(stage->pump);
+            return FEED_OK;
+        }
+        *done = row->status == FEED_OK;
         tally->seen += *done;
-        return status;
+        if (*done)
+            return FEED_OK;
     }
 
     *done = true;

@@ -6,14 +6,6 @@
 
 enum { SKIPPED_AT_ONCE = 256 };
 
-size_t feed_cursor_input_offset(const feed_cursor *cursor, size_t index)
-{
-    size_t offset = FEED_WORD_OWN + cursor->ops->words;
-    for (size_t i = 0; i < index; i++)
-        offset += cursor->inputs[i]->word_count;
-    return offset;
-}
-
 int feed_cursor_stop(feed_cursor *cursor, feed_work *work)
 {
     /* From the top down: only when a stage has halted is nobody inside the cursors below it. */

@@ -36,6 +36,7 @@ typedef struct {
     int64_t epoch;
     uint64_t key;    /* of every order and draw: from the seed, the epoch and the repeats above */
     uint64_t serial; /* new each time the whole tree starts */
+    uint32_t lap;    /* the pass of an endless `repeat` above */
 } feed_pass;
 
 typedef struct {
@@ -55,8 +56,9 @@ typedef struct feed_sieve {
 } feed_sieve;
 
 struct feed_cursor_ops {
-    size_t state_size; /* of `state`, which starts as zeros */
-    size_t words;      /* the state begins with so many uint64_t, which are saved and restored */
+    size_t state_size;  /* of `state`, which starts as zeros */
+    size_t words;       /* the state begins with so many uint64_t, which are saved and restored */
+    unsigned new_words; /* a bit for each of them that a state of version 1 lacks */
 
     /* Appends from 1 to `most` rows, or returns FEED_END or a failure. Rows that are appended
      * before either of those are good. It may block, but not past feed_work_cancelled(), and it
@@ -96,6 +98,7 @@ struct feed_cursor {
     feed_cursor **inputs;
     size_t input_count;
     size_t word_count; /* with its inputs' */
+    size_t first_word; /* among those of the cursor above */
     uint64_t leaf;     /* of a source: its number among the tree's sources */
     feed_extent extent;
     void *state;
@@ -137,7 +140,10 @@ void feed_cursor_save(const feed_cursor *cursor, uint64_t *words);
 void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t count);
 
 /* Where the words of input `index` begin among the cursor's. */
-size_t feed_cursor_input_offset(const feed_cursor *cursor, size_t index);
+static inline size_t feed_cursor_input_offset(const feed_cursor *cursor, size_t index)
+{
+    return cursor->inputs[index]->first_word;
+}
 
 /* A cursor that hands on the rows of its input as they are. */
 int feed_cursor_pass_on(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work);

@@ -80,6 +80,7 @@ struct feed_dataset {
 
     /* A source's init() sets these. */
     int64_t records;   /* if it is indexed; otherwise FEED_LENGTH_UNKNOWN */
+    uint64_t left_out; /* files in its folder that are no rows */
     uint64_t files;    /* of a stream, whose `shuffle` orders them */
     uint64_t identity; /* a hash of its file names that stays the same when the files move */
     feed_selection *selection;

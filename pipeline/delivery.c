@@ -30,7 +30,7 @@ int feed_row_unshare(feed_row *row, feed_work *work)
     return FEED_OK;
 }
 
-int feed_row_deliver(feed_row *row, feed_pool *pool, feed_row **delivered)
+static int make_parcel(const feed_row *row, feed_pool *pool, feed_row **delivered)
 {
     size_t size = sizeof(parcel) + row->count * sizeof(feed_column);
     for (size_t i = 0; i < row->count; i++)
@@ -53,9 +53,24 @@ int feed_row_deliver(feed_row *row, feed_pool *pool, feed_row **delivered)
         names = stpcpy(names, row->columns[i].name) + 1;
         feed_buffer_leave_budget(row->columns[i].value.buffer);
     }
-    row->count = 0;
     *delivered = &own->row;
     return FEED_OK;
+}
+
+int feed_row_deliver(feed_row *row, feed_pool *pool, feed_row **delivered)
+{
+    int status = make_parcel(row, pool, delivered);
+    if (!status)
+        row->count = 0;
+    return status;
+}
+
+int feed_row_preview(const feed_row *row, feed_pool *pool, feed_row **preview)
+{
+    int status = make_parcel(row, pool, preview);
+    for (size_t i = 0; !status && i < row->count; i++)
+        feed_buffer_ref(row->columns[i].value.buffer);
+    return status;
 }
 
 void feed_row_free(feed_row *row)

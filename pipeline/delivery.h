@@ -12,4 +12,7 @@ int feed_row_unshare(feed_row *row, feed_work *work);
  * the loader's or the dataset's. */
 int feed_row_deliver(feed_row *row, feed_pool *pool, feed_row **delivered);
 
+/* The same, but `row` keeps its columns too. */
+int feed_row_preview(const feed_row *row, feed_pool *pool, feed_row **preview);
+
 #endif

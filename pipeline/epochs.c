@@ -55,6 +55,7 @@ static void set_position(feed_loader *loader, const feed_position *position)
     loader->running = false;
     pthread_mutex_unlock(&loader->lock);
     loader->delivered = false;
+    loader->moves++;
 }
 
 static int stick(feed_loader *loader, int status)
@@ -109,6 +110,7 @@ static int go_to_epoch(feed_loader *loader, int64_t epoch, bool carry_on)
 
     bool open = loader->epoch_open;
     loader->epoch_open = loader->delivered = false;
+    loader->moves++;
     return open && !status ? feed_hooks_fire(&loader->hooks, end) : status;
 }
 
@@ -156,23 +158,33 @@ static int get_going(feed_loader *loader, int64_t deadline)
     return status;
 }
 
-static int deliver(feed_loader *loader, feed_chunk *chunk, feed_row **batch)
+/* The batch at the head, which has been waited for. */
+static feed_row *head_row(const feed_loader *loader)
+{
+    const feed_pump_head *head = feed_pump_collector(loader->pump);
+    return &head->chunk->rows.items[head->taken];
+}
+
+/* With NULL for `batch`, the consumer has it from a peek. */
+static int deliver(feed_loader *loader, feed_row **batch)
 {
     feed_pump_head *head = feed_pump_collector(loader->pump);
-    feed_row *row = &chunk->rows.items[head->taken];
-    int status = row->status ? feed_fail_nomem() : feed_loader_fire(loader, FEED_STEP_BEGIN);
-    if (!status)
+    feed_row *row = head_row(loader);
+    int status = feed_loader_fire(loader, FEED_STEP_BEGIN);
+    if (!status && batch)
         status = feed_row_deliver(row, loader->run.pool, batch);
     if (status)
         return status;
+    for (; row->count; row->count--)
+        feed_buffer_unref(row->columns[row->count - 1].value.buffer);
+    loader->moves++;
     feed_tuner_count_batch(loader->tuner, row->batch_size ? row->batch_size : 1);
     loader->delivered = loader->step_open = true;
 
     pthread_mutex_lock(&loader->lock);
     loader->position.step++;
     loader->position.total_step++;
-    head->chunk = chunk;
-    if (++head->taken == chunk->rows.count)
+    if (++head->taken == head->chunk->rows.count)
         feed_pump_pop(loader->pump);
     pthread_mutex_unlock(&loader->lock);
     return FEED_OK;
@@ -185,44 +197,73 @@ static int check_usable(const feed_loader *loader)
     return loader->run.cancelled ? feed_fail_cancelled() : FEED_OK;
 }
 
-static int next_batch(feed_loader *loader, int64_t deadline, feed_row **batch)
+static int await_batch(feed_loader *loader, int64_t deadline)
 {
     int status = end_step(loader);
     if (!status)
         status = get_going(loader, deadline);
     if (!status && carries_on(loader) && loader->position.step >= loader->opts->epoch_batches)
         status = FEED_END;
-    feed_chunk *chunk = feed_pump_collector(loader->pump)->chunk;
-    if (!status && !chunk) {
+    feed_chunk **chunk = &feed_pump_collector(loader->pump)->chunk;
+    if (!status && !*chunk) {
         feed_tuner_consumer_waits(loader->tuner, true);
-        status = feed_pump_wait(loader->pump, deadline, &loader->consumer, &chunk);
+        status = feed_pump_wait(loader->pump, deadline, &loader->consumer, chunk);
         feed_tuner_consumer_waits(loader->tuner, false);
     }
     if (status == FEED_ERR_TIMEOUT)
         return feed_fail(status, "no batch came in time");
     if (status != FEED_END)
-        return status ? status : deliver(loader, chunk, batch);
+        return status || !head_row(loader)->status ? status : feed_fail_nomem();
     status = next_epoch(loader);
     return status ? status : FEED_END;
 }
 
-int feed_loader_next(feed_loader *loader, int64_t timeout_ms, feed_row **batch)
+static int end_call(feed_loader *loader, int status)
 {
-    if (!batch)
-        return feed_fail_null();
+    /* A callback may return FEED_ERR_CANCELLED of its own accord, and then that must stick too. */
+    if (status < 0 && status != FEED_ERR_TIMEOUT && !loader->run.cancelled)
+        feed_failure_catch(&loader->failure, status);
+    feed_loader_end_turn(loader);
+    return status;
+}
+
+/* With a `ticket`, it only peeks. */
+static int fetch(feed_loader *loader, int64_t timeout_ms, feed_row **batch, uint64_t *ticket)
+{
     *batch = NULL;
     int64_t deadline = feed_deadline(timeout_ms);
     int status = feed_loader_take_turn(loader, deadline);
     if (status)
         return status;
     status = check_usable(loader);
-    if (!status)
-        status = next_batch(loader, deadline, batch);
-    /* A callback may return FEED_ERR_CANCELLED of its own accord, and then that must stick too. */
-    if (status < 0 && status != FEED_ERR_TIMEOUT && !loader->run.cancelled)
-        feed_failure_catch(&loader->failure, status);
-    feed_loader_end_turn(loader);
-    return status;
+    if (status || (status = await_batch(loader, deadline)))
+        return end_call(loader, status);
+    if (!ticket)
+        return end_call(loader, deliver(loader, batch));
+    *ticket = loader->moves;
+    return end_call(loader, feed_row_preview(head_row(loader), loader->run.pool, batch));
+}
+
+int feed_loader_next(feed_loader *loader, int64_t timeout_ms, feed_row **batch)
+{
+    return batch ? fetch(loader, timeout_ms, batch, NULL) : feed_fail_null();
+}
+
+int feed_loader_peek(feed_loader *loader, int64_t timeout_ms, feed_row **batch, uint64_t *ticket)
+{
+    return batch && ticket ? fetch(loader, timeout_ms, batch, ticket) : feed_fail_null();
+}
+
+int feed_loader_accept(feed_loader *loader, uint64_t ticket)
+{
+    int status = feed_loader_take_turn(loader, 0);
+    if (status)
+        return status;
+    status = check_usable(loader);
+    if (!status &&
+        (ticket != loader->moves || !loader->running || !feed_pump_collector(loader->pump)->chunk))
+        status = feed_fail(FEED_ERR_TIMEOUT, "the loader has moved on since that peek");
+    return end_call(loader, status ? status : deliver(loader, NULL));
 }
 
 int feed_loader_begin(feed_loader *loader)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,8 @@
 
 #include "pipeline/system.h"
 #include "pipeline/text.h"
+
+#define DESCRIPTORS "/proc/self/fd"
 
 /* The process is short of something, which is no fault of this file's. */
 static int status_of(int number)
@@ -109,7 +112,13 @@ int feed_new_file_open(feed_new_file *file, const char *path)
     int status = feed_text_finish(&name, &temporary);
     if (status)
         return status;
-    file->descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    char here[PATH_MAX];
+    snprintf(here, sizeof here, "%.*s.", folder, path);
+    if (!access(DESCRIPTORS, X_OK))
+        file->descriptor = open(here, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    file->nameless = file->descriptor >= 0;
+    if (!file->nameless)
+        file->descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->descriptor < 0) {
         status = fail_on("write", path);
         free(temporary);
@@ -135,6 +144,11 @@ int feed_new_file_finish(feed_new_file *file)
     if (file->descriptor < 0)
         return FEED_OK;
     int status = fsync(file->descriptor) ? fail_on("write", file->path) : FEED_OK;
+    char own[sizeof DESCRIPTORS + 16];
+    snprintf(own, sizeof own, DESCRIPTORS "/%d", file->descriptor);
+    if (!status && file->nameless &&
+        linkat(AT_FDCWD, own, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW))
+        status = fail_on("write", file->path);
     if (close(file->descriptor) && !status)
         status = fail_on("write", file->path);
     file->descriptor = -1;

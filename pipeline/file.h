@@ -14,10 +14,13 @@ int feed_file_read_at(int descriptor, const char *path, void *data, size_t size,
 /* Reads a file of at most `limit` bytes into memory for free(), with a zero byte after it. */
 int feed_file_read(const char *path, size_t limit, char **data, size_t *size);
 
-/* A file that is written under a hidden name beside its path. It starts as zeros. */
+/* A file that is written with no name, so that not even a kill leaves it behind. Once it is
+ * finished, or where the file system cannot do that, it has a hidden name beside its path. It
+ * starts as zeros. */
 typedef struct {
     char *path, *temporary;
     int descriptor;
+    bool nameless;
 } feed_new_file;
 
 int feed_new_file_open(feed_new_file *file, const char *path);

@@ -15,7 +15,7 @@
 
 static const feed_option loader_options[] = {
     {FEED_OPTION(feed_loader_opts, seed, INT, "decides every order and every random draw"),
-     .def = "0", .max = 0x1p63},
+     .def = "0", .max = FEED_ALL_64_BITS},
     {FEED_OPTION(feed_loader_opts, prefetch, INT, "batches kept ready for the consumer"),
      .def = "2", .min = 1, .max = 1 << 16},
     {FEED_OPTION(feed_loader_opts, memory, SIZE,
@@ -59,7 +59,7 @@ int feed_loader_check(const feed_loader *loader)
 
 static int prepare_run(feed_run *run, const feed_loader_opts *opts)
 {
-    run->seed = (uint64_t)opts->seed;
+    run->seed = opts->seed;
     run->on_error = (feed_on_error)opts->on_error;
     run->ranks.remainder = run->remainder_asked = (feed_remainder)opts->remainder;
     run->cores = feed_system_cores();

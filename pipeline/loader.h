@@ -6,7 +6,8 @@
 #include "pipeline/tuner.h"
 
 typedef struct {
-    int64_t seed, prefetch, memory;
+    uint64_t seed;
+    int64_t prefetch, memory;
     int64_t rank, world_size;
     int shard, remainder;
     int64_t epoch_batches;
@@ -44,6 +45,7 @@ struct feed_loader {
     feed_failure failure;
     bool recovered; /* from a failure, since the pump last started */
     bool delivered; /* a batch, since the position was last set */
+    uint64_t moves; /* of the position: the ticket of a peek */
     bool epoch_open, step_open;
 };
 

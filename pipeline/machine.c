@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "pipeline/array.h"
+#include "pipeline/ranks.h"
 #include "pipeline/system.h"
 
 /* Number `field` of a limit file. A missing file, "max" and -1 all mean no limit. */
@@ -39,6 +40,7 @@ static void tighten(feed_quota *quota, char *folder, size_t root_length)
         quota->cores = fmin(quota->cores, fmin(v1, v2));
         quota->bytes = fmin(quota->bytes, fmin(read_limit(folder, "memory.max", 0),
                                                read_limit(folder, "memory.limit_in_bytes", 0)));
+        quota->bytes = fmin(quota->bytes, read_limit(folder, "memory.high", 0));
         char *slash = strrchr(folder + root_length, '/');
         if (!slash)
             return;
@@ -59,8 +61,13 @@ feed_quota feed_cgroup_quota(const char *membership, const char *mount)
         const char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
         if (!group || (*controllers && !strstr(controllers, "cpu") && !strstr(controllers, "mem")))
             continue;
-        snprintf(folder, sizeof folder, "%s/%s%s", mount, controllers, group);
-        tighten(&quota, folder, FEED_MIN(strlen(mount) + 1 + strlen(controllers), strlen(folder)));
+        /* The kernel may list "cpuacct,cpu" for a tree that is mounted under another name. */
+        const char *const trees[] = {
+            controllers, strstr(controllers, "cpuacct") ? "cpu,cpuacct" : NULL, "cpu", NULL};
+        for (const char *const *tree = trees; *tree; tree++) {
+            snprintf(folder, sizeof folder, "%s/%s%s", mount, *tree, group);
+            tighten(&quota, folder, FEED_MIN(strlen(mount) + 1 + strlen(*tree), strlen(folder)));
+        }
     }
     fclose(file);
     return quota;
@@ -71,14 +78,6 @@ static feed_quota own_quota(void)
     return feed_cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
-static double local_ranks(void)
-{
-    int64_t ranks = feed_environment_number(
-        (const char *const[]){"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-                              "SLURM_STEP_TASKS_PER_NODE", "SLURM_NTASKS_PER_NODE", NULL});
-    return (double)FEED_MAX(ranks, 1);
-}
-
 int feed_system_cores(void)
 {
     double online = (double)sysconf(_SC_NPROCESSORS_ONLN), allowed = online;
@@ -87,12 +86,12 @@ int feed_system_cores(void)
         allowed = CPU_COUNT(&set);
     /* A launcher that pins each rank has divided the machine already, so the ranks divide the whole
      * machine and not this process's affinity. */
-    double share = fmin(online, own_quota().cores) / local_ranks();
+    double share = fmin(online, own_quota().cores) / (double)feed_local_ranks();
     return (int)fmax(1, ceil(fmin(allowed, share)));
 }
 
 int64_t feed_system_memory(void)
 {
     double physical = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    return (int64_t)(fmin(physical, own_quota().bytes) / local_ranks());
+    return (int64_t)(fmin(physical, own_quota().bytes) / (double)feed_local_ranks());
 }

@@ -23,6 +23,7 @@ library_sources += files(
   'json.c',
   'json_row.c',
   'json_scan.c',
+  'kept_row.c',
   'landing.c',
   'loader.c',
   'machine.c',

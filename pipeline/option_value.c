@@ -67,6 +67,10 @@ static int parse_int(const feed_option *option, const char *text, int64_t *out)
 {
     char *end;
     errno = 0;
+    if (option->max == FEED_ALL_64_BITS && *text && !text[strspn(text, "0123456789")]) {
+        *out = (int64_t)strtoull(text, NULL, 10);
+        return errno ? refuse(option, text, "a whole number below 2^64") : FEED_OK;
+    }
     *out = strtoll(text, &end, 10);
     if (end == text || *end || errno) {
         double real = feed_strtod(text, &end); /* 1e9 */
@@ -300,7 +304,9 @@ void feed_option_write(const feed_option *option, const feed_option_value *value
         break;
     case FEED_OPT_INT:
     case FEED_OPT_SIZE:
-        if (value->whole != FEED_UNSET || option->min < 0)
+        if (option->max == FEED_ALL_64_BITS)
+            feed_text_add(out, "%" PRIu64, (uint64_t)value->whole);
+        else if (value->whole != FEED_UNSET || option->min < 0)
             feed_text_add(out, "%" PRId64, value->whole);
         else if (option->keyword)
             feed_text_add(out, "%s", option->keyword);

@@ -23,6 +23,9 @@ enum { FEED_UNSET = -1 };
 /* The `max` of a count that has no limit of its own. */
 #define FEED_MANY 0x1p62
 
+/* As the `max` of an INT that has a default: the field is a uint64_t. */
+#define FEED_ALL_64_BITS 0x1p64
+
 typedef struct {
     int64_t *items;
     size_t count;

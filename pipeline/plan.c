@@ -118,11 +118,15 @@ static int measure(feed_cursor *cursor)
 static int open_tree(feed_cursor *cursor)
 {
     int status = FEED_OK;
-    for (size_t i = 0; !status && i < cursor->input_count; i++)
+    size_t words = FEED_WORD_OWN + cursor->ops->words;
+    for (size_t i = 0; !status && i < cursor->input_count; i++) {
+        cursor->inputs[i]->first_word = words;
         status = open_tree(cursor->inputs[i]);
+        words += cursor->inputs[i]->word_count;
+    }
     if (status)
         return status;
-    cursor->word_count = feed_cursor_input_offset(cursor, cursor->input_count);
+    cursor->word_count = words;
     return cursor->ops->open ? cursor->ops->open(cursor) : FEED_OK;
 }
 

@@ -34,6 +34,7 @@ struct feed_pump {
     feed_failure end; /* not FEED_OK once the input has ended or failed */
 
     int target, live, working, idle; /* workers */
+    int offering;                    /* of those that work */
     bool dispatching, has_run, joined;
     worker *departed; /* the last to leave, whom the next one joins */
 
@@ -76,7 +77,8 @@ static int64_t meter(feed_pump *pump)
     totals->active += span;
     totals->awaited += pump->awaited ? span : 0;
     totals->fill += span * feed_window_fill(&pump->window, pump->target);
-    totals->working += span * pump->working;
+    totals->working += span * (pump->working - pump->offering);
+    totals->held_back += span * pump->offering;
     *(held ? &totals->held_back : &totals->starved) += span * (pump->live - pump->working);
     return now;
 }
@@ -128,7 +130,7 @@ static void offer_task(feed_pump *pump)
 static bool head_is_ready(const feed_pump *pump)
 {
     const feed_chunk *head = pump->window.head;
-    return head ? head->finished == head->rows.count : pump->end.status != FEED_OK;
+    return head ? head->finished == head->rows.count || head->offered : pump->end.status != FEED_OK;
 }
 
 static void report_progress(feed_pump *pump)
@@ -225,12 +227,13 @@ static void work_on(feed_pump *pump, feed_chunk *chunk, feed_work *work)
     pthread_mutex_unlock(&pump->lock);
 
     feed_thread_usage before = usage_if(!pump->config.never_sleeps);
+    work->waited = 0;
     process(pump, &rows, began, work);
     feed_thread_usage after = usage_if(!pump->config.never_sleeps);
     trace(pump, "work", began, rows.done);
 
     pthread_mutex_lock(&pump->lock);
-    int64_t spent = meter(pump) - began;
+    int64_t spent = meter(pump) - began - work->waited;
     pump->working--;
     feed_window_finish(&pump->window, chunk, rows.done, rows.bytes, spent);
     if (rows.done < rows.count && !is_stopping(pump))
@@ -364,6 +367,8 @@ int feed_pump_halt(feed_pump *pump, int64_t deadline, const feed_work *waiter)
     pthread_mutex_lock(&pump->lock);
     meter(pump);
     pump->halted = true;
+    if (pump->offering)
+        pthread_cond_broadcast(&pump->progress);
     if (pump->dispatching) { /* it may be waiting in a pump upstream */
         pthread_mutex_unlock(&pump->lock);
         feed_pumps_wake(pump->run);
@@ -438,7 +443,40 @@ void feed_pump_pop(feed_pump *pump)
     meter(pump);
     pump->meter.totals.taken += (double)rows;
     feed_window_pop(&pump->window);
+    if (pump->offering)
+        pthread_cond_broadcast(&pump->progress);
     offer_task(pump);
+    pthread_mutex_unlock(&pump->lock);
+}
+
+int feed_pump_offer(feed_pump *pump, feed_chunk *chunk, size_t index, feed_work *work, bool *taken)
+{
+    pthread_mutex_lock(&pump->lock);
+    int64_t began = meter(pump);
+    chunk->offered = index + 1;
+    pump->offering++;
+    pthread_cond_broadcast(&pump->progress);
+    /* A cancel does not end this wait, since until the halt the collector may be in the chunk. */
+    while (chunk->offered && !pump->halted &&
+           (chunk == pump->window.head || !pump->window.head->unclaimed ||
+            pump->offering < pump->live))
+        pthread_cond_wait(&pump->progress, &pump->lock);
+    work->waited += meter(pump) - began;
+    *taken = !chunk->offered;
+    pump->offering -= !*taken;
+    chunk->offered = 0;
+    pthread_mutex_unlock(&pump->lock);
+    return feed_work_cancelled(work) ? feed_fail_cancelled() : FEED_OK;
+}
+
+void feed_pump_accept(feed_pump *pump)
+{
+    pthread_mutex_lock(&pump->lock);
+    meter(pump);
+    pump->head.chunk->offered = 0;
+    pump->head.chunk = NULL;
+    pump->offering--;
+    pthread_cond_broadcast(&pump->progress);
     pthread_mutex_unlock(&pump->lock);
 }
 

@@ -70,11 +70,17 @@ typedef struct {
 
 void feed_pump_read(feed_pump *pump, feed_pump_reading *reading);
 
+/* For `process`, inside row `index`: waits until the collector has taken the rows before it and
+ * what that row has emitted. It returns at once, with *taken false, if no worker would be left for
+ * the rows ahead; and with FEED_ERR_CANCELLED if the pump halts. */
+int feed_pump_offer(feed_pump *pump, feed_chunk *chunk, size_t index, feed_work *work, bool *taken);
+
 /* The collector's side, for one thread at a time. */
 typedef struct {
-    feed_chunk *chunk; /* the finished chunk at the head, once feed_pump_wait() has found it */
-    size_t taken;      /* of its rows */
-    uint64_t *words;   /* the input's position before it */
+    feed_chunk
+        *chunk; /* the finished or offered chunk at the head, once feed_pump_wait() has found it */
+    size_t taken;    /* of its rows */
+    uint64_t *words; /* the input's position before it */
 } feed_pump_head;
 
 feed_pump_head *feed_pump_collector(feed_pump *pump);
@@ -85,6 +91,9 @@ int feed_pump_wait(feed_pump *pump, int64_t deadline, feed_work *waiter, feed_ch
 
 /* Lets go of the head, once all its rows are taken. */
 void feed_pump_pop(feed_pump *pump);
+
+/* Lets the worker that offered the head go on. The head is then to be waited for again. */
+void feed_pump_accept(feed_pump *pump);
 
 /* The input's position after the rows taken so far. */
 void feed_pump_save(const feed_pump *pump, uint64_t *words);

@@ -1,6 +1,8 @@
 #include "pipeline/ranks.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include <feedline/dataset.h>
 
@@ -23,14 +25,62 @@ static int64_t variable(const char *name)
     return feed_environment_number((const char *const[]){name, NULL});
 }
 
+static bool in_batch_script(void)
+{
+    return variable("SLURM_JOB_ID") >= 0 && variable("SLURM_STEP_ID") < 0 &&
+           variable("SLURM_STEPID") < 0;
+}
+
 static const struct launcher *find_launcher(void)
 {
-    bool batch_script = variable("SLURM_JOB_ID") >= 0 && variable("SLURM_STEP_ID") < 0 &&
-                        variable("SLURM_STEPID") < 0;
+    bool batch_script = in_batch_script();
     for (size_t i = 0; i < FEED_COUNT(launchers) - batch_script; i++)
         if (variable(launchers[i].rank) >= 0 && variable(launchers[i].world) >= 0)
             return &launchers[i];
     return NULL;
+}
+
+/* Some launchers, Lightning's among them, show that there are several ranks and not which is this.
+ */
+static int check_signs(void)
+{
+    static const struct {
+        const char *name;
+        bool from_zero;
+    } signs[] = {{"WORLD_SIZE"},      {"LOCAL_WORLD_SIZE"}, {"OMPI_COMM_WORLD_SIZE"},
+                 {"PMI_SIZE"},        {"RANK", true},       {"LOCAL_RANK", true},
+                 {"NODE_RANK", true}, {"GROUP_RANK", true}, {"PMIX_RANK", true}};
+    for (size_t i = 0; i < FEED_COUNT(signs); i++)
+        if (variable(signs[i].name) > !signs[i].from_zero)
+            return feed_fail(
+                FEED_ERR_INVALID,
+                "%s=%" PRId64 " shows several ranks, and no variables say which of how "
+                "many this is; give rank and world_size, or shard: none for all rows. In "
+                "Python, shard=\"env\" also works once the process group exists",
+                signs[i].name, variable(signs[i].name));
+    return FEED_OK;
+}
+
+/* Slurm lists the tasks of each node as "8(x2),7". */
+static int64_t slurm_tasks_here(void)
+{
+    const char *at = getenv("SLURM_STEP_TASKS_PER_NODE");
+    int64_t node = FEED_MAX(variable("SLURM_NODEID"), 0), tasks = variable("SLURM_NTASKS_PER_NODE");
+    for (char *end; at && node >= 0; at = strchr(end, ',')) {
+        tasks = strtoll(at + (*at == ','), &end, 10);
+        int64_t nodes = strncmp(end, "(x", 2) ? 1 : strtoll(end + 2, &end, 10);
+        node -= FEED_MAX(nodes, 1);
+    }
+    return tasks;
+}
+
+int64_t feed_local_ranks(void)
+{
+    int64_t ranks = feed_environment_number((const char *const[]){
+        "LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", NULL});
+    if (ranks < 0 && !in_batch_script())
+        ranks = slurm_tasks_here();
+    return FEED_MAX(ranks, 1);
 }
 
 int feed_ranks_resolve(feed_ranks *ranks, int64_t rank, int64_t world, int shard)
@@ -45,6 +95,9 @@ int feed_ranks_resolve(feed_ranks *ranks, int64_t rank, int64_t world, int shard
                          "this process is one of %" PRId64 " (%s), and all would see the same "
                          "rows; set shard: env to divide them, or shard: none if that is meant",
                          variable(launcher->world), launcher->world);
+    if (rank == FEED_UNSET && shard != FEED_SHARD_NONE &&
+        (!launcher || (launcher != launchers && variable(launcher->world) == 1)) && check_signs())
+        return FEED_ERR_INVALID;
     if (rank == FEED_UNSET) {
         bool launched = shard == FEED_SHARD_ENV && launcher;
         rank = launched ? variable(launcher->rank) : 0;

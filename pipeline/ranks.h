@@ -19,6 +19,9 @@ typedef struct {
 /* Sets rank and world from the loader's options, each of which may be FEED_UNSET. */
 int feed_ranks_resolve(feed_ranks *ranks, int64_t rank, int64_t world, int shard);
 
+/* The ranks that a launcher started on this machine. A lone process in a batch script is one. */
+int64_t feed_local_ranks(void);
+
 /* True if one rank may come to the end of a pass in fewer batches than another. What follows that
  * pass is then not at the same position on all. */
 static inline bool feed_ranks_drift(const feed_ranks *ranks)

@@ -105,6 +105,7 @@ void feed_row_identify(feed_row *to, const feed_row *from)
     to->id = from->id;
     to->position = from->position;
     to->origin = from->origin;
+    to->lap = from->lap;
 }
 
 int feed_row_share(feed_row *to, feed_row *from)
@@ -121,41 +122,6 @@ int feed_row_share(feed_row *to, feed_row *from)
         feed_buffer_ref(column->value.buffer);
         to->columns[to->count] = *column;
     }
-    return FEED_OK;
-}
-
-static bool in_larger_buffer(const feed_value *value)
-{
-    return value->buffer && value->buffer->capacity / 2 > value->size;
-}
-
-static size_t padded(size_t size)
-{
-    return (size + 15) & ~(size_t)15;
-}
-
-int feed_row_detach(feed_row *row, feed_work *work)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < row->count; i++)
-        if (in_larger_buffer(&row->columns[i].value))
-            size += padded(row->columns[i].value.size + 1);
-    feed_buffer *own = size ? feed_buffer_new(work->run->pool, size) : NULL;
-    if (size && !own)
-        return feed_fail_nomem();
-
-    char *at = own ? feed_buffer_data(own) : NULL;
-    for (size_t i = 0; i < row->count; i++) {
-        feed_value *value = &row->columns[i].value;
-        if (at && in_larger_buffer(value)) {
-            value->data = memcpy(at, value->data, value->size);
-            at += padded(value->size + 1);
-            feed_buffer_unref(value->buffer);
-            value->buffer = feed_buffer_ref(own);
-        }
-        feed_buffer_leave_budget(value->buffer);
-    }
-    feed_buffer_unref(own);
     return FEED_OK;
 }
 

@@ -35,6 +35,7 @@ struct feed_row {
     int64_t batch_size;
     feed_work *work; /* while a user's callback has the row */
     int status;      /* in a stage: what became of the row */
+    uint32_t lap;    /* the pass of an endless `repeat` that it belongs to */
     bool hollow;     /* a placeholder, whose columns nobody needs: see feed_sieve */
 };
 
@@ -71,15 +72,11 @@ int feed_row_alias(feed_row *row, feed_column *column, const char *name);
 
 void feed_row_drop_column(feed_row *row, feed_column *column);
 
-/* Gives `to` the identity of `from`: its id, position and origin. */
+/* Gives `to` the identity of `from`: its id, position, origin and lap. */
 void feed_row_identify(feed_row *to, const feed_row *from);
 
 /* Makes `to` a second row with the identity and the data of `from`. */
 int feed_row_share(feed_row *to, feed_row *from);
-
-/* For a row that is kept long: moves its data out of any larger buffers, which it would keep alive,
- * and out of the memory budget. */
-int feed_row_detach(feed_row *row, feed_work *work);
 
 size_t feed_row_bytes(const feed_row *row);
 

@@ -148,16 +148,16 @@ int feed_row_emit(feed_row *row, feed_row **emitted)
 {
     if (!emitted)
         return feed_fail_null();
-    if (!row || !row->work || !row->work->emitted)
+    if (!row || !row->work || !row->work->emitter)
         return feed_fail(FEED_ERR_STATE, "only a flat_map callback can emit rows");
-    feed_row parent = *row; /* `row` may itself be in the list, which is about to grow */
-    *emitted = feed_rows_add(parent.work->emitted);
-    if (!*emitted)
-        return FEED_ERR_NOMEM;
-    feed_row_identify(*emitted, &parent);
-    (*emitted)->id = feed_mix(parent.id, parent.work->emitted->count);
-    (*emitted)->work = parent.work;
-    return FEED_OK;
+    feed_row parent = *row; /* `row` may itself be in the list, which is about to change */
+    return parent.work->emitter->emit(parent.work->emitter, &parent, emitted);
+}
+
+bool feed_row_emit_may_wait(const feed_row *row)
+{
+    const feed_emitter *emitter = row && row->work ? row->work->emitter : NULL;
+    return emitter && emitter->may_wait(emitter);
 }
 
 uint64_t feed_row_seed(const feed_row *row)

@@ -9,6 +9,7 @@
 #include "pipeline/system.h"
 
 #define TALLY_WORDS (sizeof(feed_tally) / sizeof(uint64_t))
+#define NEW_TALLY_WORDS (~0U << offsetof(feed_tally, lost) / sizeof(uint64_t))
 
 feed_on_error feed_stage_mode(const feed_dataset *dataset, feed_on_error fallback)
 {
@@ -59,17 +60,26 @@ static bool name_is_taken(const feed_run *run, const char *name)
     return !strcmp(name, "consumer") || !strcmp(name, "loader");
 }
 
-/* A second "map" is "map_2". So is a second use of one named dataset, as in concat(a, a). */
-static int choose_name(feed_stage *stage)
+static const char *stem_of(const feed_stage *stage)
 {
     const feed_dataset *dataset = stage->cursor->dataset;
     const feed_stage_opts *opts = feed_dataset_opts(dataset);
-    for (int number = 1;; number++) {
+    return opts->name ? opts->name : dataset->def->entry.name;
+}
+
+/* A second "map" is "map_2". So is a second use of one named dataset, as in concat(a, a). */
+static int choose_name(feed_stage *stage)
+{
+    const feed_run *run = stage->cursor->run;
+    for (size_t i = run->stage_count; !stage->number && i-- > 0;)
+        if (!strcmp(stem_of(run->stages[i]), stem_of(stage)))
+            stage->number = run->stages[i]->number;
+    for (;;) {
         feed_text name = {0};
-        feed_text_add_printable(&name, opts->name ? opts->name : dataset->def->entry.name);
-        if (number > 1)
-            feed_text_add(&name, "_%d", number);
-        if (name.failed || !name_is_taken(stage->cursor->run, feed_text_get(&name)))
+        feed_text_add_printable(&name, stem_of(stage));
+        if (++stage->number > 1)
+            feed_text_add(&name, "_%d", stage->number);
+        if (name.failed || !name_is_taken(run, feed_text_get(&name)))
             return feed_text_finish(&name, &stage->name);
         feed_text_free(&name);
     }
@@ -220,6 +230,7 @@ int feed_stage_announce(feed_stage *stage, feed_event_kind kind, feed_pass pass)
 const feed_cursor_ops feed_stage_cursor = {
     .state_size = sizeof(feed_stage),
     .words = TALLY_WORDS,
+    .new_words = NEW_TALLY_WORDS,
     .open = stage_open,
     .close = stage_close,
     .start = stage_start,
@@ -239,6 +250,7 @@ static int absent_open(feed_cursor *cursor)
 const feed_cursor_ops feed_absent_stage_cursor = {
     .state_size = sizeof(feed_stage),
     .words = TALLY_WORDS,
+    .new_words = NEW_TALLY_WORDS,
     .open = absent_open,
     .next = feed_cursor_pass_on,
 };

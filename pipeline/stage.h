@@ -46,6 +46,8 @@ typedef struct {
     uint64_t seen, bad; /* rows of the input */
     uint64_t steps;     /* rows handed on */
     uint64_t partial;   /* of a flat_map: rows handed on of those that the next input row gives */
+    uint64_t lost;      /* about how many rows lay behind the bad ones, in damaged files */
+    uint64_t lap, before_lap; /* of an endless input: its pass, and the bad and lost rows before */
 } feed_tally;
 
 /* For `replace` on a stream, where the next good row stands in. */
@@ -70,6 +72,7 @@ struct feed_stage {
     feed_on_error mode;
     bool read_is_fatal; /* that source's mode is `error`, whatever the stage's is */
     char *name;
+    int number; /* among the stages that would have the same name */
     int depth;
     feed_pump *pump;
     feed_landing landing;

@@ -13,6 +13,8 @@
 /* The read of a row that is this far on in the chunk is announced to the source. */
 enum { PREFETCH_DISTANCE = 2 };
 
+enum { PORTION_BYTES = 4 << 20 }; /* see feed_emission */
+
 static int read_ticket(const feed_stage *stage, feed_row *row, feed_work *work)
 {
     const feed_chain *chain = &stage->cursor->dataset->chain;
@@ -96,6 +98,76 @@ static void announce_read(const feed_stage *stage, const feed_chunk *chunk, size
         source->def->source->prefetch(source, chunk->rows.items[index].origin.record);
 }
 
+typedef struct {
+    feed_emitter base;
+    const feed_stage *stage;
+    feed_chunk *chunk;
+    size_t index;
+} emitter;
+
+static size_t weight_of(const feed_row *row)
+{
+    return feed_row_bytes(row) + sizeof *row + row->count * sizeof *row->columns;
+}
+
+static bool fills_portion(const feed_emitter *base)
+{
+    const emitter *self = (const emitter *)base;
+    const feed_emission *emitted = &self->chunk->outcomes[self->index].emitted;
+    const feed_rows *rows = &emitted->rows;
+    return rows->count &&
+           emitted->bytes + weight_of(&rows->items[rows->count - 1]) >= PORTION_BYTES;
+}
+
+/* Ends the portion if it is full, and then waits for the collector if memory is short. */
+static int end_portion(const emitter *self, feed_emission *emitted, feed_work *work)
+{
+    feed_rows *rows = &emitted->rows;
+    rows->items[rows->count - 1].work = NULL;
+    emitted->bytes += weight_of(&rows->items[rows->count - 1]);
+    if (emitted->bytes < PORTION_BYTES)
+        return FEED_OK;
+    emitted->bytes = 0;
+    emitted->complete = emitted->gone + rows->count;
+    size_t lists = rows->count * (sizeof(feed_row) + sizeof(feed_column));
+    if (feed_pool_has_room(work->run->pool, work->run->memory / 2 + lists))
+        return FEED_OK;
+    bool taken;
+    int status = feed_pump_offer(self->stage->pump, self->chunk, self->index, work, &taken);
+    if (taken) {
+        emitted->gone = emitted->complete;
+        feed_rows_truncate(rows, 0);
+    }
+    return status;
+}
+
+static int emit(feed_emitter *base, const feed_row *parent, feed_row **row)
+{
+    const emitter *self = (const emitter *)base;
+    feed_emission *emitted = &feed_chunk_outcome(self->chunk, self->index)->emitted;
+    int status = emitted->rows.count ? end_portion(self, emitted, parent->work) : FEED_OK;
+    if (status || !(*row = feed_rows_add(&emitted->rows)))
+        return status ? status : FEED_ERR_NOMEM;
+    feed_row_identify(*row, parent);
+    (*row)->id = feed_mix(parent->id, emitted->gone + emitted->rows.count);
+    (*row)->work = parent->work;
+    return FEED_OK;
+}
+
+/* Returns the bytes that the rows hold. */
+static size_t end_emission(feed_emission *emitted, int status)
+{
+    feed_rows *rows = &emitted->rows;
+    if (status)
+        feed_rows_truncate(rows, emitted->complete - emitted->gone);
+    size_t bytes = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        rows->items[i].work = NULL;
+        bytes += weight_of(&rows->items[i]);
+    }
+    return bytes;
+}
+
 size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_work *work)
 {
     feed_stage *stage = owner;
@@ -109,27 +181,27 @@ size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_wor
     work->landing.landing = &stage->landing;
     work->landing.ordinal = chunk->ordinal + index;
     work->landing.open = stage->landing.batch_rows;
-    if (stage->cursor->dataset->def->yield == FEED_YIELDS_ANY)
-        work->emitted = &feed_chunk_outcome(chunk, index)->emitted;
+    emitter out = {{emit, fills_portion}, stage, chunk, index};
+    work->emitter = stage->cursor->dataset->def->yield == FEED_YIELDS_ANY ? &out.base : NULL;
 
     bool unread = false;
     int status = FEED_OK;
+    work->rows_lost = 0;
     if (feed_stage_follows(stage))
         status = feed_row_share(&feed_chunk_outcome(chunk, index)->input, row);
     if (!status)
         status = feed_stage_transform(stage, row, work, &unread);
     if (status < 0) {
         feed_outcome *outcome = feed_chunk_outcome(chunk, index);
+        outcome->rows_lost = work->rows_lost;
         outcome->fatal = unread && stage->read_is_fatal;
         status = handle_failure(stage, outcome, row, status, work);
     }
     row->status = status;
 
     size_t bytes = feed_row_bytes(row);
-    for (size_t i = 0; work->emitted && i < work->emitted->count; i++) {
-        work->emitted->items[i].work = NULL;
-        bytes += feed_row_bytes(&work->emitted->items[i]) + sizeof(feed_row);
-    }
-    work->emitted = NULL;
+    if (work->emitter)
+        bytes += end_emission(&chunk->outcomes[index].emitted, status);
+    work->emitter = NULL;
     return bytes;
 }

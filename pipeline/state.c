@@ -1,5 +1,6 @@
 /* A loader's position as JSON. docs/formats/loader-state.md describes it. */
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 #include "pipeline/loader.h"
 
 #define FORMAT "feedline loader state"
-enum { VERSION = 1, LARGEST_STATE = 4 << 20 };
+enum { VERSION = 2, LARGEST_STATE = 4 << 20 };
 
 /* 64-bit numbers that are no counts go as text, which survives readers that know only doubles. */
 typedef struct {
@@ -190,14 +191,44 @@ static bool is_count(int64_t value)
     return value >= 0 && value <= INT64_C(1) << 62;
 }
 
-static int read_position(const json_t *saved, size_t word_count, feed_position *position)
+/* Whether version 1 had the word at `index` among a cursor's own and the engine's. */
+static bool is_old_word(const feed_cursor *cursor, size_t index)
 {
+    return index < FEED_WORD_OWN || index - FEED_WORD_OWN >= CHAR_BIT * sizeof(unsigned) ||
+           !(cursor->ops->new_words >> (index - FEED_WORD_OWN) & 1);
+}
+
+static size_t count_old_words(const feed_cursor *cursor)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < FEED_WORD_OWN + cursor->ops->words; i++)
+        count += is_old_word(cursor, i);
+    for (size_t i = 0; i < cursor->input_count; i++)
+        count += count_old_words(cursor->inputs[i]);
+    return count;
+}
+
+/* Spreads out the words of version 1, from the last, which is before `old_end`. The new are zero.
+ */
+static const uint64_t *migrate(const feed_cursor *cursor, uint64_t *words, const uint64_t *old_end)
+{
+    for (size_t i = cursor->input_count; i-- > 0;)
+        old_end = migrate(cursor->inputs[i], words + feed_cursor_input_offset(cursor, i), old_end);
+    for (size_t i = FEED_WORD_OWN + cursor->ops->words; i-- > 0;)
+        words[i] = is_old_word(cursor, i) ? *--old_end : 0;
+    return old_end;
+}
+
+static int read_position(const json_t *saved, const feed_cursor *driver, feed_position *position)
+{
+    bool old = number(saved, "version") == 1;
+    size_t word_count = old ? count_old_words(driver) : driver->word_count;
     const json_t *words = json_object_get(saved, "cursor");
     const char *sum = json_string_value(json_object_get(saved, "checksum"));
     position->epoch = number(saved, "epoch");
     position->step = number(saved, "step");
     position->total_step = number(saved, "total_step");
-    position->words = calloc(word_count, sizeof *position->words);
+    position->words = calloc(driver->word_count, sizeof *position->words);
     if (!position->words)
         return feed_fail_nomem();
     for (size_t i = 0; i < word_count; i++)
@@ -207,6 +238,8 @@ static int read_position(const json_t *saved, size_t word_count, feed_position *
     if (!is_count(position->epoch) || !is_count(position->step) || !is_count(position->total_step))
         return feed_fail(FEED_ERR_MISMATCH,
                          "the state is damaged: its epoch and steps must be from 0 to 2^62");
+    if (old)
+        migrate(driver, position->words, position->words + word_count);
     return FEED_OK;
 }
 
@@ -225,7 +258,7 @@ static int parse(const feed_loader *loader, const char *state, feed_position *po
     if (!status)
         status = compare(saved, own);
     if (!status)
-        status = read_position(saved, loader->driver->word_count, position);
+        status = read_position(saved, loader->driver, position);
     json_decref(saved);
     json_decref(own);
     return status;

@@ -24,25 +24,28 @@ static int find_stage(const feed_loader *loader, const char *name, feed_stage **
     return FEED_ERR_INVALID;
 }
 
-int feed_loader_set_workers(feed_loader *loader, const char *stage, int workers)
+static int steer(feed_loader *loader, const char *stage, int workers, bool relative)
 {
     feed_stage *found;
     int status = stage ? find_stage(loader, stage, &found) : feed_loader_check(loader);
     if (status)
         return status;
     if (stage)
-        return feed_tuner_set(loader->tuner, found, workers, false);
+        return feed_tuner_set(loader->tuner, found, workers, relative);
     for (size_t i = 0; !status && i < loader->run.stage_count; i++)
         if (!feed_stage_is_serial(loader->run.stages[i]))
-            status = feed_tuner_set(loader->tuner, loader->run.stages[i], workers, false);
+            status = feed_tuner_set(loader->tuner, loader->run.stages[i], workers, relative);
     return status;
+}
+
+int feed_loader_set_workers(feed_loader *loader, const char *stage, int workers)
+{
+    return steer(loader, stage, workers, false);
 }
 
 int feed_loader_add_workers(feed_loader *loader, const char *stage, int change)
 {
-    feed_stage *found;
-    int status = find_stage(loader, stage, &found);
-    return status ? status : feed_tuner_set(loader->tuner, found, change, true);
+    return steer(loader, stage, change, true);
 }
 
 int feed_loader_workers(feed_loader *loader, const char *stage, int *workers)

@@ -36,13 +36,22 @@ size_t feed_utf8_valid_prefix(const char *text, size_t size)
     return at;
 }
 
+/* Beside controls: what breaks a line, or turns the text around it, so that a name reads as
+ * another. */
+static bool is_shown(int32_t code)
+{
+    bool steers = code == 0x61c || code == 0x200e || code == 0x200f ||
+                  (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return !steers && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
+}
+
 void feed_utf8_printable(char *out, size_t capacity, const char *text)
 {
     size_t used = 0;
     for (size_t left = strlen(text); left && used + sizeof "\\xNN" <= capacity;) {
         int32_t code;
         ptrdiff_t length = decode(text, left, &code);
-        if (length > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC) {
+        if (length > 0 && is_shown(code)) {
             memcpy(out + used, text, (size_t)length);
             used += (size_t)length;
         } else {

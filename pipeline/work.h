@@ -9,13 +9,20 @@
 
 enum { FEED_NAMES_CACHED = 64 };
 
+typedef struct feed_emitter {
+    int (*emit)(struct feed_emitter *emitter, const feed_row *parent, feed_row **emitted);
+    bool (*may_wait)(const struct feed_emitter *emitter);
+} feed_emitter;
+
 struct feed_work {
     feed_run *run;
     const atomic_bool *halted;
 
-    uint64_t salt;              /* of the running callback: see feed_row_seed() */
-    const char *culprit;        /* a fused transform names here the part of it that failed */
-    feed_rows *emitted;         /* in a flat_map: what the row turns into */
+    uint64_t salt;       /* of the running callback: see feed_row_seed() */
+    const char *culprit; /* a fused transform names here the part of it that failed */
+    int64_t rows_lost;   /* set by a read that fails: about how many more rows the damage hides, or
+                            FEED_LENGTH_UNKNOWN */
+    feed_emitter *emitter;      /* in a flat_map: takes what the row turns into */
     feed_landing_claim landing; /* the row's place in its batch */
     bool last_step;             /* the running transform's result is the stage's */
     int64_t timed_rows;         /* not 0: this row is timed, and stands for so many */

@@ -399,7 +399,7 @@ int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_view view, feed_csv
         pass(&at, &frame);
     feed_csv_layouts_free(*layout);
     *layout = made;
-    *body = (feed_place){at.view.offset, at.lines};
+    *body = (feed_place){at.view.offset, at.lines, feed_seal(view.data, at.view.offset)};
     return find_trailing(at, made);
 }
 

@@ -63,14 +63,17 @@ int feed_fixed_read(const feed_dataset *source, uint64_t index, void *data, size
 {
     const feed_fixed *fixed = source->state;
     const feed_shelved *file = feed_shelf_find(&fixed->shelf, index);
-    return feed_shelf_read(file, data, size, (index - file->first) * fixed->record_size);
+    int status = feed_shelf_read(file, data, size, (index - file->first) * fixed->record_size);
+    /* Nothing in such a record shows that the file was written anew. */
+    return status ? status : feed_kept_file_explain(&file->file, FEED_OK);
 }
 
 void feed_fixed_describe(const feed_dataset *source, const feed_row *row, feed_text *out)
 {
     const feed_fixed *fixed = source->state;
     const feed_shelved *file = feed_shelf_find(&fixed->shelf, row->origin.record);
-    feed_text_add(out, "%s, record %" PRIu64, file->path->shown, row->origin.record - file->first);
+    feed_text_add(out, "%s, record %" PRIu64, file->file.path->shown,
+                  row->origin.record - file->first);
 }
 
 const char *feed_fixed_file(const feed_dataset *source, size_t index, char room[PATH_MAX])

@@ -53,8 +53,12 @@ static bool is_indexed(const feed_dataset *source)
 }
 
 /* Takes the record, with its reference, out of a ticket. */
-static int redeem(feed_row *ticket, feed_value *record)
+static int redeem(feed_row *ticket, feed_value *record, feed_work *work)
 {
+    if (ticket->count > 1) {
+        work->rows_lost = feed_value_int(&ticket->columns[1].value, 0);
+        feed_row_drop_column(ticket, &ticket->columns[1]);
+    }
     *record = ticket->columns[--ticket->count].value;
     if (record->type == FEED_TEXT)
         return feed_fail(FEED_ERR_BAD_ROW, "%.*s", (int)record->size, (const char *)record->data);
@@ -68,7 +72,7 @@ static int framed_read(const feed_dataset *source, feed_row *row, feed_work *wor
     feed_value record = {0};
     int status = is_indexed(source)
                      ? feed_index_fetch(framed, row->origin.record, &file, &record, work)
-                     : redeem(row, &record);
+                     : redeem(row, &record, work);
     if (!status)
         status = framed->format->parse(source, framed->parts[file].layout, &record, row, work);
     feed_buffer_unref(record.buffer);
@@ -84,7 +88,7 @@ static void framed_describe(const feed_dataset *source, const feed_row *row, fee
     bool is_line = format->is_text;
     if (is_indexed(source)) {
         const feed_index_entry *entry = &framed->entries[row->origin.record];
-        path = feed_shelf_find(&framed->shelf, row->origin.record)->path;
+        path = feed_shelf_find(&framed->shelf, row->origin.record)->file.path;
         is_line &= entry->line != 0;
         place = is_line ? entry->line : entry->offset;
     }

@@ -66,7 +66,19 @@ typedef struct {
 
 typedef struct {
     uint64_t offset, lines; /* what comes before it in its file */
+    uint64_t seal;          /* of the bytes just before it, or 0: see feed_seal() */
 } feed_place;
+
+enum { FEED_SEALED_BYTES = 1024, FEED_SEAL_SIZE_BITS = 11 };
+
+/* Sums up the last of `size` bytes, so that a place is trusted only in a file that still has them
+ * there. It is their count and a hash, in the 53 bits that any reader of JSON keeps. */
+static inline uint64_t feed_seal(const char *data, size_t size)
+{
+    size_t sealed = size < FEED_SEALED_BYTES ? size : FEED_SEALED_BYTES;
+    uint64_t hash = feed_hash(0, data + size - sealed, sealed) >> 22;
+    return sealed ? hash << FEED_SEAL_SIZE_BITS | sealed : 0;
+}
 
 /* One file. A format whose files have a header reads them all in its init(), and says here where
  * the records begin and how to read them. */
@@ -74,10 +86,12 @@ typedef struct {
     feed_place body;
     const void *layout;
     char *damage; /* with an index: why its last record, and what follows, cannot be read */
+    int64_t lost; /* and see feed_scanner_loss() */
 } feed_part;
 
 typedef struct {
-    uint64_t offset;
+    uint64_t offset : 48,
+        check : 16;      /* a hash of the record, which shows if the file has changed */
     uint32_t size, line; /* a line past 32 bits is 0 */
 } feed_index_entry;
 
@@ -124,8 +138,8 @@ extern const feed_cursor_ops feed_stream_cursor;
 
 /* Between framed.c, stream.c and index.c. */
 
-/* The one column of a stream's ticket: its record as bytes, or as text why there is none. Its
- * origin is the file's number, and its line or offset. */
+/* The column of a stream's ticket: its record as bytes, or as text why there is none, followed by a
+ * column with the rows that are lost. Its origin is the file's number, and its line or offset. */
 #define FEED_TICKET_COLUMN "record"
 
 int feed_index_build(feed_dataset *source);

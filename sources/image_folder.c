@@ -26,7 +26,9 @@ static const feed_option folder_options[] = {
      .required = true},
     {FEED_OPTION(folder_opts, classes, TEXTS,
                  "the class names in the order of their labels; by default, the sorted folders")},
-    {FEED_OPTION(folder_opts, unlisted, CHOICE, "what to do with a folder that is not in classes"),
+    {FEED_OPTION(folder_opts, unlisted, CHOICE,
+                 "what to do with a folder that is not in classes, and with images beside the "
+                 "class folders"),
      .def = "error", .choices = unlisted_names},
     {FEED_OPTION(folder_opts, extensions, TEXTS, "the files to take, in any case; * takes all"),
      .def =
@@ -101,6 +103,35 @@ static int label_folders(const feed_texts *classes, const feed_texts *folders, i
     return FEED_OK;
 }
 
+/* It only counts, so a folder that cannot be listed is no failure. */
+static int count_unlisted(const folder_opts *opts, folder_state *state, const char *name)
+{
+    feed_listing unlisted = {0};
+    int status =
+        feed_listing_add_tree(&unlisted, state->shown_root.data, name, &opts->extensions, 0);
+    state->listing.others += unlisted.file_count + unlisted.others;
+    feed_listing_free(&unlisted);
+    return status == FEED_ERR_NOMEM ? status : FEED_OK;
+}
+
+/* With no class folder that holds an image, those at the top are the data. */
+static int list_top(const folder_opts *opts, folder_state *state)
+{
+    const feed_texts *images = &state->top.images;
+    state->listing.others += state->top.others;
+    if (!state->listing.file_count && !opts->classes.count) {
+        state->classes.count = 0;
+        return feed_listing_add(&state->listing, "", images, 0);
+    }
+    state->listing.others += images->count;
+    if (!images->count || opts->unlisted == UNLISTED_SKIP || !state->listing.file_count)
+        return FEED_OK;
+    return feed_fail(FEED_ERR_DATA,
+                     "%s%s lies beside the class folders, and has no class (%zu such in all); move "
+                     "it into one, or set unlisted: skip, or read a flat folder with files",
+                     state->shown_root.data, images->items[0], images->count);
+}
+
 static int list_classes(const folder_opts *opts, folder_state *state)
 {
     const feed_texts *folders = &state->top.folders;
@@ -115,6 +146,8 @@ static int list_classes(const folder_opts *opts, folder_state *state)
             status = feed_fail(FEED_ERR_DATA,
                                "the folder %s%s is not in classes; add it, or set unlisted: skip",
                                state->shown_root.data, folders->items[i]);
+        else
+            status = count_unlisted(opts, state, folders->items[i]);
     }
     free(labels);
     return status;
@@ -129,11 +162,7 @@ static int folder_init(feed_dataset *source)
         status = feed_folder_read(opts->path, &opts->extensions, &state->top);
     if (!status)
         status = list_classes(opts, state);
-    if (!status && !state->listing.file_count && !opts->classes.count) {
-        state->classes.count = 0;
-        status = feed_listing_add(&state->listing, "", &state->top.images, 0);
-    }
-    if (status)
+    if (status || (status = list_top(opts, state)))
         return status;
     if (!state->listing.file_count)
         return feed_fail(
@@ -141,6 +170,7 @@ static int folder_init(feed_dataset *source)
             "%s holds no image%s; it needs files such as cat/1.jpg, or other extensions",
             opts->path, opts->classes.count ? " of the given classes" : "");
     source->records = (int64_t)state->listing.file_count;
+    source->left_out = state->listing.others;
     source->classes = (feed_classes){state->classes, "label"};
     for (uint64_t i = 0; i < state->listing.file_count; i++)
         source->identity =

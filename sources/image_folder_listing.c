@@ -78,6 +78,8 @@ int feed_folder_read(const char *path, const feed_texts *extensions, feed_folder
         } else if (has_extension(name, extensions)) {
             feed_text_append(&entries->image_names, name, strlen(name) + 1);
             images++;
+        } else {
+            entries->others++;
         }
     }
     int status = errno ? fail_to_list(path, errno) : FEED_OK;
@@ -151,6 +153,7 @@ static int add_folder(walk *state, const char *parent, const char *name, int dep
     int status = path.failed ? feed_fail_nomem() : enter(state, path.data, depth, &loops);
     if (!status && !loops)
         status = feed_folder_read(path.data, state->extensions, &entries);
+    state->listing->others += entries.others;
     if (!status && entries.images.count)
         status = feed_listing_add(state->listing, path.data + state->root_size, &entries.images,
                                   state->label);

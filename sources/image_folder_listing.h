@@ -20,12 +20,14 @@ typedef struct {
     feed_listed_folder *folders;
     feed_listed_file *files;
     size_t folder_count, folder_capacity, file_count, file_capacity;
+    size_t others; /* as in feed_folder_entries */
 } feed_listing;
 
 /* What one folder holds, apart from hidden things, sorted by bytes. It starts as zeros. */
 typedef struct {
     feed_texts folders, images;
     feed_text folder_names, image_names;
+    size_t others; /* files with another extension */
 } feed_folder_entries;
 
 int feed_folder_read(const char *path, const feed_texts *extensions, feed_folder_entries *entries);

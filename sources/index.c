@@ -7,6 +7,11 @@
 /* The size in the entry that stands for the damaged end of a file. */
 #define DAMAGED UINT32_MAX
 
+static uint16_t check_of(const feed_value *record)
+{
+    return (uint16_t)feed_hash(0, record->data, record->size);
+}
+
 static int scan(feed_framed *framed, size_t file, feed_scanner *scanner, uint64_t *count)
 {
     if (!feed_input_is_plain(scanner->input))
@@ -27,11 +32,15 @@ static int scan(feed_framed *framed, size_t file, feed_scanner *scanner, uint64_
             return feed_fail_nomem();
         framed->entries[index] = (feed_index_entry){
             .offset = record.place.offset,
+            .check = damaged ? 0 : check_of(&record.bytes),
             .size = damaged ? DAMAGED : (uint32_t)record.bytes.size,
             .line = record.place.lines < UINT32_MAX ? (uint32_t)record.place.lines + 1 : 0,
         };
-        if (damaged)
+        if (damaged) {
+            double usual = file ? (double)framed->shelf.records / (double)file : 0;
+            framed->parts[file].lost = feed_scanner_loss(scanner, *count - 1, usual);
             return FEED_OK;
+        }
     }
 }
 
@@ -68,8 +77,12 @@ int feed_index_fetch(const feed_framed *framed, uint64_t index, size_t *file, fe
     const feed_shelved *shelved = feed_shelf_find(&framed->shelf, index);
     const feed_index_entry *entry = &framed->entries[index];
     *file = (size_t)(shelved - framed->shelf.files);
-    if (entry->size == DAMAGED)
+    if (entry->size == DAMAGED) {
+        work->rows_lost = framed->parts[*file].lost;
         return feed_fail(FEED_ERR_BAD_ROW, "%s", framed->parts[*file].damage);
+    }
     int status = feed_work_string(work, FEED_BYTES, entry->size, record);
-    return status ? status : feed_shelf_read(shelved, record->data, entry->size, entry->offset);
+    if (status || (status = feed_shelf_read(shelved, record->data, entry->size, entry->offset)))
+        return status;
+    return check_of(record) == entry->check ? FEED_OK : feed_kept_file_fail_changed(&shelved->file);
 }

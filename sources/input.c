@@ -27,6 +27,8 @@ enum {
     ZSTD_WINDOW_LOG = 31,         /* what `zstd --long` can write */
 };
 
+static const char cut_short[] = "the file is cut short";
+
 /* Bytes between two steps. Those from `start` to `end` are yet to be used. */
 typedef struct {
     char *data;
@@ -268,7 +270,7 @@ static int read_unpacked(feed_input *input, void *data, size_t size, size_t *got
             break;
         status = (input->packing == GZIP ? step_gzip : step_zstd)(input, data, size, got);
         if (dry && !*got && input->in_frame && !input->damage)
-            input->damage = "the file is cut short";
+            input->damage = cut_short;
     }
     return status;
 }
@@ -379,4 +381,14 @@ bool feed_input_is_plain(const feed_input *input)
 uint64_t feed_input_file_size(const feed_input *input)
 {
     return input->size;
+}
+
+uint64_t feed_input_file_offset(const feed_input *input)
+{
+    return input->offset - waiting(&input->packed);
+}
+
+bool feed_input_is_cut_short(const feed_input *input)
+{
+    return input->damage == cut_short;
 }

@@ -37,6 +37,10 @@ int feed_input_load(feed_input *input, size_t limit, char **data, size_t *size);
 bool feed_input_is_plain(const feed_input *input);
 uint64_t feed_input_file_size(const feed_input *input);
 
+/* How many of them are used up; and whether compressed data ended in the middle. */
+uint64_t feed_input_file_offset(const feed_input *input);
+bool feed_input_is_cut_short(const feed_input *input);
+
 /* Refuses an encoding that iconv does not know. */
 int feed_encoding_check(const char *encoding);
 

@@ -16,6 +16,7 @@ library_sources += files(
   'index.c',
   'input.c',
   'jsonl.c',
+  'kept_file.c',
   'lines.c',
   'paths.c',
   'range.c',

@@ -19,7 +19,7 @@ enum { MAX_BRACES = 16, MAX_DIGITS = 18 };
 typedef struct {
     feed_paths *paths;
     size_t shown, name; /* where those begin in each full path */
-    bool globbed;
+    bool globbed, wild;
     feed_text path; /* the folder or file that the walk has come to */
 } expansion;
 
@@ -46,7 +46,8 @@ static int add(expansion *item)
     char *full = strdup(feed_text_get(&item->path));
     if (!full)
         return feed_fail_nomem();
-    paths->items[paths->count++] = (feed_path){full, full + item->shown, full + item->name};
+    paths->items[paths->count++] =
+        (feed_path){full, full + item->shown, full + item->name, item->wild};
     return FEED_OK;
 }
 
@@ -138,6 +139,7 @@ static int match(expansion *item, const char *pattern)
     int status = literal ? add_literal(item) : FEED_OK;
     cut(&item->path, size);
     item->globbed |= !literal;
+    item->wild = !literal && strpbrk(pattern, "*?");
     return literal ? status : walk(item, pattern);
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     char *full;        /* absolute, so it opens the same file after a chdir() */
     const char *shown; /* its end, as the user would write it: for messages and columns */
     const char *name;  /* its end, after the pattern's fixed folders: it survives a move */
+    bool by_wildcard;  /* `*` or `?` found it, so nobody would notice if a file like it were gone */
 } feed_path;
 
 typedef struct {

@@ -1,7 +1,9 @@
 #include "sources/scanner.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "pipeline/array.h"
 
@@ -10,6 +12,7 @@ enum {
     LARGEST_BLOCK = 4 << 20,    /* unless one record needs more */
     RECORDS_IN_A_BLOCK = 8,     /* so that the cut record is a small part of it */
     SKIPPED_AT_ONCE = 16 << 20,
+    NEIGHBOURS = 16, /* files whose sizes say what a cut one may have had */
 };
 
 static const feed_format *format_of(const feed_scanner *scanner)
@@ -22,24 +25,49 @@ static bool cancelled(const feed_scanner *scanner)
     return scanner->work && feed_work_cancelled(scanner->work);
 }
 
-int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
-                      feed_place place, feed_pool *pool, const feed_work *work)
+/* Reads up to the place, and compares what stands before it with its seal. */
+static int go_to(feed_scanner *scanner, feed_place place)
 {
-    const feed_framed *framed = source->state;
-    *scanner = (feed_scanner){source, framed->parts[file].layout,           pool,
-                              work,   .view = {"", .offset = place.offset}, .lines = place.lines};
-    int status = feed_input_open(framed->paths.items[file].full, framed->settings, &scanner->input);
-    size_t wanted = place.offset > 0, got = 0;
+    char before[FEED_SEALED_BYTES];
+    size_t wanted = place.seal ? place.seal % (1 << FEED_SEAL_SIZE_BITS) : place.offset > 0,
+           got = 0;
+    if (wanted > FEED_MIN(place.offset, sizeof before))
+        return FEED_END;
+    int status = FEED_OK;
     for (uint64_t left = place.offset - wanted; !status && left;
          left -= FEED_MIN(left, SKIPPED_AT_ONCE))
         status = cancelled(scanner)
                      ? feed_fail_cancelled()
                      : feed_input_skip(scanner->input, FEED_MIN(left, SKIPPED_AT_ONCE));
-    bool ended = false;
+    if (status || (status = feed_input_fill(scanner->input, before, wanted, &got, &(bool){false})))
+        return status;
+    if (got < wanted || (place.seal && place.seal != feed_seal(before, got)))
+        return FEED_END;
+    scanner->view.previous = (char)(got ? before[got - 1] : '\0');
+    return FEED_OK;
+}
+
+int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
+                      feed_place place, feed_pool *pool, const feed_work *work)
+{
+    const feed_framed *framed = source->state;
+    const feed_path *path = &framed->paths.items[file];
+    *scanner = (feed_scanner){source,
+                              framed->parts[file].layout,
+                              pool,
+                              work,
+                              file,
+                              .view = {"", .offset = place.offset, .notes = &scanner->notes},
+                              .lines = place.lines};
+    int status = feed_input_open(path->full, framed->settings, &scanner->input);
     if (!status)
-        status = feed_input_fill(scanner->input, &scanner->view.previous, wanted, &got, &ended);
-    scanner->view.notes = &scanner->notes;
-    return ended || status == FEED_END || status == FEED_ERR_BAD_ROW ? feed_fail_misfit() : status;
+        status = go_to(scanner, place);
+    if (status != FEED_END && status != FEED_ERR_BAD_ROW)
+        return status;
+    return feed_fail(FEED_ERR_MISMATCH,
+                     "%s has changed before byte %" PRIu64 ", where the reading was to go on; put "
+                     "the old file back, or build the dataset anew and start the epoch again",
+                     path->shown, place.offset);
 }
 
 static void leave_block(feed_scanner *scanner)
@@ -146,4 +174,48 @@ int feed_scanner_next(feed_scanner *scanner, feed_record *record)
         scanner->lines += frame.lines;
     }
     return status;
+}
+
+uint64_t feed_scanner_seal(const feed_scanner *scanner)
+{
+    const char *start = feed_buffer_data(scanner->block);
+    return feed_seal(start, (size_t)(scanner->view.data - start));
+}
+
+/* True if more bytes would have let the reading go on. */
+static bool is_cut_short(const feed_scanner *scanner)
+{
+    feed_view view = scanner->view;
+    view.last = false;
+    return feed_input_is_cut_short(scanner->input) ||
+           (scanner->view.last && format_of(scanner)->frame(scanner->source, scanner->layout, &view,
+                                                            &(feed_frame){0}) == FEED_FRAME_MORE);
+}
+
+static uint64_t largest_neighbour(const feed_scanner *scanner)
+{
+    const feed_paths *paths = &((const feed_framed *)scanner->source->state)->paths;
+    uint64_t largest = 0;
+    for (size_t i = 1; i < FEED_MIN(paths->count, NEIGHBOURS); i++) {
+        struct stat facts;
+        if (!stat(paths->items[(scanner->file + i) % paths->count].full, &facts))
+            largest = FEED_MAX(largest, (uint64_t)facts.st_size);
+    }
+    return largest;
+}
+
+int64_t feed_scanner_loss(const feed_scanner *scanner, uint64_t records, double usual_records)
+{
+    uint64_t size = feed_input_file_size(scanner->input);
+    uint64_t whole = is_cut_short(scanner) ? largest_neighbour(scanner) : size;
+    double unpacked = (double)(scanner->view.offset + scanner->view.size);
+    double all = usual_records;
+    if (records && whole >= size) {
+        double used = (double)feed_input_file_offset(scanner->input) *
+                      (double)scanner->view.offset / unpacked;
+        all = (double)records * (double)whole / used;
+    }
+    if (all <= 0 || all < (double)records)
+        return FEED_LENGTH_UNKNOWN;
+    return (int64_t)FEED_CLAMP(all - (double)records - 1, 0, 0x1p50);
 }

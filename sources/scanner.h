@@ -10,6 +10,7 @@ typedef struct {
     const void *layout;
     feed_pool *pool;
     const feed_work *work; /* for the news that it should stop, or NULL */
+    size_t file;
 
     feed_input *input; /* NULL once closed */
     feed_buffer *block;
@@ -32,7 +33,7 @@ int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t 
 void feed_scanner_close(feed_scanner *scanner);
 
 /* The next record or FEED_END. FEED_ERR_BAD_ROW says that the file is damaged from record->place
- * on. After anything but a record, the scanner can only be closed. */
+ * on. After anything but a record, it gives no more. */
 int feed_scanner_next(feed_scanner *scanner, feed_record *record);
 
 /* Gives the latest record a reference of its own. The scanner takes more than it could hand out
@@ -42,6 +43,14 @@ static inline void feed_scanner_keep(feed_scanner *scanner)
 {
     scanner->references--;
 }
+
+/* After damage, with so many `records` before it: about how many more than one it hides, or
+ * FEED_LENGTH_UNKNOWN. That goes by the bytes that are left, which for a cut file are those that it
+ * lacks to the largest of its neighbours; or else by what other files had, if that is not 0. */
+int64_t feed_scanner_loss(const feed_scanner *scanner, uint64_t records, double usual_records);
+
+/* Right after a record: the seal of the scanner's place, which comes without one. */
+uint64_t feed_scanner_seal(const feed_scanner *scanner);
 
 static inline feed_place feed_scanner_place(const feed_scanner *scanner)
 {

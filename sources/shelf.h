@@ -1,16 +1,14 @@
 /* The files of an indexed source: which of them holds a record, and reads at any offset from many
- * threads at once. The first few stay open; any other is opened for each read, so that a source may
- * have more files than a process may have descriptors. */
+ * threads at once. */
 #ifndef FEED_SOURCES_SHELF_H
 #define FEED_SOURCES_SHELF_H
 
-#include "sources/paths.h"
+#include "sources/kept_file.h"
 
 typedef struct {
-    const feed_path *path;
+    feed_kept_file file;
     uint64_t first; /* its first record, among those of all files */
     char *contents; /* in place of the file's own bytes, or NULL */
-    int descriptor; /* or -1 */
 } feed_shelved;
 
 /* It starts as zeros. */

@@ -79,6 +79,18 @@ static void finish_file(stream_state *state)
 }
 
 /* The ticket of a damaged record holds the present error message. */
+static int put_damage(const feed_cursor *cursor, feed_row *row, feed_work *work)
+{
+    const stream_state *state = cursor->state;
+    int status = feed_row_put_string(row, FEED_TICKET_COLUMN, FEED_TEXT, feed_error_message(),
+                                     strlen(feed_error_message()), work);
+    if (status)
+        return status;
+    double usual = state->visit ? (double)(state->seen - state->record) / (double)state->visit : 0;
+    int64_t lost = feed_scanner_loss(&state->scanner, state->record, usual);
+    return feed_row_put_int(row, "lost", lost < 0 ? lost : lost / (int64_t)state->sharers, work);
+}
+
 static int add_ticket(feed_cursor *cursor, const feed_record *record, bool damaged, feed_rows *out,
                       feed_work *work)
 {
@@ -93,10 +105,8 @@ static int add_ticket(feed_cursor *cursor, const feed_record *record, bool damag
     row->origin.record = framed->format->is_text ? record->place.lines + 1 : record->place.offset;
     if (!damaged)
         feed_scanner_keep(&state->scanner);
-    int status = damaged
-                     ? feed_row_put_string(row, FEED_TICKET_COLUMN, FEED_TEXT, feed_error_message(),
-                                           strlen(feed_error_message()), work)
-                     : feed_row_put(row, FEED_TICKET_COLUMN, &record->bytes);
+    int status = damaged ? put_damage(cursor, row, work)
+                         : feed_row_append(row, FEED_TICKET_COLUMN, &record->bytes);
     if (status)
         feed_rows_truncate(out, out->count - 1);
     return status;
@@ -139,6 +149,8 @@ static int stream_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wo
                                       : open_file(cursor, work);
         bytes += out->count > before ? record.bytes.size : 0;
     }
+    if (!status && state->scanner.input)
+        state->place.seal = feed_scanner_seal(&state->scanner);
     return status < 0 ? feed_fail_at(status, "%s", cursor->dataset->def->entry.name) : status;
 }
 
@@ -151,6 +163,7 @@ static int stream_stop(feed_cursor *cursor, feed_work *work)
 const feed_cursor_ops feed_stream_cursor = {
     .state_size = sizeof(stream_state),
     .words = STREAM_WORDS,
+    .new_words = 1 << offsetof(stream_state, place.seal) / sizeof(uint64_t),
     .next = stream_next,
     .stop = stream_stop,
 };

@@ -8,7 +8,7 @@
 #include "pipeline/array.h"
 #include "pipeline/loader.h"
 
-extern const feed_dataset_def feed_operator_concat;
+extern const feed_dataset_def feed_operator_concat, feed_operator_map;
 
 static const char *const choose_rows[] = {"shuffle", "weights", NULL};
 static const char *const lose_rows[] = {"on_error", "max_errors", "drop_last", NULL};
@@ -33,6 +33,7 @@ static bool is(const feed_dataset *node, const char *name)
 
 typedef struct {
     bool paired;    /* a `zip` above needs each row to stay in its place */
+    bool decoded;   /* a step above decodes images */
     bool reordered; /* the result: rows do not come as they would in training */
 } rebuilding;
 
@@ -71,6 +72,39 @@ static int copy_node(const feed_dataset *node, feed_dataset *const *inputs, rebu
     return status;
 }
 
+static bool decodes(feed_transform *const *ops, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(ops[i]->def->entry.name, "decode_image") ||
+            decodes(ops[i]->ops, ops[i]->op_count))
+            return true;
+    return false;
+}
+
+#define TRIAL_COLUMN "decoded for check"
+
+static int drop_trial(feed_row *row, void *user)
+{
+    feed_row_remove(row, TRIAL_COLUMN);
+    return FEED_OK;
+}
+
+/* A file is no good image for having that name. The row goes on with its bytes, as it would. */
+static int add_trial_decode(feed_dataset **data, const rebuilding *how)
+{
+    feed_transform *ops[2] = {0};
+    int status = feed_transform_create("decode_image", "output=" TRIAL_COLUMN, &ops[0]);
+    if (!status)
+        status = feed_transform_callback("check", (feed_callback){drop_trial}, &ops[1]);
+    feed_dataset_parts parts = {how->paired ? "on_error=replace" : NULL, .ops = ops,
+                                .op_count = FEED_COUNT(ops), .checking = true};
+    if (!status)
+        status = feed_dataset_stack(data, &feed_operator_map, parts);
+    feed_transform_unref(ops[0]);
+    feed_transform_unref(ops[1]);
+    return status;
+}
+
 static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out)
 {
     feed_dataset **inputs = calloc(node->input_count + 1, sizeof *inputs);
@@ -78,8 +112,9 @@ static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out
         return feed_fail_nomem();
     int status = FEED_OK;
     for (size_t i = 0; !status && i < node->input_count; i++) {
-        rebuilding below = {.paired = how->paired ||
-                                      (is(node, "zip") && !node->inputs[i]->nominal.drops)};
+        rebuilding below = {.paired =
+                                how->paired || (is(node, "zip") && !node->inputs[i]->nominal.drops),
+                            .decoded = how->decoded || decodes(node->ops, node->op_count)};
         status = rebuild(node->inputs[i], &below, &inputs[i]);
         how->reordered |= below.reordered;
     }
@@ -87,6 +122,8 @@ static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out
         *out = feed_dataset_ref(inputs[0]);
     else if (!status)
         status = copy_node(node, inputs, how, out);
+    if (!status && is(node, "image_folder") && !how->decoded)
+        status = add_trial_decode(out, how);
     how->reordered |= is(node, "shuffle");
     for (size_t i = 0; i < node->input_count; i++)
         feed_dataset_unref(inputs[i]);
@@ -126,4 +163,17 @@ int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out)
     feed_dataset_unref(written);
     feed_dataset_unref(rebuilt);
     return status;
+}
+
+static int64_t count_left_out(const feed_dataset *node)
+{
+    int64_t files = (int64_t)node->left_out;
+    for (size_t i = 0; i < node->input_count; i++)
+        files += count_left_out(node->inputs[i]);
+    return files;
+}
+
+int64_t feed_loader_files_left_out(const feed_loader *loader)
+{
+    return loader ? count_left_out(loader->dataset) : 0;
 }

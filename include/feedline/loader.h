@@ -24,6 +24,14 @@ FEED_API int feed_loader_open(feed_dataset *dataset, const char *options, feed_l
  * anything else      the run failed, and each call says so until the loader is restored */
 FEED_API int feed_loader_next(feed_loader *loader, int64_t timeout_ms, feed_row **batch);
 
+/* feed_loader_next() in two steps, for a caller that may be interrupted while it readies a batch.
+ * Peeking gives the next batch, for feed_row_free(), but leaves the position before it. Accepting
+ * counts it as delivered and does not wait; FEED_ERR_TIMEOUT says that the loader has moved or is
+ * in use meanwhile, so peek again. The batch must not be written to until it is accepted. */
+FEED_API int feed_loader_peek(feed_loader *loader, int64_t timeout_ms, feed_row **batch,
+                              uint64_t *ticket);
+FEED_API int feed_loader_accept(feed_loader *loader, uint64_t ticket);
+
 /* The batches that a whole epoch gives this rank, FEED_LENGTH_UNKNOWN or FEED_LENGTH_ENDLESS. */
 FEED_API int64_t feed_loader_length(const feed_loader *loader);
 
@@ -62,7 +70,8 @@ FEED_API int feed_loader_restore(feed_loader *loader, const char *state);
  * does not wait: a worker that is removed finishes the rows that it holds, then its thread ends. */
 FEED_API int feed_loader_set_workers(feed_loader *loader, const char *stage, int workers);
 
-/* Adds workers, or removes them for a negative `change`, as one step. */
+/* Adds workers, or removes them for a negative `change`, as one step. NULL means each stage in
+ * turn. */
 FEED_API int feed_loader_add_workers(feed_loader *loader, const char *stage, int change);
 
 /* Gives the number of workers that a stage is set to now. */

@@ -26,7 +26,9 @@ typedef int (*feed_records_watcher)(const feed_records_progress *progress, void 
  *
  * No file takes its place until all are whole, so a failure leaves what was there before. The
  * loader is read on another thread, and feed_loader_cancel() ends the call with FEED_ERR_CANCELLED.
- * An epoch that never ends is FEED_ERR_INVALID. */
+ * An epoch that never ends is FEED_ERR_INVALID, and so is a path that would cost one of the
+ * loader's own files or a file of another kind. Each rank of several writes files of its own, such
+ * as "out-r00001.feed", and needs `remainder: keep`. */
 FEED_API int feed_records_write(feed_loader *loader, const char *path, const char *options,
                                 feed_records_watcher watch, void *user);
 

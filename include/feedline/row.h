@@ -93,8 +93,11 @@ FEED_API int feed_row_set_tensor(feed_row *row, const char *name, feed_type type
 FEED_API void feed_row_remove(feed_row *row, const char *name);
 
 /* In a `flat_map` callback: adds an empty row to what `row` turns into. The new row can be filled
- * until the next call. */
+ * until the next call. While memory is short, the call waits for earlier rows to be taken. */
 FEED_API int feed_row_emit(feed_row *row, feed_row **emitted);
+
+/* False if the next feed_row_emit() will not wait, for a callback that holds a lock of its own. */
+FEED_API bool feed_row_emit_may_wait(const feed_row *row);
 
 /* A seed for this callback's random draws: a function of the loader's seed, the epoch, the row's
  * identity and the transform, and of nothing else. */

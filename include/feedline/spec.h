@@ -31,6 +31,10 @@ FEED_API int feed_spec_loader(const feed_spec *spec, const char *key, const char
  * whatever the spec says. */
 FEED_API int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out);
 
+/* The files that a loader's `image_folder` sources pass over, for their extension or by `unlisted`.
+ */
+FEED_API int64_t feed_loader_files_left_out(const feed_loader *loader);
+
 /* Writes a dataset as a spec that loads as the same dataset, in a new string for feed_free(). One
  * that holds callbacks or arrays is FEED_ERR_UNSUPPORTED, and the message says which. */
 FEED_API int feed_dataset_to_spec(const feed_dataset *dataset, char **yaml);

@@ -8,7 +8,8 @@
 #include "ops/text/table.h"
 #include "pipeline/array.h"
 #include "pipeline/file.h"
-#include "pipeline/options.h"
+#include "pipeline/loader.h"
+#include "pipeline/output.h"
 #include "pipeline/system.h"
 #include "pipeline/utf8.h"
 
@@ -162,6 +163,37 @@ static int write_lines(const tally *tallies, size_t count, const char *path)
     return status;
 }
 
+/* A vocabulary has no signature, so an old one is known by what it cannot hold. */
+static bool has_entries(const char *path, const char *start, size_t size)
+{
+    const char *end = memrchr(start, '\n', size);
+    size_t whole = end ? (size_t)(end - start) : 0;
+    return end && (whole + 1 == size || size == FEED_OUTPUT_SAMPLE) &&
+           !memchr(start, '\0', whole) && feed_utf8_valid_prefix(start, whole) == whole;
+}
+
+static bool has_words(const char *path, const char *start, size_t size)
+{
+    return has_entries(path, start, size) && !memchr(start, ' ', size) &&
+           !memmem(start, size, "\n\n", 2);
+}
+
+static int check_request(const feed_loader *loader, const char *path, const vocabulary_opts *opts)
+{
+    const char *slash = strrchr(path, '/'), *dot = strrchr(slash ? slash : path, '.');
+    if (dot && strcmp(dot, ".txt") != 0 && strcmp(dot, ".vocab") != 0)
+        return feed_fail(
+            FEED_ERR_INVALID,
+            "a vocabulary is plain text, so the name must end in .txt or .vocab, unlike '%s'",
+            path);
+    if (loader->run.ranks.world > 1)
+        return feed_fail(FEED_ERR_INVALID,
+                         "each rank would count only its own rows, and replace the "
+                         "others' file; count on one rank, with shard: none");
+    feed_output_kind kind = {"a vocabulary", .recognise = opts->words ? has_words : has_entries};
+    return feed_output_check(path, &kind, loader->dataset);
+}
+
 int feed_vocabulary_write(feed_loader *loader, const char *path, const char *options,
                           feed_vocabulary_watcher watch, void *user, int64_t *size)
 {
@@ -170,6 +202,8 @@ int feed_vocabulary_write(feed_loader *loader, const char *path, const char *opt
     feed_config config;
     census found = {.watch = watch, .user = user};
     int status = feed_config_parse(&config, &feed_writer_vocabulary, options);
+    if (!status)
+        status = check_request(loader, path, config.values);
     if (!status)
         status = count_epoch(&found, config.values, loader);
     size_t kept = !status && found.tallies ? rank(&found, config.values) : 0;

@@ -1,9 +1,9 @@
 /* The layout of a .feed file, as docs/formats/records.md specifies it.
  *
- *     header | block ... | index: an entry for each block | trailer
+ *     header | block ... | index: an entry for each block | notes | trailer
  *
- * The trailer has a checksum of the index, and the index one of each block, so no byte is believed
- * before it is checked.
+ * The trailer has a checksum of the index and notes, and the index one of each block, so no byte is
+ * believed before it is checked.
  *
  * Writing: write.c turns a loader's rows into bytes (row_codec.c), workers make blocks of those
  * (block.c), and shards.c puts the blocks in files. Reading: source.c finds a row's block in the
@@ -24,7 +24,8 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define FEED_RECORDS_MAGIC "\211FEED\r\n\032"
 
 enum {
-    FEED_RECORDS_VERSION = 1,
+    FEED_RECORDS_VERSION = 2,
+    FEED_RECORDS_MAX_NOTES = 64 << 20,
     FEED_RECORDS_MAX_ROW = 1 << 30,
     FEED_RECORDS_MAX_PAYLOAD = FEED_RECORDS_MAX_ROW + sizeof(uint32_t),
     FEED_RECORDS_MAX_COLUMNS = 1 << 16,
@@ -45,7 +46,7 @@ typedef struct {
 } feed_records_entry;
 
 typedef struct {
-    uint64_t checksum; /* of the rest of the trailer, seeded with a hash of the index */
+    uint64_t checksum; /* of the rest of the trailer, seeded with a hash of the index and notes */
     uint64_t index_offset, blocks;
     uint64_t shard;    /* its number, from 0 */
     uint64_t previous; /* the `checksum` of the shard before it */
@@ -56,12 +57,13 @@ static_assert(sizeof(feed_records_header) == 16 && sizeof(feed_records_entry) ==
                   sizeof(feed_records_trailer) == 48,
               "the structs have no padding");
 
-static inline uint64_t feed_records_checksum(const feed_records_entry *index,
+/* `index` is followed by the notes, and `size` is that of both. */
+static inline uint64_t feed_records_checksum(const void *index, size_t size,
                                              const feed_records_trailer *trailer)
 {
     return XXH3_64bits_withSeed((const char *)trailer + sizeof trailer->checksum,
                                 sizeof *trailer - sizeof trailer->checksum,
-                                XXH3_64bits(index, trailer->blocks * sizeof *index));
+                                XXH3_64bits(index, size));
 }
 
 #endif

@@ -5,13 +5,12 @@
 #include <string.h>
 
 #include "pipeline/array.h"
-#include "pipeline/file.h"
 
-static int check_header(int descriptor, const char *path, uint64_t file_size)
+static int read_header(const feed_kept_file *file, uint32_t *version)
 {
+    const char *path = file->path->shown;
     feed_records_header header = {FEED_RECORDS_MAGIC, FEED_RECORDS_VERSION};
-    int status =
-        feed_file_read_at(descriptor, path, &header, FEED_MIN(file_size, sizeof header), 0);
+    int status = feed_kept_file_read(file, &header, FEED_MIN(file->size, sizeof header), 0);
     if (status)
         return status;
     if (memcmp(header.magic, FEED_RECORDS_MAGIC, sizeof header.magic) != 0)
@@ -19,11 +18,12 @@ static int check_header(int descriptor, const char *path, uint64_t file_size)
                          "%s is not a .feed file, as feedline pack writes them; if it was "
                          "compressed since, unpack it",
                          path);
-    if (header.version != FEED_RECORDS_VERSION || header.reserved)
+    if (!header.version || header.version > FEED_RECORDS_VERSION || header.reserved)
         return feed_fail(FEED_ERR_UNSUPPORTED,
                          "%s needs a newer feedline, or its header is damaged: it says version "
-                         "%" PRIu32 ", and this release reads version %d",
+                         "%" PRIu32 ", and this release reads up to %d",
                          path, header.version, FEED_RECORDS_VERSION);
+    *version = header.version;
     return FEED_OK;
 }
 
@@ -35,13 +35,14 @@ static int fail_damaged(const char *path)
                      path);
 }
 
-static int read_trailer(feed_records_trailer *trailer, int descriptor, const char *path,
-                        uint64_t file_size)
+static int read_trailer(feed_records_trailer *trailer, const feed_kept_file *file,
+                        uint64_t most_notes)
 {
+    const char *path = file->path->shown;
+    uint64_t file_size = file->size;
     uint64_t end = file_size - sizeof *trailer;
     bool has_room = file_size >= sizeof(feed_records_header) + sizeof *trailer;
-    int status =
-        has_room ? feed_file_read_at(descriptor, path, trailer, sizeof *trailer, end) : FEED_OK;
+    int status = has_room ? feed_kept_file_read(file, trailer, sizeof *trailer, end) : FEED_OK;
     if (status)
         return status;
     if (!has_room || memcmp(trailer->magic, FEED_RECORDS_MAGIC, sizeof trailer->magic) != 0)
@@ -49,8 +50,9 @@ static int read_trailer(feed_records_trailer *trailer, int descriptor, const cha
                          "%s is cut short, or its end is damaged: it has %" PRIu64
                          " bytes, and no index; copy or pack it again",
                          path, file_size);
-    if (trailer->blocks > end / sizeof(feed_records_entry) ||
-        trailer->index_offset != end - trailer->blocks * sizeof(feed_records_entry))
+    uint64_t size = end - trailer->index_offset;
+    if (trailer->index_offset > end || trailer->blocks > size / sizeof(feed_records_entry) ||
+        size - trailer->blocks * sizeof(feed_records_entry) > most_notes)
         return fail_damaged(path);
     return FEED_OK;
 }
@@ -67,25 +69,31 @@ static bool is_sound(const feed_records_index *index)
     return entry->end == index->trailer.index_offset;
 }
 
-int feed_records_index_read(feed_records_index *index, int descriptor, const char *path,
-                            uint64_t file_size)
+int feed_records_index_read(feed_records_index *index, const feed_kept_file *file)
 {
     feed_records_trailer *trailer = &index->trailer;
-    int status = check_header(descriptor, path, file_size);
+    int status = read_header(file, &index->version);
     if (!status)
-        status = read_trailer(trailer, descriptor, path, file_size);
+        status = read_trailer(trailer, file, index->version == 1 ? 0 : FEED_RECORDS_MAX_NOTES);
     if (status)
         return status;
-    feed_records_entry *entries = index->entries = calloc(trailer->blocks + 1, sizeof *entries);
+    size_t size = file->size - sizeof *trailer - trailer->index_offset;
+    feed_records_entry *entries = index->entries = calloc(1, sizeof *entries + size + 1);
     if (!entries)
         return feed_fail_nomem();
     entries[0].end = sizeof(feed_records_header);
-    status = feed_file_read_at(descriptor, path, entries + 1, trailer->blocks * sizeof *entries,
-                               trailer->index_offset);
-    if (status)
+    if ((status = feed_kept_file_read(file, entries + 1, size, trailer->index_offset)))
         return status;
-    bool whole = feed_records_checksum(entries + 1, trailer) == trailer->checksum;
-    return whole && is_sound(index) ? FEED_OK : fail_damaged(path);
+    if (feed_records_checksum(entries + 1, size, trailer) != trailer->checksum || !is_sound(index))
+        return fail_damaged(file->path->shown);
+    return feed_records_notes_read(&index->notes, (char *)(entries + 1 + trailer->blocks),
+                                   size - trailer->blocks * sizeof *entries);
+}
+
+void feed_records_index_free(feed_records_index *index)
+{
+    free(index->entries);
+    free(index->notes.classes.names.items);
 }
 
 uint64_t feed_records_index_find(const feed_records_index *index, uint64_t row)

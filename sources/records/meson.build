@@ -6,6 +6,8 @@ endif
 library_sources += files(
   'block.c',
   'index.c',
+  'notes.c',
+  'pack.c',
   'row_codec.c',
   'shards.c',
   'source.c',

@@ -4,14 +4,23 @@
 
 #include "pipeline/file.h"
 #include "sources/records/block.h"
+#include "sources/records/notes.h"
 
 /* So that their names sort as their numbers do. */
 enum { FEED_MAX_SHARDS = 100000 };
 
-/* The caller sets the first three members, and the rest start as zeros. */
+/* The caller sets the first five members, and the rest start as zeros. */
 typedef struct {
     const char *path;
-    int64_t shard_rows, shard_size; /* both FEED_UNSET: one file, at `path` itself */
+    int64_t shard_rows, shard_size; /* both FEED_UNSET: one file for each rank */
+    const feed_dataset *data;       /* whose files it must not touch */
+    feed_records_notes notes;
+
+    feed_text stem;
+    size_t notes_size;
+    const char **old; /* the files of an earlier pack under this name, sorted */
+    size_t old_count;
+    feed_text old_names;
 
     feed_new_file *files;
     const char **paths;
@@ -25,6 +34,7 @@ typedef struct {
     uint64_t previous;
 } feed_shards;
 
+/* Refuses a name that would cost an input, or a file of another kind. */
 int feed_shards_open(feed_shards *shards);
 
 /* Adds blocks that lie back to back in `data`. None may reach across a multiple of `shard_rows`. */
@@ -35,8 +45,5 @@ int feed_shards_commit(feed_shards *shards);
 
 /* Always comes last. It removes what was not committed. */
 void feed_shards_close(feed_shards *shards);
-
-/* The size of a path without its ending ".feed" and the shard's number before that. */
-size_t feed_shard_stem(const char *path);
 
 #endif

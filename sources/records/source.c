@@ -2,17 +2,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "pipeline/array.h"
 #include "pipeline/source.h"
-#include "sources/paths.h"
-#include "sources/records/index.h"
-#include "sources/records/shards.h"
-
-/* So many files stay open. The others are opened for each block, which costs microseconds, so any
- * number of shards fits in the process's limit. */
-enum { FILES_HELD_OPEN = 32 };
+#include "sources/records/block.h"
+#include "sources/records/pack.h"
 
 typedef struct {
     feed_source_opts source;
@@ -36,10 +30,9 @@ typedef struct {
 } kept_block;
 
 typedef struct {
-    const feed_path *path;
-    int descriptor; /* or -1 */
+    feed_pack_file shard;
     uint64_t first_row;
-    feed_records_index index;
+    int64_t *labels;             /* see feed_class_names_match() */
     _Atomic(kept_block *) *kept; /* for each block, or NULL; a slot is set once */
 } records_file;
 
@@ -56,6 +49,7 @@ typedef struct {
     feed_paths paths;
     records_file *files;
     size_t count;
+    feed_texts class_names;
 
     /* Blocks are kept until this runs out, and none is dropped: under a uniform shuffle no policy
      * would hit more often, and this one needs no lock. */
@@ -71,39 +65,19 @@ static void reader_destroy(void *pointer)
     feed_block_opener_destroy(&reader->opener);
 }
 
-/* A writing that was killed while it renamed its shards leaves some new ones beside some old. */
-static int check_same_writing(const records_file *before, const records_file *file)
-{
-    const feed_records_trailer *earlier = &before->index.trailer, *own = &file->index.trailer;
-    size_t stem = feed_shard_stem(file->path->full);
-    if (own->shard != earlier->shard + 1 || own->previous == earlier->checksum ||
-        stem != feed_shard_stem(before->path->full) ||
-        memcmp(file->path->full, before->path->full, stem) != 0)
-        return FEED_OK;
-    return feed_fail(FEED_ERR_DATA,
-                     "the shards %s and %s were not written together, so rows could be missing or "
-                     "doubled; pack them again",
-                     before->path->shown, file->path->shown);
-}
-
-static int open_file(feed_dataset *source, records_file *file, bool hold)
+static int open_file(feed_dataset *source, records_file *file, const feed_path *path)
 {
     const records_opts *opts = feed_dataset_opts(source);
-    uint64_t size;
-    int descriptor, status = feed_file_open(file->path->full, &descriptor, &size);
-    if (status)
-        return status;
-    status = feed_records_index_read(&file->index, descriptor, file->path->shown, size);
-    if (hold)
-        file->descriptor = descriptor;
-    else
-        close(descriptor);
+    file->first_row = (uint64_t)source->records;
+    int status = feed_pack_file_open(&file->shard, path);
     if (status)
         return status;
 
-    uint64_t rows = feed_records_index_rows(&file->index), blocks = file->index.trailer.blocks;
+    uint64_t rows = feed_records_index_rows(&file->shard.index),
+             blocks = file->shard.index.trailer.blocks;
     if (rows > (uint64_t)FEED_MANY - file->first_row)
-        return feed_fail(FEED_ERR_DATA, "%s claims more rows than can be", file->path->shown);
+        return feed_fail(FEED_ERR_DATA, "%s claims more rows than can be",
+                         file->shard.file.path->shown);
     source->records += (int64_t)rows;
     const feed_source_opts *order = &opts->source;
     bool scattered =
@@ -111,6 +85,37 @@ static int open_file(feed_dataset *source, records_file *file, bool hold)
     if (scattered && rows > blocks && !(file->kept = calloc(blocks + 1, sizeof *file->kept)))
         return feed_fail_nomem();
     return FEED_OK;
+}
+
+static const feed_classes *classes_of(const records_file *file)
+{
+    return &file->shard.index.notes.classes;
+}
+
+/* Packs of folders with different classes give each name one label, as `concat` does. */
+static int unite_classes(feed_dataset *source)
+{
+    records_state *state = source->state;
+    feed_texts *lists = calloc(state->count + 1, sizeof *lists);
+    if (!lists)
+        return feed_fail_nomem();
+    for (size_t i = 0; i < state->count; i++)
+        lists[i] = classes_of(&state->files[i])->names;
+    int status = feed_class_names_merge(lists, state->count, &state->class_names);
+    free(lists);
+    for (records_file *file = state->files; !status && file < state->files + state->count; file++) {
+        const feed_classes *own = classes_of(file);
+        if (own->names.count && (!source->classes.column || own->changed_by))
+            source->classes = (feed_classes){state->class_names, own->column, own->changed_by};
+        status = feed_class_names_match(&own->names, &state->class_names, &file->labels);
+        if (!status && file->labels && own->column && own->changed_by)
+            status =
+                feed_fail(FEED_ERR_DATA,
+                          "%s has other classes than the rest, and its labels cannot be matched "
+                          "by name after %s; pack each with the same list of classes",
+                          file->shard.file.path->shown, own->changed_by);
+    }
+    return status;
 }
 
 static int records_init(feed_dataset *source)
@@ -128,12 +133,11 @@ static int records_init(feed_dataset *source)
     source->records = 0;
     for (size_t i = 0; !status && i < state->paths.count; i++) {
         records_file *file = &state->files[state->count++];
-        *file = (records_file){&state->paths.items[i], -1, (uint64_t)source->records};
-        status = open_file(source, file, i < FILES_HELD_OPEN);
-        if (!status && i)
-            status = check_same_writing(file - 1, file);
+        status = open_file(source, file, &state->paths.items[i]);
+        if (!status)
+            status = feed_pack_file_check(&file->shard, i ? &file[-1].shard : NULL);
     }
-    return status;
+    return status ? status : unite_classes(source);
 }
 
 static void records_deinit(feed_dataset *source)
@@ -141,14 +145,14 @@ static void records_deinit(feed_dataset *source)
     records_state *state = source->state;
     for (size_t i = 0; i < state->count; i++) {
         records_file *file = &state->files[i];
-        for (uint64_t block = 0; file->kept && block < file->index.trailer.blocks; block++)
+        for (uint64_t block = 0; file->kept && block < file->shard.index.trailer.blocks; block++)
             free(file->kept[block]);
         free((void *)file->kept);
-        free(file->index.entries);
-        if (file->descriptor >= 0)
-            close(file->descriptor);
+        free(file->labels);
+        feed_pack_file_close(&file->shard);
     }
     free(state->files);
+    free(state->class_names.items);
     reader_destroy(&state->label_reader);
     feed_paths_free(&state->paths);
 }
@@ -166,19 +170,12 @@ static int read_block(block_reader *reader, const records_file *file,
                       const feed_records_entry *entry, uint8_t *room)
 {
     size_t size = entry[1].end - entry->end;
-    uint64_t file_size;
-    int descriptor = file->descriptor;
-    int status =
-        descriptor < 0 ? feed_file_open(file->path->full, &descriptor, &file_size) : FEED_OK;
-    if (status)
-        return status;
-    status = feed_file_read_at(descriptor, file->path->shown, room, size, entry->end);
-    if (file->descriptor < 0)
-        close(descriptor);
+    int status = feed_kept_file_read(&file->shard.file, room, size, entry->end);
     if (status) /* a sector that cannot be read is damage too */
         return status == FEED_ERR_IO ? FEED_ERR_BAD_ROW : status;
-    return feed_block_open(&reader->opener, (feed_bytes){room, size}, entry[1].checksum,
-                           &reader->payload);
+    status = feed_block_open(&reader->opener, (feed_bytes){room, size}, entry[1].checksum,
+                             &reader->payload);
+    return status ? feed_kept_file_explain(&file->shard.file, status) : FEED_OK;
 }
 
 static int read_shared_block(block_reader *reader, const records_file *file,
@@ -229,8 +226,8 @@ static int find_record(records_state *state, block_reader *reader, uint64_t row,
 {
     const records_file *file = file_of(state, row);
     row -= file->first_row;
-    uint64_t block = feed_records_index_find(&file->index, row);
-    const feed_records_entry *entry = &file->index.entries[block];
+    uint64_t block = feed_records_index_find(&file->shard.index, row);
+    const feed_records_entry *entry = &file->shard.index.entries[block];
     uint64_t rows = entry[1].end_row - entry->end_row;
 
     const kept_block *kept = file->kept ? file->kept[block] : NULL;
@@ -260,13 +257,15 @@ static int records_read(const feed_dataset *source, feed_row *row, feed_work *wo
     if (!status)
         status = feed_record_decode(record, row, work);
     feed_buffer_unref(record.buffer);
-    return status;
+    const records_file *file = file_of(source->state, row->origin.record);
+    return status ? status : feed_row_relabel(row, classes_of(file), file->labels, work);
 }
 
 static void records_describe(const feed_dataset *source, const feed_row *row, feed_text *out)
 {
     const records_file *file = file_of(source->state, row->origin.record);
-    feed_text_add(out, "%s, row %" PRIu64, file->path->shown, row->origin.record - file->first_row);
+    feed_text_add(out, "%s, row %" PRIu64, file->shard.file.path->shown,
+                  row->origin.record - file->first_row);
 }
 
 static const char *records_path(const feed_dataset *source, size_t index, char room[PATH_MAX])
@@ -277,7 +276,7 @@ static const char *records_path(const feed_dataset *source, size_t index, char r
 static uint64_t records_key(const feed_dataset *source, uint64_t index)
 {
     const records_file *file = file_of(source->state, index);
-    return feed_path_key(file->path, index - file->first_row);
+    return feed_path_key(file->shard.file.path, index - file->first_row);
 }
 
 static int records_label(const feed_dataset *source, uint64_t index, int64_t *label)
@@ -287,11 +286,13 @@ static int records_label(const feed_dataset *source, uint64_t index, int64_t *la
     int status = find_record(state, &state->label_reader, index, NULL, &record);
     if (!status)
         status = feed_record_number(record.bytes, "label", label);
+    const records_file *file = file_of(state, index);
+    if (!status && file->labels && (uint64_t)*label < classes_of(file)->names.count)
+        *label = file->labels[*label];
     if (!status)
         return FEED_OK;
-    const records_file *file = file_of(state, index);
     return feed_fail_at(status, "weights: balanced needs every label: %s, row %" PRIu64,
-                        file->path->shown, index - file->first_row);
+                        file->shard.file.path->shown, index - file->first_row);
 }
 
 const feed_dataset_def feed_source_records = {

@@ -11,7 +11,8 @@
 #include <stdlib.h>
 
 #include "pipeline/array.h"
-#include "pipeline/options.h"
+#include "pipeline/fingerprint.h"
+#include "pipeline/loader.h"
 #include "pipeline/system.h"
 #include "sources/records/shards.h"
 
@@ -224,7 +225,24 @@ static int check_request(const feed_loader *loader, const char *path, const writ
     if (feed_loader_length(loader) == FEED_LENGTH_ENDLESS)
         return feed_fail(FEED_ERR_INVALID, "the dataset never ends, so it would fill the disk; "
                                            "give repeat a count, or add take");
+    if (loader->run.ranks.world > 1 && loader->run.remainder_asked != FEED_REMAINDER_KEEP)
+        return feed_fail(FEED_ERR_INVALID, "on several ranks, rows would be doubled or left out to "
+                                           "make the counts equal; set remainder: keep");
     return FEED_OK;
+}
+
+static int take_notes(const feed_loader *loader, feed_records_notes *notes)
+{
+    const feed_ranks *ranks = &loader->run.ranks;
+    notes->classes = loader->dataset->classes;
+    if (ranks->world == 1)
+        return FEED_OK;
+    feed_fingerprint print;
+    int status = feed_fingerprint_take(loader->driver->inputs[0], &print);
+    notes->rank = (uint64_t)ranks->rank;
+    notes->ranks = (uint64_t)ranks->world;
+    notes->job = feed_mix(feed_mix(print.tree, print.files), loader->run.seed);
+    return status;
 }
 
 int feed_records_write(feed_loader *loader, const char *path, const char *options,
@@ -243,10 +261,12 @@ int feed_records_write(feed_loader *loader, const char *path, const char *option
     }
 
     writer self = {.in = {opts, loader},
-                   .out = {path, opts->shard_rows, opts->shard_size},
+                   .out = {path, opts->shard_rows, opts->shard_size, loader->dataset},
                    .watch = watch,
                    .user = user};
-    status = feed_shards_open(&self.out);
+    status = take_notes(loader, &self.out.notes);
+    if (!status)
+        status = feed_shards_open(&self.out);
     if (!status)
         status = store_all(&self);
     if (!status)

@@ -26,7 +26,7 @@ static void seal(uint8_t *file, size_t size)
             index[i].checksum = XXH3_64bits(file + start, index[i].end - start);
         start = index[i].end;
     }
-    trailer.checksum = feed_records_checksum(index, &trailer);
+    trailer.checksum = feed_records_checksum(index, index_size, &trailer);
     memcpy(file + trailer.index_offset, index, index_size);
     memcpy(file + end, &trailer, sizeof trailer);
     free(index);

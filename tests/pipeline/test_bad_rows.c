@@ -134,8 +134,6 @@ static void max_errors_is_a_count_or_a_share_of_each_epoch(void **state)
     feed_loader_free(loader);
     expect_failure(marked_range(pattern, "on_error=skip | max_errors=2"), NULL, FEED_ERR_DATA,
                    "max_errors is 2; the latest is row 9");
-    expect_failure(apply(marked_range(pattern, "on_error=skip | max_errors=3"), "repeat", NULL),
-                   "epoch_batches=9", FEED_ERR_DATA, "counted as a whole, so give a share");
     expect_failure(marked_range(pattern, "on_error=replace | max_errors=0"), NULL, FEED_ERR_DATA,
                    "row 0");
     expect_epoch(marked_range(pattern, "on_error=skip | max_errors=30%"), NULL, "2 3 4 5 6 7 8");

@@ -1,6 +1,7 @@
 /* Ranks get disjoint rows and equal batch counts, or a refusal at the start. */
 #include <stdatomic.h>
 
+#include "pipeline/ranks.h"
 #include "tests/support/rows.h"
 
 static void expect_ranks(feed_dataset *data, int world, const char *options,
@@ -134,6 +135,42 @@ static void ranks_that_drift_apart_have_a_state_each(void **state)
     }
 }
 
+static void signs_of_several_ranks_with_no_rank_are_refused(void **state)
+{
+    static const char *const signs[][2] = {
+        {"WORLD_SIZE", "2"}, {"LOCAL_RANK", "1"}, {"PMIX_RANK", "3"}};
+    feed_dataset *data = source("range", "4");
+    feed_loader *loader;
+    for (size_t i = 0; i < FEED_COUNT(signs); i++) {
+        setenv(signs[i][0], signs[i][1], true);
+        assert_fails(feed_loader_open(data, NULL, &loader), FEED_ERR_INVALID, signs[i][0]);
+        assert_fails(feed_loader_open(data, "shard=env", &loader), FEED_ERR_INVALID, "give rank");
+        expect_epoch(feed_dataset_ref(data), "shard=none", "0 1 2 3");
+        expect_epoch(feed_dataset_ref(data), "rank=1 | world_size=2", "1 3");
+        unsetenv(signs[i][0]);
+    }
+    feed_dataset_unref(data);
+}
+
+static void slurm_says_how_many_ranks_share_this_machine(void **state)
+{
+    static const struct {
+        const char *tasks, *node;
+        int wanted;
+    } cases[] = {{"8(x2)", "1", 8}, {"8,7", "1", 7}, {"8(x2),3,5(x9)", "2", 3}, {"4", "0", 4}};
+    setenv("SLURM_JOB_ID", "1", true);
+    setenv("SLURM_NTASKS_PER_NODE", "6", true);
+    assert_int_equal(feed_local_ranks(), 1);
+    setenv("SLURM_STEP_ID", "0", true);
+    assert_int_equal(feed_local_ranks(), 6);
+    for (size_t i = 0; i < FEED_COUNT(cases); i++) {
+        setenv("SLURM_STEP_TASKS_PER_NODE", cases[i].tasks, true);
+        setenv("SLURM_NODEID", cases[i].node, true);
+        assert_int_equal(feed_local_ranks(), cases[i].wanted);
+    }
+    clearenv();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +182,8 @@ int main(void)
         cmocka_unit_test(a_rank_works_on_its_own_rows_alone),
         cmocka_unit_test(a_launcher_is_read_or_refused),
         cmocka_unit_test(ranks_that_drift_apart_have_a_state_each),
+        cmocka_unit_test(signs_of_several_ranks_with_no_rank_are_refused),
+        cmocka_unit_test(slurm_says_how_many_ranks_share_this_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -186,7 +186,7 @@ static void a_state_that_does_not_fit_is_refused(void **state)
     feed_loader_free(resumed(source("range", "9 | shuffle=false | name=other"), "seed=5", saved));
     strstr(saved, ",3]")[1] = '4';
     expect_refusal(source("range", "9"), "seed=5", saved, "damaged");
-    strstr(saved, "\"version\":1")[10] = '9';
+    strstr(saved, "\"version\":2")[10] = '9';
     expect_refusal(source("range", "9"), "seed=5", saved, "version 9");
     feed_free(saved);
 

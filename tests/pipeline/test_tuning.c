@@ -191,6 +191,11 @@ static void cgroup_limits_of_both_versions_are_read(void **state)
     write_text("cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
     quota = feed_cgroup_quota(scratch_path("one"), scratch_path("cgroup"));
     assert_true(quota.cores == 0.5 && isinf(quota.bytes));
+
+    write_text("turned", "4:cpuacct,cpu:/hidden\n0::/jobs/mine\n");
+    write_text("cgroup/jobs/memory.high", "900000\n");
+    quota = feed_cgroup_quota(scratch_path("turned"), scratch_path("cgroup"));
+    assert_true(quota.cores == 0.5 && quota.bytes == 9e5);
 }
 
 static int wait_a_while(feed_row *row, void *user)

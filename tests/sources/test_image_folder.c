@@ -46,11 +46,14 @@ static void takes_images_and_leaves_the_rest(void **state)
     WRITE("web", "b/2.JPG", "b/10.png", "b/a/x y|.WebP", "b/z.Jpeg", "B/1.gif", "c.jpg/1.tif",
           "b/notes.txt", "b/jpg", "b/.1.jpg", "b/.cache/1.jpg", ".git/1.jpg", "__MACOSX/b/._2.JPG",
           "cover.jpg", "a/nothing.txt");
-    assert_string_equal(contents("web"),
+    feed_dataset *data;
+    assert_fails(feed_dataset_source("image_folder", "web", &data), FEED_ERR_DATA,
+                 "web/cover.jpg lies beside the class folders");
+    assert_string_equal(contents("web | unlisted=skip"),
                         "0:B/1.gif 2:b/10.png 2:b/2.JPG 2:b/z.Jpeg 2:b/a/x y|.WebP 3:c.jpg/1.tif");
     assert_string_equal(contents("web | extensions=.TXT,gif"),
                         "0:B/1.gif 1:a/nothing.txt 2:b/notes.txt");
-    assert_contains(contents("web | extensions=*"), "2:b/jpg");
+    assert_contains(contents("web | extensions=* | unlisted=skip"), "2:b/jpg");
 }
 
 static void follows_links_but_no_loops(void **state)

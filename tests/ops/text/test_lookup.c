@@ -60,6 +60,7 @@ static void a_state_follows_the_entries_and_not_the_path(void **state)
 static int count(feed_dataset *data, const char *options, int64_t *size)
 {
     feed_loader *loader = open_loader(data, NULL);
+    remove(scratch_path("counted"));
     int status = feed_vocabulary_write(loader, scratch_path("counted"), options, NULL, NULL, size);
     feed_loader_free(loader);
     return status;

@@ -1,0 +1,134 @@
+#include "sources/records/pack.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+int feed_pack_file_open(feed_pack_file *shard, const feed_path *path)
+{
+    *shard = (feed_pack_file){0};
+    int status = feed_kept_file_open(&shard->file, path);
+    return status ? status : feed_records_index_read(&shard->index, &shard->file);
+}
+
+void feed_pack_file_close(feed_pack_file *shard)
+{
+    feed_kept_file_close(&shard->file);
+    feed_records_index_free(&shard->index);
+}
+
+/* Version 1 does not say whether a name has a number, so the name itself must. */
+static feed_records_notes naming_of(const feed_pack_file *shard)
+{
+    feed_records_notes notes = shard->index.notes;
+    notes.sharded |= shard->index.version == 1;
+    return notes;
+}
+
+/* The size of the pack's name in the shard's full path; 0 if the file was renamed since. */
+static size_t stem_size(const feed_pack_file *shard)
+{
+    feed_records_notes notes = naming_of(shard);
+    feed_shard_ending ending = feed_shard_ending_of(&notes, shard->index.trailer.shard);
+    const char *path = shard->file.path->full;
+    size_t size = strlen(path), own = strlen(ending.text);
+    return size > own && !strcmp(path + size - own, ending.text) ? size - own : 0;
+}
+
+/* A writing that was killed at its very end, or on one of its ranks, leaves new files beside old.
+ */
+static int check_same_writing(const feed_pack_file *shard, const feed_pack_file *before,
+                              size_t stem)
+{
+    const feed_records_index *own = &shard->index, *earlier = &before->index;
+    if (stem != stem_size(before) ||
+        memcmp(shard->file.path->full, before->file.path->full, stem) != 0)
+        return FEED_OK;
+    bool follows =
+        own->notes.rank == earlier->notes.rank && own->trailer.shard == earlier->trailer.shard + 1;
+    if (own->notes.ranks == earlier->notes.ranks && own->notes.job == earlier->notes.job &&
+        naming_of(shard).sharded == naming_of(before).sharded &&
+        (!follows || own->trailer.previous == earlier->trailer.checksum))
+        return FEED_OK;
+    return feed_fail(FEED_ERR_DATA,
+                     "the shards %s and %s were not written together, so rows could be missing or "
+                     "doubled; pack them again",
+                     before->file.path->shown, shard->file.path->shown);
+}
+
+static int check_present(const feed_pack_file *shard, size_t stem, uint64_t rank, uint64_t number)
+{
+    const feed_path *own = shard->file.path;
+    feed_records_notes notes = naming_of(shard);
+    notes.rank = rank;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s%s", (int)stem, own->full,
+             feed_shard_ending_of(&notes, number).text);
+    if (!access(path, F_OK) || errno != ENOENT)
+        return FEED_OK;
+    size_t hidden = (size_t)(own->shown - own->full);
+    return feed_fail(
+        FEED_ERR_DATA,
+        "the shard %s is missing from its pack; copy or pack it again, or to read only "
+        "some shards, name them in a list or a range such as {00000..00003}",
+        path + (hidden < stem ? hidden : 0));
+}
+
+int feed_pack_file_check(const feed_pack_file *shard, const feed_pack_file *before)
+{
+    size_t stem = stem_size(shard);
+    int status = stem && before ? check_same_writing(shard, before, stem) : FEED_OK;
+    if (status || !stem || !shard->file.path->by_wildcard)
+        return status;
+    const feed_records_notes *notes = &shard->index.notes;
+    uint64_t number = shard->index.trailer.shard;
+    if (number)
+        status = check_present(shard, stem, notes->rank, number - 1);
+    if (!status && notes->continued)
+        status = check_present(shard, stem, notes->rank, number + 1);
+    if (!status && notes->ranks)
+        status = check_present(shard, stem, (notes->rank + 1) % notes->ranks, 0);
+    return status;
+}
+
+/* The name alone is no proof: "photos-00001.feed" may be a pack of its own, or no pack at all. */
+static int add_if_old(const feed_text *path, size_t stem, const feed_records_notes *notes,
+                      feed_text *paths)
+{
+    feed_pack_file shard;
+    const feed_path name = {path->data, path->data, path->data};
+    int status = feed_pack_file_open(&shard, &name);
+    const feed_records_notes *own = &shard.index.notes;
+    bool named = !status && (stem_size(&shard) == stem || !strcmp(path->data + stem, ".feed"));
+    bool anothers = own->ranks && own->rank != notes->rank && own->rank < notes->ranks &&
+                    own->sharded == notes->sharded;
+    if (named && !anothers)
+        feed_text_append(paths, path->data, path->size + 1);
+    feed_pack_file_close(&shard);
+    return status == FEED_ERR_NOMEM || status == FEED_ERR_SYSTEM ? status : FEED_OK;
+}
+
+int feed_pack_find_old(const char *stem, const feed_records_notes *notes, feed_text *paths)
+{
+    const char *slash = strrchr(stem, '/'), *base = slash ? slash + 1 : stem;
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%.*s.", (int)(base - stem), stem);
+    DIR *folder = opendir(name);
+    if (!folder) /* writing there will say what is wrong */
+        return errno == ENOMEM ? feed_fail_nomem() : FEED_OK;
+    int status = FEED_OK;
+    size_t size = strlen(base);
+    for (const struct dirent *entry; !status && (entry = readdir(folder));) {
+        const char *ending = entry->d_name + size;
+        if (strncmp(entry->d_name, base, size) != 0 || (*ending != '-' && *ending != '.'))
+            continue;
+        feed_text path = {0};
+        feed_text_add(&path, "%s%s", stem, ending);
+        status = path.failed ? feed_fail_nomem() : add_if_old(&path, strlen(stem), notes, paths);
+        feed_text_free(&path);
+    }
+    closedir(folder);
+    return status || !paths->failed ? status : feed_fail_nomem();
+}

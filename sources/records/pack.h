@@ -1,0 +1,26 @@
+/* A pack: the files that one writing makes under one name, on one rank or on several. */
+#ifndef FEED_SOURCES_RECORDS_PACK_H
+#define FEED_SOURCES_RECORDS_PACK_H
+
+#include "sources/records/index.h"
+
+/* One file of a pack, opened. */
+typedef struct {
+    feed_kept_file file;
+    feed_records_index index;
+} feed_pack_file;
+
+/* It needs closing after a failure too. */
+int feed_pack_file_open(feed_pack_file *shard, const feed_path *path);
+void feed_pack_file_close(feed_pack_file *shard);
+
+/* For reading: refuses a shard that does not belong with the one before it, which may be NULL; and
+ * one that a wildcard found, if the next or the last of its pack is not there. */
+int feed_pack_file_check(const feed_pack_file *shard, const feed_pack_file *before);
+
+/* For writing: appends the paths of the files that an earlier pack left under this name, each with
+ * its zero byte. `stem` is the name without ".feed". It leaves out those that another rank of the
+ * pack with these notes will replace. */
+int feed_pack_find_old(const char *stem, const feed_records_notes *notes, feed_text *paths);
+
+#endif
