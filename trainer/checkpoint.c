@@ -1,19 +1,24 @@
 /* Checkpoints, as docs/formats/checkpoint.md specifies them. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/json.h"
+#include "pipeline/output.h"
+#include "pipeline/utf8.h"
+#include "trainer/blueprint.h"
 #include "trainer/model.h"
 #include "trainer/optimizer.h"
 #include "trainer/safetensors.h"
 
-enum { VERSION = 1 };
+enum { VERSION = 2 };
 
 #define LARGEST_COUNT (UINT64_C(1) << 56)
 #define OWN_PREFIX "feedline."
 #define BEST_PREFIX OWN_PREFIX "best."
+#define LATEST_PREFIX OWN_PREFIX "latest."
 
 typedef struct {
     feed_stored_tensor *items;
@@ -29,8 +34,13 @@ static void list_one(tensor_list *list, const feed_tensor *tensor, float *data, 
              tensor->layer, tensor->name);
 }
 
+static const char *spare_prefix(const feed_history *history)
+{
+    return history->ended_on_best ? LATEST_PREFIX : BEST_PREFIX;
+}
+
 /* The weights, and with `state` also what training keeps beside them. */
-static int list_tensors(const feed_model *model, bool state, tensor_list *list)
+static int list_tensors(const feed_model *model, const feed_history *state, tensor_list *list)
 {
     const feed_graph *graph = model->graph;
     *list = (tensor_list){calloc(4 * graph->tensor_count + 1, sizeof *list->items)};
@@ -44,7 +54,7 @@ static int list_tensors(const feed_model *model, bool state, tensor_list *list)
             list_one(list, tensor, tensor->moments[m], OWN_PREFIX,
                      feed_optimizer_moment_name(&model->self->part->config, m));
         if (tensor->best)
-            list_one(list, tensor, tensor->best, BEST_PREFIX, "");
+            list_one(list, tensor, tensor->best, spare_prefix(state), "");
     }
     return FEED_OK;
 }
@@ -73,11 +83,38 @@ static const struct field {
     {"seconds", offsetof(feed_history, seconds), true},
 };
 
+static const char *best_by_name(int64_t best_by)
+{
+    return best_by == FEED_BEST_BY_ACCURACY ? "accuracy" : "loss";
+}
+
+/* A name that is not UTF-8 cannot stand in JSON, and then none does. */
+static int write_blueprint(const feed_model *model, char **text)
+{
+    json_t *classes = json_array();
+    bool failed = !classes;
+    for (size_t i = 0; !failed && i < model->classes.count; i++) {
+        const char *name = model->classes.items[i];
+        if (feed_utf8_valid_prefix(name, strlen(name)) < strlen(name)) {
+            json_array_clear(classes);
+            break;
+        }
+        failed = json_array_append_new(classes, json_string(name));
+    }
+    json_t *all =
+        json_pack("{so so}", "layers", feed_blueprint_of(model->graph), "classes", classes);
+    int status = failed || !all ? feed_fail_nomem() : feed_json_write(all, JSON_COMPACT, text);
+    json_decref(all);
+    return status;
+}
+
 static int write_state(const feed_model *model, char **text)
 {
-    json_t *state = json_pack("{si sI ss sb}", "version", VERSION, "seed",
+    json_t *state = json_pack("{si sI ss sb ss sb}", "version", VERSION, "seed",
                               (json_int_t)feed_model_options(model)->seed, "optimizer",
-                              optimizer_name(model), "drained", model->history.drained);
+                              optimizer_name(model), "drained", model->history.drained, "best_by",
+                              best_by_name(model->history.best_by), "ended_on_best",
+                              model->history.ended_on_best);
     bool failed = !state;
     for (const struct field *field = fields; !failed && field < fields + FEED_COUNT(fields);
          field++) {
@@ -94,22 +131,42 @@ static int write_state(const feed_model *model, char **text)
 int feed_checkpoint_write(const feed_model *model, const char *path)
 {
     tensor_list list;
-    char *position = NULL, *state = NULL;
+    char *position = NULL, *state = NULL, *blueprint = NULL;
     json_t *metadata = NULL;
-    int status = list_tensors(model, true, &list);
+    int status = list_tensors(model, &model->history, &list);
+    if (!status)
+        status = write_blueprint(model, &blueprint);
     if (!status)
         status = write_state(model, &state);
     if (!status && model->loader)
         status = feed_loader_save(model->loader, &position);
-    if (!status && !(metadata = json_pack("{ss ss ss}", "format", "pt", OWN_PREFIX "training",
-                                          state, OWN_PREFIX "loader", position ? position : "")))
+    if (!status && !(metadata = json_pack("{ss ss ss ss}", "format", "pt", OWN_PREFIX "training",
+                                          state, OWN_PREFIX "loader", position ? position : "",
+                                          OWN_PREFIX "model", blueprint)))
         status = feed_fail_nomem();
     if (!status)
         status = feed_safetensors_write(path, list.items, list.count, metadata);
     json_decref(metadata);
     feed_free(position);
     free(state);
+    free(blueprint);
     free(list.items);
+    return status;
+}
+
+static bool is_checkpoint(const char *path, const char *start, size_t size)
+{
+    static const char key[] = "\"" OWN_PREFIX "training\"";
+    return size > sizeof(uint64_t) && start[sizeof(uint64_t)] == '{' &&
+           memmem(start, size, key, strlen(key));
+}
+
+int feed_checkpoint_check_path(const feed_model *model, const char *path)
+{
+    static const feed_output_kind kind = {"a feedline checkpoint", .recognise = is_checkpoint};
+    int status = FEED_OK;
+    for (int role = 0; !status && role < FEED_ROLES; role++)
+        status = feed_output_check(path, &kind, model->supplies[role].dataset);
     return status;
 }
 
@@ -154,8 +211,10 @@ static int read_history(const feed_model *model, const json_t *state, feed_histo
         return feed_fail(FEED_ERR_UNSUPPORTED,
                          "it has version %lld, and this feedline reads up to %d; upgrade feedline",
                          version, VERSION);
-    bool sound = version == VERSION && optimizer;
-    *history = (feed_history){.drained = json_is_true(json_object_get(state, "drained"))};
+    bool sound = version >= 1 && optimizer;
+    *history =
+        (feed_history){.drained = json_is_true(json_object_get(state, "drained")),
+                       .ended_on_best = json_is_true(json_object_get(state, "ended_on_best"))};
     for (const struct field *field = fields; sound && field < fields + FEED_COUNT(fields);
          field++) {
         const json_t *number = json_object_get(state, field->name);
@@ -169,11 +228,16 @@ static int read_history(const feed_model *model, const json_t *state, feed_histo
     }
     if (!sound || history->first_epoch > history->epoch)
         return feed_fail(FEED_ERR_DATA, "its training state is damaged");
+    /* Version 1 does not say, but it has an accuracy negated, and no loss is below 0. */
+    const char *best_by = json_string_value(json_object_get(state, "best_by"));
+    bool by_accuracy = best_by ? !strcmp(best_by, "accuracy") : signbit(history->best);
+    history->best_by = by_accuracy ? FEED_BEST_BY_ACCURACY : FEED_BEST_BY_LOSS;
     if (strcmp(optimizer, optimizer_name(model)) != 0)
         return feed_fail(FEED_ERR_MISMATCH, "it was trained with the optimizer '%s', not '%s'",
                          optimizer, optimizer_name(model));
-    if (seed != feed_model_options(model)->seed)
-        return feed_fail(FEED_ERR_MISMATCH, "it was trained with the seed %lld, not %" PRId64, seed,
+    if ((uint64_t)seed != feed_model_options(model)->seed)
+        return feed_fail(FEED_ERR_MISMATCH,
+                         "it was trained with the seed %" PRIu64 ", not %" PRIu64, (uint64_t)seed,
                          feed_model_options(model)->seed);
     return FEED_OK;
 }
@@ -192,48 +256,105 @@ static int read_state(const feed_model *model, const feed_safetensors *file, fee
     return status;
 }
 
-/* Gives the model room for the best weights where the file has them, and none where not. */
-static int follow_best(feed_graph *graph, const feed_safetensors *file)
+/* Refuses the file of another model. *blueprint is NULL for a file that does not say. */
+static int read_blueprint(const feed_model *model, const feed_safetensors *file, bool exact,
+                          json_t **blueprint)
 {
-    for (size_t i = 0; i < graph->tensor_count; i++) {
-        feed_tensor *tensor = graph->tensors[i];
-        feed_stored_tensor stored;
-        list_one(&(tensor_list){&stored}, tensor, NULL, BEST_PREFIX, "");
-        free(tensor->best);
-        tensor->best = NULL;
-        if (json_object_get(file->header, stored.name) &&
-            !(tensor->best = calloc(tensor->count, sizeof(float))))
-            return feed_fail_nomem();
+    const char *text = metadata_of(file, OWN_PREFIX "model");
+    json_error_t error;
+    *blueprint = NULL;
+    int status = text ? feed_json_parse(text, strlen(text), 0, blueprint, &error) : FEED_OK;
+    if (status || !text)
+        return status == FEED_ERR_DATA ? feed_fail(status, "its list of layers is damaged")
+                                       : status;
+    return feed_blueprint_check(json_object_get(*blueprint, "layers"), model->graph, exact);
+}
+
+static int take_classes(feed_model *model, const json_t *blueprint)
+{
+    const json_t *list = json_object_get(blueprint, "classes");
+    feed_texts names = {calloc(json_array_size(list) + 1, sizeof *names.items)};
+    if (!names.items)
+        return feed_fail_nomem();
+    while (json_is_string(json_array_get(list, names.count))) {
+        names.items[names.count] = (char *)json_string_value(json_array_get(list, names.count));
+        names.count++;
     }
+    int status = names.count ? feed_model_set_classes(model, &names) : FEED_OK;
+    free(names.items);
+    return status;
+}
+
+static bool has_spare(const feed_model *model, const feed_safetensors *file,
+                      const feed_history *history)
+{
+    feed_stored_tensor stored;
+    list_one(&(tensor_list){&stored}, model->graph->tensors[0], NULL, spare_prefix(history), "");
+    return json_object_get(file->header, stored.name);
+}
+
+/* The best epoch so far must be judged alike, and its weights must still be there to keep. */
+static int check_best(const feed_model_opts *opts, const feed_history *history, bool stored)
+{
+    if (history->best_epoch && history->best_by != opts->best_by)
+        return feed_fail(FEED_ERR_MISMATCH,
+                         "its best epoch was chosen with best_by: %s; give that, or load its "
+                         "weights and begin a new run",
+                         best_by_name(history->best_by));
+    bool is_latest =
+        history->best_epoch == history->epoch - history->first_epoch && !history->epoch_step;
+    if (opts->keep_best && history->best_epoch && !stored && !is_latest)
+        return feed_fail(
+            FEED_ERR_MISMATCH,
+            "it was trained without keep_best, and the weights of its best epoch, %" PRId64
+            ", are gone; go on without keep_best, or load its weights and begin a new run",
+            history->best_epoch);
     return FEED_OK;
 }
 
-static int resume(feed_model *model, const feed_safetensors *file, feed_loader *loader)
+static int resume(feed_model *model, const feed_model_opts *opts, const feed_safetensors *file,
+                  feed_loader *loader)
 {
     feed_history history;
+    json_t *blueprint = NULL;
+    int status = read_state(model, file, &history);
+    if (!status)
+        status = read_blueprint(model, file, true, &blueprint);
+    json_decref(blueprint);
+    bool stored = !status && has_spare(model, file, &history);
+    if (status || (status = check_best(opts, &history, stored)))
+        return status;
+
     tensor_list list = {0};
     const char *position = metadata_of(file, OWN_PREFIX "loader");
-    int status = read_state(model, file, &history);
-    if (!status && !(status = follow_best(model->graph, file)) &&
-        !(status = list_tensors(model, true, &list)))
+    feed_model_forget_best(model);
+    if (stored)
+        status = feed_model_remember_weights(model); /* for the room */
+    if (!status && !(status = list_tensors(model, &history, &list)))
         status = read_tensors(file, &list, false);
     if (!status)
         status = position && *position ? feed_loader_restore(loader, position)
                                        : feed_loader_set_epoch(loader, history.epoch);
     if (!status) {
         model->history = history;
-        status = read_tensors(file, &list, true);
+        read_tensors(file, &list, true);
+        if (history.ended_on_best)
+            feed_model_swap_best(model);
     }
     free(list.items);
+    if (status || !opts->keep_best)
+        feed_model_forget_best(model);
+    else if (!stored && history.best_epoch)
+        status = feed_model_remember_weights(model);
     return status;
 }
 
-int feed_checkpoint_resume(feed_model *model, const char *path, feed_loader *loader)
+int feed_checkpoint_resume(feed_model *model, const feed_model_opts *opts, feed_loader *loader)
 {
     feed_safetensors file;
-    int status = feed_safetensors_open(&file, path);
-    if (!status && (status = resume(model, &file, loader)))
-        feed_error_place("cannot resume from %s", path);
+    int status = feed_safetensors_open(&file, opts->resume);
+    if (!status && (status = resume(model, opts, &file, loader)))
+        feed_error_place("cannot resume from %s", opts->resume);
     feed_safetensors_close(&file);
     return status;
 }
@@ -243,7 +364,30 @@ int feed_model_save(feed_handle model, const char *path)
     feed_turn turn;
     unsigned rules = FEED_NEEDS_COMPILED | FEED_REFUSED_IN_TRAINING | FEED_OPEN_TO_MONITOR;
     int status = path ? feed_turn_take(model, rules, &turn) : feed_fail_null();
-    return status ? status : feed_turn_give_back(turn, feed_checkpoint_write(turn.model, path));
+    if (status)
+        return status;
+    status = feed_checkpoint_check_path(turn.model, path);
+    return feed_turn_give_back(turn, status ? status : feed_checkpoint_write(turn.model, path));
+}
+
+static int load(feed_model *model, const feed_safetensors *file)
+{
+    tensor_list list = {0};
+    json_t *blueprint = NULL;
+    int status = list_tensors(model, NULL, &list);
+    if (!status)
+        status = read_tensors(file, &list, false);
+    if (!status)
+        status = read_blueprint(model, file, false, &blueprint);
+    if (!status)
+        status = take_classes(model, blueprint);
+    if (!status) {
+        feed_model_forget_best(model);
+        read_tensors(file, &list, true);
+    }
+    json_decref(blueprint);
+    free(list.items);
+    return status;
 }
 
 int feed_model_load(feed_handle model, const char *path)
@@ -254,14 +398,9 @@ int feed_model_load(feed_handle model, const char *path)
     if (status)
         return status;
     feed_safetensors file;
-    tensor_list list = {0};
-    if (!(status = feed_safetensors_open(&file, path)) &&
-        !(status = list_tensors(turn.model, false, &list))) {
-        status = read_tensors(&file, &list, false);
-        status = status ? feed_fail_at(status, "cannot load %s", path)
-                        : read_tensors(&file, &list, true);
-    }
-    free(list.items);
+    status = feed_safetensors_open(&file, path);
+    if (!status && (status = load(turn.model, &file)))
+        feed_error_place("cannot load %s", path);
     feed_safetensors_close(&file);
     return feed_turn_give_back(turn, status);
 }

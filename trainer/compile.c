@@ -184,7 +184,7 @@ static int equip(const feed_model *model, feed_graph *graph, const feed_row *bat
                       : (int)opts->threads;
     int status = feed_graph_plan(graph, batch);
     if (!status)
-        status = feed_graph_equip(graph, (uint64_t)opts->seed, threads);
+        status = feed_graph_equip(graph, opts->seed, threads);
     if (!status && optimizer)
         status = feed_optimizer_equip(&optimizer->config, graph);
     return status;
@@ -197,14 +197,16 @@ static int fit_dataset(feed_model *model, feed_graph *graph, feed_role role)
     const feed_supply *supply = &model->supplies[role];
     feed_loader *loader = NULL;
     feed_row *batch = NULL;
-    int status = feed_model_open(model, supply->dataset, supply->options, &loader);
+    static const feed_purpose purposes[] = {FEED_TRAINING, FEED_SCORING, FEED_PREDICTING};
+    int status = feed_model_open(model, supply->dataset, supply->options, purposes[role], &loader);
     if (!status && (status = feed_model_next(model, loader, &batch)) == FEED_END)
         status = feed_fail(FEED_ERR_DATA, "it has no batch");
     feed_loader_free(loader);
     bool own_fault = !status && !graph->team && (status = equip(model, graph, batch));
     if (!status) {
         const char *target = graph->outputs[0].target;
-        bool unlabelled = role == FEED_TEST && !(target && feed_row_find(batch, target));
+        bool unlabelled = role == FEED_TEST && (!(target && feed_row_find(batch, target)) ||
+                                                feed_model_target_classes(model, supply->dataset));
         status = feed_graph_bind(graph, batch,
                                  role == FEED_TRAIN ? FEED_TRAINING
                                  : unlabelled       ? FEED_PREDICTING
@@ -221,6 +223,10 @@ static int compile(feed_model *model, feed_graph *graph)
     for (const feed_object *part = model->self->part; !status && part; part = part->part)
         if ((status = feed_config_check(&part->config)) && part->place)
             feed_error_place("%s", part->place);
+    const feed_texts *classes =
+        feed_model_target_classes(model, model->supplies[FEED_TRAIN].dataset);
+    if (!status && classes)
+        status = feed_model_set_classes(model, classes);
     for (int role = 0; !status && role < FEED_ROLES; role++)
         if (model->supplies[role].dataset)
             status = fit_dataset(model, graph, (feed_role)role);

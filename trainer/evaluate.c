@@ -12,12 +12,18 @@
 enum { POLL_MS = 20 };
 
 int feed_model_open(const feed_model *model, feed_dataset *dataset, const char *options,
-                    feed_loader **loader)
+                    feed_purpose purpose, feed_loader **loader)
 {
     feed_text all = {0};
-    feed_text_add(&all, "seed=%" PRId64 " | %s", feed_model_options(model)->seed,
+    feed_text_add(&all, "seed=%" PRIu64 " | %s", feed_model_options(model)->seed,
                   options ? options : "");
-    int status = all.failed ? feed_fail_nomem() : feed_loader_open(dataset, all.data, loader);
+    feed_dataset *data = feed_dataset_ref(dataset);
+    int status = all.failed ? feed_fail_nomem() : FEED_OK;
+    if (!status && purpose != FEED_TRAINING)
+        status = feed_model_match_labels(model, &data, purpose == FEED_SCORING);
+    if (!status)
+        status = feed_loader_open(data, all.data, loader);
+    feed_dataset_unref(data);
     feed_text_free(&all);
     if (!status && feed_loader_length(*loader) == FEED_LENGTH_ENDLESS) {
         feed_loader_free(*loader);
@@ -59,7 +65,7 @@ int feed_model_score(feed_model *model, feed_dataset *dataset, const char *optio
     feed_loader *loader = NULL;
     feed_score_sums tally = {0};
     feed_row *batch = NULL;
-    int status = feed_model_open(model, dataset, options, &loader);
+    int status = feed_model_open(model, dataset, options, FEED_SCORING, &loader);
     for (int64_t number = 1; !status && !(status = feed_model_next(model, loader, &batch));
          number++) {
         if (!(status = feed_graph_bind(model->graph, batch, FEED_SCORING, 0)))
@@ -100,6 +106,20 @@ int feed_model_evaluate(feed_handle model, feed_dataset *dataset, const char *lo
             loader_options && *loader_options ? loader_options : test->options, score);
     else
         status = feed_fail(FEED_ERR_STATE, "the model has no test dataset");
+    return feed_turn_give_back(turn, status);
+}
+
+int feed_model_test_loader(feed_handle model, feed_loader **out)
+{
+    feed_turn turn;
+    int status = out ? feed_turn_take(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &turn)
+                     : feed_fail_null();
+    if (status)
+        return status;
+    const feed_supply *test = &turn.model->supplies[FEED_TEST];
+    status = test->dataset
+                 ? feed_model_open(turn.model, test->dataset, test->options, FEED_PREDICTING, out)
+                 : feed_fail(FEED_ERR_STATE, "the model has no test dataset");
     return feed_turn_give_back(turn, status);
 }
 

@@ -3,12 +3,14 @@ library_deps += cc.find_library('dl', required: false)
 
 library_sources += files(
   'blas.c',
+  'blueprint.c',
   'checkpoint.c',
   'compile.c',
   'evaluate.c',
   'executor.c',
   'graph.c',
   'handle.c',
+  'labels.c',
   'layer.c',
   'loss.c',
   'model.c',

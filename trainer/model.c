@@ -24,7 +24,7 @@ static const feed_option model_options[] = {
      .def = "0", .max = 1},
     {FEED_OPTION(feed_model_opts, seed, INT,
                  "decides the first weights and dropout, and is the seed of the model's loaders"),
-     .def = "0", .max = 0x1p63},
+     .def = "0", .max = FEED_ALL_64_BITS},
     {FEED_OPTION(feed_model_opts, threads, INT,
                  "threads that compute; auto is one for each core. The last bits of the weights "
                  "depend on it"),
@@ -76,6 +76,7 @@ void feed_model_free(feed_model *model)
     feed_executor_free(model->executor);
     feed_loader_free(model->loader);
     feed_graph_free(model->graph);
+    free(model->classes.items);
     for (int role = 0; role < FEED_ROLES; role++) {
         feed_dataset_unref(model->supplies[role].dataset);
         free(model->supplies[role].options);

@@ -46,7 +46,8 @@ typedef struct {
     feed_texts target, loss;
     feed_reals loss_weights;
     double label_smoothing;
-    int64_t seed, threads;
+    uint64_t seed;
+    int64_t threads;
 
     /* A run's own. */
     int64_t epochs, save_every, patience;
@@ -65,6 +66,8 @@ typedef struct {
     int64_t first_step, first_epoch; /* done when the run began */
     int64_t best_epoch;              /* of the run, from 1; 0 for none yet */
     double best;                     /* lower is better */
+    int64_t best_by;
+    bool ended_on_best; /* the tensors hold the best weights, and their `best` the latest */
 
     /* The epoch under way. */
     int64_t epoch_step;
@@ -84,7 +87,8 @@ struct feed_model {
     size_t layer_count, layer_capacity;
     feed_supply supplies[FEED_ROLES];
     feed_monitor monitor;
-    feed_graph *graph; /* NULL until it is compiled */
+    feed_graph *graph;  /* NULL until it is compiled */
+    feed_texts classes; /* by output, from its training data or a checkpoint; one block */
 
     bool held;                      /* a thread has the turn */
     pthread_t holder;               /* which */
@@ -164,19 +168,33 @@ bool feed_model_names_its_input(const feed_model *model, const char *name);
 
 /* The rest needs the turn. evaluate.c: */
 int feed_model_open(const feed_model *model, feed_dataset *dataset, const char *options,
-                    feed_loader **loader);
+                    feed_purpose purpose, feed_loader **loader);
 int feed_model_next(feed_model *model, feed_loader *loader, feed_row **batch);
 int feed_model_score(feed_model *model, feed_dataset *dataset, const char *options,
                      feed_score *score);
 feed_score feed_score_of(const feed_graph *graph, feed_score_sums tally);
 void feed_score_sums_add(feed_score_sums *sum, feed_score_sums more);
 
+/* labels.c. The names of the dataset's labels if they are one of the model's targets, or NULL. */
+const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset);
+int feed_model_set_classes(feed_model *model, const feed_texts *names);
+
+/* Puts in the place of *data a dataset with the model's numbers for its classes. One that the model
+ * lacks is refused for `scoring`, and is otherwise -1. */
+int feed_model_match_labels(const feed_model *model, feed_dataset **data, bool scoring);
+
 /* run.c */
+int feed_model_remember_weights(feed_model *model);
+void feed_model_forget_best(feed_model *model);
+void feed_model_swap_best(feed_model *model);
 int feed_run_options(const feed_model *model, const char *options, feed_config *run);
 int feed_model_train(feed_model *model, const feed_model_opts *opts);
 
 /* checkpoint.c. Resuming changes the model and `loader` only if all of the file fits. */
 int feed_checkpoint_write(const feed_model *model, const char *path);
-int feed_checkpoint_resume(feed_model *model, const char *path, feed_loader *loader);
+int feed_checkpoint_resume(feed_model *model, const feed_model_opts *opts, feed_loader *loader);
+
+/* Refuses a path that holds anything but an earlier checkpoint. */
+int feed_checkpoint_check_path(const feed_model *model, const char *path);
 
 #endif

@@ -38,10 +38,12 @@ int feed_run_options(const feed_model *model, const char *options, feed_config *
 }
 
 /* A path that cannot be written should not be found out after an epoch. */
-static int check_writable(const char *path)
+static int check_writable(const feed_model *model, const char *path)
 {
     feed_new_file file = {0};
-    int status = path ? feed_new_file_open(&file, path) : FEED_OK;
+    int status = path ? feed_checkpoint_check_path(model, path) : FEED_OK;
+    if (!status && path)
+        status = feed_new_file_open(&file, path);
     feed_new_file_close(&file);
     return status;
 }
@@ -58,8 +60,8 @@ static int check_ready(const feed_model *model, const feed_model_opts *opts)
         return feed_fail(FEED_ERR_INVALID, "save_every needs save, the file to write");
     if (opts->best_by == FEED_BEST_BY_ACCURACY && !feed_graph_classifier(model->graph))
         return feed_fail(FEED_ERR_INVALID, "best_by: accuracy needs an output with cross_entropy");
-    int status = check_writable(opts->save);
-    return status ? status : check_writable(opts->save_best);
+    int status = check_writable(model, opts->save);
+    return status ? status : check_writable(model, opts->save_best);
 }
 
 static void begin_epoch(feed_history *history)
@@ -68,6 +70,39 @@ static void begin_epoch(feed_history *history)
     history->tally = (feed_score_sums){0};
     history->seconds = 0;
     history->drained = false;
+}
+
+int feed_model_remember_weights(feed_model *model)
+{
+    for (size_t i = 0; i < model->graph->tensor_count; i++) {
+        feed_tensor *tensor = model->graph->tensors[i];
+        if (!tensor->best && !(tensor->best = malloc(tensor->count * sizeof(float))))
+            return feed_fail_nomem();
+        memcpy(tensor->best, tensor->data, tensor->count * sizeof(float));
+    }
+    return FEED_OK;
+}
+
+void feed_model_forget_best(feed_model *model)
+{
+    for (size_t i = 0; i < model->graph->tensor_count; i++) {
+        free(model->graph->tensors[i]->best);
+        model->graph->tensors[i]->best = NULL;
+    }
+    model->history.ended_on_best = false;
+}
+
+void feed_model_swap_best(feed_model *model)
+{
+    for (size_t i = 0; i < model->graph->tensor_count; i++) {
+        feed_tensor *tensor = model->graph->tensors[i];
+        for (size_t k = 0; tensor->best && k < tensor->count; k++) {
+            float held = tensor->data[k];
+            tensor->data[k] = tensor->best[k];
+            tensor->best[k] = held;
+        }
+    }
+    model->history.ended_on_best = !model->history.ended_on_best;
 }
 
 /* Puts a new loader where the last run's stopped, which may be in the middle of an epoch. */
@@ -86,10 +121,7 @@ static int carry_on(feed_model *model, feed_loader *loader)
     history->first_step = history->step - history->epoch_step;
     history->first_epoch = history->epoch;
     history->best_epoch = 0;
-    for (size_t i = 0; i < model->graph->tensor_count; i++) {
-        free(model->graph->tensors[i]->best);
-        model->graph->tensors[i]->best = NULL;
-    }
+    feed_model_forget_best(model);
     return status;
 }
 
@@ -97,14 +129,17 @@ static int open_loader(feed_model *model, const feed_model_opts *opts)
 {
     const feed_supply *supply = &model->supplies[FEED_TRAIN];
     feed_loader *loader = NULL;
-    int status = feed_model_open(model, supply->dataset, supply->options, &loader);
+    int status = feed_model_open(model, supply->dataset, supply->options, FEED_TRAINING, &loader);
     if (!status)
-        status = opts->resume ? feed_checkpoint_resume(model, opts->resume, loader)
-                              : carry_on(model, loader);
+        status =
+            opts->resume ? feed_checkpoint_resume(model, opts, loader) : carry_on(model, loader);
     feed_loader_free(status ? loader : model->loader);
-    if (!status)
-        model->loader = loader;
-    return status;
+    if (status)
+        return status;
+    model->loader = loader;
+    model->history.best_by = opts->best_by;
+    const feed_texts *classes = feed_model_target_classes(model, supply->dataset);
+    return classes ? feed_model_set_classes(model, classes) : FEED_OK;
 }
 
 static int64_t epochs_done(const run_state *run)
@@ -142,8 +177,7 @@ static int step(run_state *run, const feed_row *batch)
 {
     feed_graph *graph = run->model->graph;
     feed_history *history = run->history;
-    uint64_t key =
-        feed_mix((uint64_t)feed_model_options(run->model)->seed, (uint64_t)history->step);
+    uint64_t key = feed_mix(feed_model_options(run->model)->seed, (uint64_t)history->step);
     int status = choose_rate(run);
     if (status)
         return status;
@@ -199,17 +233,6 @@ static int train_epoch(run_state *run)
     }
 }
 
-static int remember_weights(feed_graph *graph)
-{
-    for (size_t i = 0; i < graph->tensor_count; i++) {
-        feed_tensor *tensor = graph->tensors[i];
-        if (!tensor->best && !(tensor->best = malloc(tensor->count * sizeof(float))))
-            return feed_fail_nomem();
-        memcpy(tensor->best, tensor->data, tensor->count * sizeof(float));
-    }
-    return FEED_OK;
-}
-
 static int end_epoch(run_state *run)
 {
     feed_model *model = run->model;
@@ -231,7 +254,7 @@ static int end_epoch(run_state *run)
     history->epoch++;
     begin_epoch(history);
     if (progress.best && run->opts->keep_best)
-        status = remember_weights(model->graph);
+        status = feed_model_remember_weights(model);
     /* The best comes first, so that a run resumed from `save` never finds it missing. */
     if (!status && progress.best)
         status = save(run, run->opts->save_best);
@@ -249,14 +272,10 @@ static bool is_over(const run_state *run)
 
 static int finish(const run_state *run, int status)
 {
-    const feed_graph *graph = run->model->graph;
-    bool unsaved = status == FEED_END;
-    for (size_t i = 0; status >= 0 && run->opts->keep_best && i < graph->tensor_count; i++) {
-        const feed_tensor *tensor = graph->tensors[i];
-        if (tensor->best)
-            memcpy(tensor->data, tensor->best, tensor->count * sizeof(float));
-        unsaved = true;
-    }
+    bool swaps = status >= 0 && run->opts->keep_best && run->history->best_epoch;
+    bool unsaved = status == FEED_END || swaps;
+    if (swaps)
+        feed_model_swap_best(run->model);
     if (status == FEED_ERR_CANCELLED && run->model->stop) {
         status = save(run, run->opts->save);
         return status ? status : feed_fail(FEED_ERR_CANCELLED, "the run was stopped");

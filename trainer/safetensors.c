@@ -68,6 +68,42 @@ int feed_safetensors_write(const char *path, const feed_stored_tensor *tensors, 
     return status;
 }
 
+typedef struct {
+    json_int_t begin, end;
+    const char *name;
+} extent;
+
+static int by_begin(const void *first, const void *second)
+{
+    const extent *a = first, *b = second;
+    return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
+static int check_apart(json_t *header, const char *path)
+{
+    extent *extents = calloc(json_object_size(header) + 1, sizeof *extents);
+    if (!extents)
+        return feed_fail_nomem();
+    size_t count = 0;
+    const char *name;
+    json_t *entry;
+    json_object_foreach (header, name, entry) {
+        const json_t *offsets = json_object_get(entry, "data_offsets");
+        extents[count] = (extent){json_integer_value(json_array_get(offsets, 0)),
+                                  json_integer_value(json_array_get(offsets, 1)), name};
+        count += extents[count].end > extents[count].begin;
+    }
+    qsort(extents, count, sizeof *extents, by_begin);
+    int status = FEED_OK;
+    for (size_t i = 1; !status && i < count; i++)
+        if (extents[i].begin < extents[i - 1].end)
+            status =
+                feed_fail(FEED_ERR_DATA, "%s is damaged: the data_offsets of %s and %s overlap",
+                          path, extents[i - 1].name, extents[i].name);
+    free(extents);
+    return status;
+}
+
 int feed_safetensors_open(feed_safetensors *file, const char *path)
 {
     *file = (feed_safetensors){0};
@@ -94,7 +130,7 @@ int feed_safetensors_open(feed_safetensors *file, const char *path)
                    : status;
     file->data = file->bytes + sizeof length + length;
     file->data_size = size - sizeof length - length;
-    return FEED_OK;
+    return check_apart(file->header, path);
 }
 
 void feed_safetensors_close(feed_safetensors *file)

@@ -171,6 +171,10 @@ FEED_API int feed_model_stats(feed_handle model, feed_stats **out);
 FEED_API int feed_model_evaluate(feed_handle model, feed_dataset *dataset,
                                  const char *loader_options, feed_score *score);
 
+/* Opens the test dataset, for predicting. Its labels are the model's for the same class names, or
+ * -1. */
+FEED_API int feed_model_test_loader(feed_handle model, feed_loader **out);
+
 /* Runs the model on one batch: columns in memory, whose first axis is the rows, or a batch from a
  * loader. The result, for feed_row_free(), has a float32 column for each output, named after its
  * layer. The values are the layer's own, so logits where the loss is cross_entropy. */
