@@ -42,13 +42,16 @@ static int take_verdict(feed_row *row, PyObject *keep)
 static int take_rows(feed_row *row, PyObject *rows)
 {
     int status = FEED_OK;
-    for (Py_ssize_t i = 0; !status && i < PyList_Size(rows); i++) {
-        feed_row *emitted;
-        status = feed_row_emit(row, &emitted);
+    for (PyObject *columns; !status && (columns = PyIter_Next(rows)); Py_DECREF(columns)) {
+        feed_row *emitted = NULL;
+        if (feed_row_emit_may_wait(row))
+            WITHOUT_GIL(status = feed_row_emit(row, &emitted));
+        else
+            status = feed_row_emit(row, &emitted);
         if (!status)
-            status = row_fill(emitted, PyList_GetItem(rows, i));
+            status = row_fill(emitted, columns);
     }
-    return status;
+    return !status && PyErr_Occurred() ? fail_from_exception(FEED_ERR_BAD_ROW) : status;
 }
 
 static int take_row_or_end(feed_row *row, PyObject *columns)

@@ -23,24 +23,54 @@ static PyObject *loader_open(PyObject *module, PyObject *args)
     return capsule;
 }
 
-/* The next batch as a dict, or None at the end of an epoch. */
-static PyObject *loader_next(PyObject *module, PyObject *capsule)
+/* The next batch as a dict, and its ticket. At the end of an epoch it gives None, and notes that in
+ * the list `ended` before any signal's handler can run. */
+static PyObject *loader_peek(PyObject *module, PyObject *args)
 {
     feed_loader *loader;
-    if (!loader_arg(capsule, (void *)&loader))
+    PyObject *ended;
+    if (!PyArg_ParseTuple(args, "O&O", loader_arg, &loader, &ended))
         return NULL;
     feed_row *batch;
+    uint64_t ticket;
     int status = FEED_ERR_TIMEOUT;
     while (status == FEED_ERR_TIMEOUT) {
         if (PyErr_CheckSignals())
             return NULL;
-        WITHOUT_GIL(status = feed_loader_next(loader, WAIT_SLICE_MS, &batch));
+        WITHOUT_GIL(status = feed_loader_peek(loader, WAIT_SLICE_MS, &batch, &ticket));
     }
+    if (status == FEED_END)
+        return PyList_Append(ended, Py_True) ? NULL : Py_NewRef(Py_None);
     if (status)
-        return none_result(status == FEED_END ? FEED_OK : status);
-    PyObject *columns = row_to_dict(batch, false);
+        return raise_status(status);
+    PyObject *pair = Py_BuildValue("NK", row_to_dict(batch, false), (unsigned long long)ticket);
     feed_row_free(batch);
-    return columns;
+    return pair;
+}
+
+/* Gives what `peek` makes of the next batch, or None. The batch counts as delivered only once no
+ * more Python code, and so no signal's handler, can run before the loop has it. */
+static PyObject *loader_next(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    PyObject *peek;
+    if (!PyArg_ParseTuple(args, "O&O", loader_arg, &loader, &peek))
+        return NULL;
+    for (;;) {
+        PyObject *pair = PyObject_CallNoArgs(peek), *batch;
+        unsigned long long ticket;
+        if (!pair || pair == Py_None)
+            return pair;
+        if (!PyArg_ParseTuple(pair, "OK", &batch, &ticket) || PyErr_CheckSignals()) {
+            Py_DECREF(pair);
+            return NULL;
+        }
+        int status = feed_loader_accept(loader, ticket);
+        batch = status ? NULL : Py_NewRef(batch);
+        Py_DECREF(pair);
+        if (status != FEED_ERR_TIMEOUT)
+            return status ? raise_status(status) : batch;
+    }
 }
 
 static PyObject *act(PyObject *args, int (*action)(feed_loader *))
@@ -252,23 +282,14 @@ static PyObject *write_vocabulary(PyObject *module, PyObject *args)
 }
 
 PyMethodDef loader_methods[] = {
-    {"loader_next", loader_next, METH_O, NULL},
-    METHOD(loader_open),
-    METHOD(loader_begin),
-    METHOD(loader_cancel),
-    METHOD(loader_close),
-    METHOD(loader_free),
-    METHOD(loader_length),
-    METHOD(loader_epoch),
-    METHOD(loader_set_epoch),
-    METHOD(loader_save),
-    METHOD(loader_restore),
-    METHOD(loader_set_workers),
-    METHOD(loader_add_workers),
-    METHOD(loader_workers),
-    METHOD(loader_add_hook),
-    METHOD(loader_stats),
-    METHOD(write_records),
-    METHOD(write_vocabulary),
-    {0},
+    METHOD(loader_peek),        METHOD(loader_next),
+    METHOD(loader_open),        METHOD(loader_begin),
+    METHOD(loader_cancel),      METHOD(loader_close),
+    METHOD(loader_free),        METHOD(loader_length),
+    METHOD(loader_epoch),       METHOD(loader_set_epoch),
+    METHOD(loader_save),        METHOD(loader_restore),
+    METHOD(loader_set_workers), METHOD(loader_add_workers),
+    METHOD(loader_workers),     METHOD(loader_add_hook),
+    METHOD(loader_stats),       METHOD(write_records),
+    METHOD(write_vocabulary),   {0},
 };

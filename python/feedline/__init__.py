@@ -16,6 +16,8 @@ Sources are functions of this module, operators are methods of a Dataset, and th
 `feedline.optimizers` and `feedline.schedules`.
 """
 
+import builtins as _builtins
+
 import numpy as _numpy
 
 from . import _columns, _core, _errors
@@ -37,6 +39,9 @@ from ._model import Model as Model
 from ._model import Progress as Progress
 from ._model import Score as Score
 from ._sources import *  # noqa: F403
+
+# `from feedline import *` must not hide Python's own range and zip.
+__all__ = [name for name in dir() if not name.startswith("_") and not hasattr(_builtins, name)]
 
 __version__: str = _core.version
 

@@ -7,6 +7,7 @@ borrows, and it is what pickles: a copy is made by making the same call again.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -107,7 +108,7 @@ class Dataset(Described, DatasetMethods):
 
     @property
     def classes(self) -> list[str]:
-        """The class names of the first `image_folder` in the tree, by label; empty without one."""
+        """The class names by label, as `image_folder` or a pack of one gives them; or none."""
         return list(_core.dataset_classes(self._handle))
 
     def to_spec(self) -> str:
@@ -253,6 +254,8 @@ def _sequence(entry: Entry, options: bytes, items: Any, names: Any) -> tuple[Any
             f"a {type(items).__name__} lacks __len__ or __getitem__; fl.generator takes an iterable"
         )
     get = _functions.getter(items, names)
+    if not re.search(rb"\bworkers\s*=", options):
+        get, options = _functions.one_at_a_time(items, get), b"%s | workers=1" % options
     return _core.dataset_sequence(get, len(items), options), get
 
 

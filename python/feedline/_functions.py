@@ -1,6 +1,8 @@
 """The user's functions, in the form that the extension calls them."""
 
 import inspect
+import os
+import threading
 import types
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -71,16 +73,11 @@ class RowFunction:
             raise Misuse(f"the function must give true or false, and gave {_describe(verdict)}")
         return bool(verdict)
 
-    def flat_map(self, row: Row, seed: int) -> list[Row]:
+    def flat_map(self, row: Row, seed: int) -> Iterator[Row]:
         rows = self._run(row, seed)
         if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
             raise Misuse(f"the function must yield rows or list them, and gave {_describe(rows)}")
-        # A generator may change what it has yielded, to yield it again.
-        return [{name: _snapshot(value) for name, value in _as_row(each).items()} for each in rows]
-
-
-def _snapshot(value: Any) -> Any:
-    return value.copy() if isinstance(value, np.ndarray | list) else value
+        return map(_as_row, rows)
 
 
 def _labeller(names: Names) -> Callable[[Any], Row]:
@@ -113,6 +110,33 @@ def _labeller(names: Names) -> Callable[[Any], Row]:
 def getter(items: Any, names: Names) -> Callable[[int], Row]:
     label = _labeller(names)
     return lambda index: label(items[index])
+
+
+class _Turn:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+
+_turns: weakref.WeakValueDictionary[int, _Turn] = weakref.WeakValueDictionary()
+
+
+def _forget_holders() -> None:
+    for turn in list(_turns.values()):
+        turn.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_holders)
+
+
+def one_at_a_time(items: Any, get: Callable[[int], Row]) -> Callable[[int], Row]:
+    """One worker is not enough: `replace`, and other datasets of the object, read it too."""
+    turn = _turns.setdefault(id(items), _Turn())
+
+    def guarded(index: int) -> Row:
+        with turn.lock:
+            return get(index)
+
+    return guarded
 
 
 def opener(source: Any, names: Names) -> Callable[[int], Iterator[Row]]:

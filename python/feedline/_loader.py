@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -17,8 +18,10 @@ from ._errors import Error, forget_causes
 from ._functions import Row
 from ._methods import LoaderMethods
 from ._options import ENTRIES, encode
+from ._waiting import is_interrupt
 
 _AUTO = 0
+_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 EVENT_KINDS = ("run_begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "run_end")
 
 
@@ -39,6 +42,23 @@ def _as_hook(function: Callable[[Event], object]) -> Callable[..., object]:
     if not callable(function):
         raise TypeError(f"a hook is a function of an event, not a {type(function).__name__}")
     return lambda kind, *counts: function(Event(EVENT_KINDS[kind], *counts))
+
+
+def _with_ranks(options: bytes) -> tuple[bytes, bool]:
+    """Lets the process group answer shard="env". Also says if the loader thinks it is alone."""
+    shards = re.findall(rb"\bshard\s*=\s*(\w+)", options)
+    if re.search(rb"\brank\s*=", options) or shards[-1:] == [b"none"]:
+        return options, False
+    ranks = _torch.ranks()
+    if ranks == 1:
+        return options, not shards or not any(map(os.getenv, _RANK_VARIABLES))
+    if not shards:
+        raise Error(
+            f"all {ranks} ranks of torch.distributed would see the same rows; give "
+            "rank and world_size, or shard='env', or shard='none' if that is what you want"
+        )
+    given = b"rank=%d | world_size=%d" % (_torch.rank(), ranks)
+    return re.sub(rb"\bshard\s*=\s*(env|none)\b", given, options), False
 
 
 def _retire(loader: Loader) -> None:
@@ -78,11 +98,7 @@ class Loader(LoaderMethods):
         if tensors != "torch" and (pin_memory or device is not None):
             raise Error("pin_memory and device need tensors='torch'")
         text = b" | ".join(filter(None, [spec_options, encode(options)]))
-        if _torch.ranks() > 1 and not re.search(rb"\b(shard|rank)\s*=", text):
-            raise Error(
-                f"all {_torch.ranks()} ranks of torch.distributed would see the same rows; give "
-                "rank and world_size, or shard='env', or shard='none' if that is what you want"
-            )
+        text, self._alone = _with_ranks(text)
         self._data = data
         self._hooks: list[object] = []
         self._columns = (columns,) if isinstance(columns, str) else columns and tuple(columns)
@@ -105,8 +121,8 @@ class Loader(LoaderMethods):
     def __enter__(self) -> Loader:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is KeyboardInterrupt:
+    def __exit__(self, kind: object, error: BaseException | None, *_: object) -> None:
+        if is_interrupt(error):
             self.cancel()  # closing would wait for the functions that are running
         else:
             self.close()
@@ -114,9 +130,15 @@ class Loader(LoaderMethods):
     def __iter__(self) -> Iterator[Any]:
         """The rest of the epoch; after a `break`, the next epoch."""
         _torch.refuse_several_workers()
+        if self._alone and _torch.ranks() > 1:
+            raise Error(
+                f"this loader was made before the process group, so all {_torch.ranks()} ranks "
+                "would see the same rows; make it afterwards, or give shard='none'"
+            )
         _core.loader_begin(self._handle)
         self._loops += 1
-        return _Epoch(self)
+        # Built-in parts alone: in a Python __next__, Ctrl-C could come between batch and loop.
+        return iter(functools.partial(_core.loader_next, self._handle, _Epoch(self).peek), None)
 
     def __len__(self) -> int:
         """The batches that a whole epoch gives this rank. TypeError where it is unknown."""
@@ -158,7 +180,7 @@ class Loader(LoaderMethods):
         _core.loader_set_workers(self._handle, stage, _AUTO if workers == "auto" else workers)
 
     def add_workers(self, stage: str | None, count: int = 1) -> None:
-        """Gives a stage more workers."""
+        """Gives more workers to a stage, or to all stages for None."""
         _core.loader_add_workers(self._handle, stage, count)
 
     def remove_workers(self, stage: str | None, count: int = 1) -> None:
@@ -213,19 +235,16 @@ class Loader(LoaderMethods):
 
 
 class _Epoch:
-    """Not a generator, since one that has raised would then look like the end of the data."""
+    """One loop's view of a loader."""
 
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
         self._loop = loader._loops
-        self._ended = False
-        # Of threads that share this iterator, none may read on past the epoch's end.
+        self._ended: list[bool] = []
+        # Of threads that share a loop, none may read on past the epoch's end.
         self._turn = threading.RLock()
 
-    def __iter__(self) -> _Epoch:
-        return self
-
-    def _take(self) -> Row | None:
+    def _wait(self) -> Any:
         loader = self._loader
         while not self._turn.acquire(True, 0.1):
             _core.loader_epoch(loader._handle)  # raises after a fork, which left the holder behind
@@ -237,22 +256,22 @@ class _Epoch:
                     "a later loop has taken over this loader; two loops at once need a Loader each",
                     "FEED_ERR_STATE",
                 )
-            batch: Row | None = _core.loader_next(loader._handle)
-            self._ended = batch is None
-            return batch
+            return _core.loader_peek(loader._handle, self._ended)
         finally:
             self._turn.release()
 
-    def __next__(self) -> Any:
-        loader, batch = self._loader, self._take()
-        if batch is None:
-            raise StopIteration
+    def peek(self) -> Any:
+        """The next batch as the user gets it, and its ticket; or None."""
+        loader, peeked = self._loader, self._wait()
         columns = loader._columns
+        if peeked is None or not (columns or loader._tensors):
+            return peeked
+        batch, ticket = peeked
         if columns:
             batch = _chosen(batch, columns)
         if loader._tensors:
             batch = loader._tensors(batch)
-        return tuple([batch[name] for name in columns]) if columns else batch
+        return tuple([batch[name] for name in columns]) if columns else batch, ticket
 
 
 def _chosen(batch: Row, columns: Sequence[str]) -> Row:

@@ -80,3 +80,8 @@ def ranks() -> int:
     group = sys.modules.get("torch.distributed")
     ready = group and group.is_available() and group.is_initialized()
     return int(group.get_world_size()) if group and ready else 1
+
+
+def rank() -> int:
+    """This process's place in a group of several ranks."""
+    return int(sys.modules["torch.distributed"].get_rank())

@@ -4,12 +4,26 @@ import concurrent.futures
 import math
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
 from . import _core
 
 Result = TypeVar("Result")
+
+
+def is_interrupt(error: BaseException | None) -> bool:
+    """Whether it asks the program to stop, or came from a signal's handler."""
+    if isinstance(error, KeyboardInterrupt | SystemExit):
+        return True
+    # A handler is called with the frame that it interrupts, by name or among its *args.
+    for frame, _ in traceback.walk_tb(error.__traceback__ if error else None):
+        for value in list(frame.f_locals.values()) if frame.f_back else ():
+            given = value[-1] if type(value) is tuple and len(value) == 2 else value
+            if given is frame.f_back:
+                return True
+    return False
 
 
 def interruptibly(call: Callable[[], Result], cancel: Callable[[], object]) -> Result:

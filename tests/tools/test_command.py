@@ -149,9 +149,7 @@ def test_keys_steer_the_live_view(terminal):
 def test_a_signal_gives_the_terminal_back(terminal, number):
     terminal.process.send_signal(number)
     terminal.expect_restored()
-    assert terminal.process.wait() == (
-        130 if number in (signal.SIGINT, signal.SIGTERM) else -number
-    )
+    assert terminal.process.wait() == (-number if number == signal.SIGUSR1 else 130)
 
 
 def test_suspending_gives_the_terminal_back_until_it_goes_on(terminal):

@@ -106,7 +106,7 @@ def test_the_commands_of_the_record_guide(command, folder):
     (folder / "shrink.yaml").write_text(blocks(ROOT / "docs" / "records.md", "yaml")[0])
     (script,) = blocks(ROOT / "docs" / "records.md", "sh")
     output_of("bash", "-ec", f"PATH={command.path.parent}\n{script}", cwd=folder)
-    assert (folder / "photos.feed").exists()
+    assert (folder / "photos-00000.feed").exists()
 
 
 def test_the_transform_of_the_architecture_page_compiles():

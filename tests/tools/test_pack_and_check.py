@@ -62,24 +62,23 @@ def test_pack_refuses_wrong_calls(command, spec, tmp_path):
     assert list(tmp_path.iterdir()) == [numbers]
 
 
-@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
-def test_a_pack_that_is_stopped_leaves_the_old_file(command, spec, tmp_path, sign):
+def has_written(process):
+    with open(f"/proc/{process.pid}/io") as file:
+        return int(dict(line.split(": ") for line in file)["wchar"]) > 1000
+
+
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGHUP, signal.SIGTERM])
+@pytest.mark.parametrize("options", [[], ["--shard-rows", "10000"]])
+def test_a_pack_that_is_stopped_leaves_the_old_file(command, spec, tmp_path, sign, options):
     out = tmp_path / "out.feed"
-    out.write_text("old")
-    with subprocess.Popen(
-        [command.path, "pack", spec("pipeline: [range: 100000000000]"), out]
-    ) as run:
-        while run.poll() is None and not any(p.stat().st_size > 16 for p in tmp_path.glob(".*")):
+    command("pack", spec("pipeline: [range: 3]"), out)
+    old = out.read_bytes()
+    words = [command.path, "pack", spec("pipeline: [range: 100000000000]"), out, *options]
+    with subprocess.Popen(["env", "--default-signal", *words]) as run:
+        while run.poll() is None and not has_written(run):
             time.sleep(0.01)
         run.send_signal(sign)
-    assert out.read_text() == "old"
-    parts = list(tmp_path.glob(".*"))
-    if sign == signal.SIGINT:
-        assert (run.returncode, parts) == (130, [])
-    else:
-        assert (
-            "cut short" in command("run", spec(f"pipeline: [records: {parts[0]}]"), status=1).stderr
-        )
+    assert (run.returncode, out.read_bytes(), list(tmp_path.glob(".*"))) == (130, old, [])
 
 
 def test_check_sums_up_good_data(command, spec):

@@ -71,6 +71,7 @@ static int check_dataset(checking *self, const feed_spec *spec)
     status = json_object_set_new(self->datasets, self->key, summary)
                  ? feed_error_set(FEED_ERR_NOMEM, "out of memory", 0)
                  : drain(self, loader, summary);
+    int64_t left_out = feed_loader_files_left_out(loader);
     feed_loader_free(loader);
     cli_progress_clear(&self->bar);
     if (status == FEED_ERR_NOMEM || status == FEED_ERR_CANCELLED)
@@ -83,11 +84,15 @@ static int check_dataset(checking *self, const feed_spec *spec)
     bad = self->bad - bad;
     self->rows += summary_rows(summary);
     self->out_of_memory |= json_object_set_new(summary, "bad", json_integer(bad));
+    self->out_of_memory |= json_object_set_new(summary, "left_out", json_integer(left_out));
     if (!self->json) {
         printf("%s%s: %" PRId64 " good row%s, %" PRId64 " bad%s\n", bad ? "\n" : "", self->key,
                summary_rows(summary), summary_rows(summary) == 1 ? "" : "s", bad,
                status < 0 ? ", before it stopped" : "");
         summary_print(summary);
+        if (left_out)
+            printf("  %" PRId64 " file%s left out, by `extensions` or `unlisted`\n", left_out,
+                   left_out == 1 ? "" : "s");
     }
     return EXIT_DONE;
 }

@@ -51,6 +51,7 @@ const char *cli_value(const cli_arguments *arguments, const char *flag);
 /* Reads a flag as a whole number of at least `least`, and leaves *number alone if it is absent.
  * Returns as cli_parse() does. */
 int cli_number(const cli_arguments *arguments, const char *flag, int64_t least, int64_t *number);
+int cli_check_seed(const cli_arguments *arguments);
 
 /* Prints "feedline: ..." to standard error, with control characters escaped, and returns `status`.
  */

@@ -1,5 +1,4 @@
 /* Messages, and opening and reading a spec's loader. */
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,14 +70,22 @@ static int set_workers(feed_loader *loader, const char *setting)
     return cli_report(feed_loader_set_workers(loader, sign ? stage : NULL, (int)workers));
 }
 
+int cli_check_seed(const cli_arguments *arguments)
+{
+    const char *seed = cli_value(arguments, "seed");
+    if (!seed || (*seed && !seed[strspn(seed, "0123456789")]))
+        return EXIT_DONE;
+    return cli_complain(EXIT_USAGE, "--seed takes a whole number from 0 up, not '%s'", seed);
+}
+
 int cli_open_loader(const cli_arguments *arguments, const char *options, feed_loader **loader)
 {
-    int64_t seed = -1;
-    int result = cli_number(arguments, "seed", 0, &seed);
+    const char *seed = cli_value(arguments, "seed");
+    int result = cli_check_seed(arguments);
     if (result)
         return result;
     char all[1024];
-    snprintf(all, sizeof all, seed < 0 ? "%s" : "%s | seed=%" PRId64, options ? options : "", seed);
+    snprintf(all, sizeof all, seed ? "%s | seed=%s" : "%s", options ? options : "", seed);
 
     feed_spec *spec = NULL;
     *loader = NULL;

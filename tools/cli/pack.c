@@ -1,7 +1,6 @@
 /* feedline pack: writes a pipeline's rows to record files. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include <jansson.h>
 
@@ -82,16 +81,12 @@ static int watch(const feed_records_progress *progress, void *user)
 
 static int pack(const cli_arguments *arguments)
 {
-    /* The path is overwritten, so a slip such as `pack a.yaml b.yaml` must not go through. */
-    const char *path = arguments->operands[1], *ending = strrchr(path, '.');
-    if (!ending || strcmp(ending, ".feed") != 0)
-        return cli_complain(EXIT_USAGE, "the file to write must end in .feed, unlike '%s'", path);
-
+    const char *path = arguments->operands[1];
     char *options = NULL;
     int result = cli_writer_options(arguments, "records", &options);
     packing self = {.json = cli_value(arguments, "json"), .began = cli_seconds()};
     if (!result)
-        result = cli_open_loader(arguments, NULL, &self.loader);
+        result = cli_open_loader(arguments, "remainder=keep", &self.loader);
     if (!result) {
         int status = feed_records_write(self.loader, path, options, watch, &self);
         cli_progress_clear(&self.bar);

@@ -128,7 +128,7 @@ static int run(const cli_arguments *arguments)
     if (!result)
         result = cli_report(feed_handle_get(job.model, "loss", &losses));
     if (!result)
-        result = cli_report(feed_spec_loader(job.spec, "test", NULL, &loader));
+        result = cli_report(feed_model_test_loader(job.model, &loader));
     if (!result)
         result = predict_all(job.model, loader, losses);
     if (!result)

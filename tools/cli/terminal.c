@@ -67,8 +67,8 @@ static void catch_signal(int signal, void (*handler)(int))
 
 void terminal_take(void)
 {
-    static const int fatal[] = {SIGHUP, SIGQUIT, SIGPIPE, SIGABRT, SIGSEGV, SIGBUS, SIGFPE,
-                                SIGILL, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
+    static const int fatal[] = {SIGQUIT, SIGPIPE, SIGABRT, SIGSEGV, SIGBUS,  SIGFPE,
+                                SIGILL,  SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
     if (taken)
         return;
     for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++)

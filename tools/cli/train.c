@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <jansson.h>
 
@@ -88,16 +89,26 @@ static int watch(feed_handle model, const feed_progress *now, void *user)
     return FEED_OK;
 }
 
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return first && second && !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 /* Flags that stand for the model's options of the same name. */
 static int write_options(const cli_arguments *arguments, char **options)
 {
     static const char *const flags[] = {"epochs", "seed", "save", "resume"};
     int64_t ignored;
     int result = cli_number(arguments, "epochs", 1, &ignored);
-    if (result || (result = cli_number(arguments, "seed", 0, &ignored)))
+    if (result || (result = cli_check_seed(arguments)))
         return result;
     if (cli_value(arguments, "resume") && cli_value(arguments, "weights"))
         return cli_complain(EXIT_USAGE, "give --resume or --weights, not both");
+    if (is_same_file(cli_value(arguments, "weights"), cli_value(arguments, "save")))
+        return cli_complain(EXIT_USAGE, "--weights is an input of this run, and would be lost; "
+                                        "give --save another name, or go on with --resume");
     size_t size;
     FILE *text = open_memstream(options, &size);
     if (!text)

@@ -1,7 +1,6 @@
 /* feedline vocabulary: counts a column's texts or words into a file for `lookup`. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli.h"
 
@@ -23,11 +22,7 @@ static int watch(int64_t rows, void *bar)
 
 static int vocabulary(const cli_arguments *arguments)
 {
-    /* The path is overwritten, so a slip such as `vocabulary a.yaml b.yaml` must not go through. */
-    const char *path = arguments->operands[1], *ending = strrchr(path, '.');
-    if (!ending || strcmp(ending, ".txt") != 0)
-        return cli_complain(EXIT_USAGE, "the file to write must end in .txt, unlike '%s'", path);
-
+    const char *path = arguments->operands[1];
     char *options = NULL;
     feed_loader *loader = NULL;
     cli_progress bar = {0};
