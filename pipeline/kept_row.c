@@ -14,7 +14,7 @@ typedef struct {
     void *data; /* NULL if it is inside */
     feed_buffer *buffer;
     size_t size;
-    uint8_t type, rank;
+    uint8_t type, rank, mark;
     bool exclusive;
     int64_t shape[];
 } kept_column;
@@ -66,8 +66,8 @@ size_t feed_kept_row_cost(const feed_row *row)
 static int keep_column(kept_column *to, feed_column *from, feed_pool *pool)
 {
     const feed_value *value = &from->value;
-    *to = (kept_column){from->name, .size = value->size, (uint8_t)value->type, (uint8_t)value->rank,
-                        .exclusive = true};
+    *to = (kept_column){from->name,           .size = value->size, (uint8_t)value->type,
+                        (uint8_t)value->rank, from->mark,          .exclusive = true};
     memcpy(to->shape, value->shape, to->rank * sizeof *to->shape);
     if (goes_inside(value)) {
         memcpy(to->shape + to->rank, value->data, value->size);
@@ -114,6 +114,7 @@ int feed_row_recall(feed_row *row, const feed_kept_row *kept, bool last, feed_wo
     for (; row->count < kept->count; row->count++, from = after(from)) {
         feed_column *to = &row->columns[row->count];
         to->name = from->name;
+        to->mark = from->mark;
         to->exclusive = !from->data || (last && from->exclusive);
         to->value = (feed_value){(feed_type)from->type, from->rank, from->data, from->size,
                                  feed_buffer_ref(from->buffer)};

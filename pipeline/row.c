@@ -63,15 +63,15 @@ static int put(feed_row *row, const char *name, feed_value value, bool exclusive
 {
     feed_column *column = feed_row_column(row, name);
     if (!column)
-        return append(row, (feed_column){name, exclusive, value});
+        return append(row, (feed_column){name, exclusive, .value = value});
     feed_buffer_unref(column->value.buffer);
-    *column = (feed_column){name, exclusive, value};
+    *column = (feed_column){name, exclusive, column->mark, value};
     return FEED_OK;
 }
 
 int feed_row_append(feed_row *row, const char *name, const feed_value *value)
 {
-    return append(row, (feed_column){name, true, *value});
+    return append(row, (feed_column){name, true, .value = *value});
 }
 
 int feed_row_put(feed_row *row, const char *name, const feed_value *value)
@@ -90,7 +90,11 @@ int feed_row_alias(feed_row *row, feed_column *column, const char *name)
     if (!strcmp(column->name, name))
         return FEED_OK;
     column->exclusive = false;
-    return feed_row_put_shared(row, name, &column->value);
+    uint8_t mark = column->mark;
+    int status = feed_row_put_shared(row, name, &column->value);
+    if (!status)
+        feed_row_column(row, name)->mark = mark;
+    return status;
 }
 
 void feed_row_drop_column(feed_row *row, feed_column *column)

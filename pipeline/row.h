@@ -17,6 +17,7 @@ typedef struct feed_work feed_work;
 typedef struct {
     const char *name; /* outlives the loader: a literal, a dataset's, or from feed_work_name() */
     bool exclusive;   /* nothing else sees the data, so it can be delivered without a copy */
+    uint8_t mark;     /* a transform's note for later ones; it outlasts a new value of the column */
     feed_value value; /* with no buffer, the data is the dataset's */
 } feed_column;
 

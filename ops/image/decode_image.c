@@ -17,7 +17,9 @@ static const feed_option decode_options[] = {
          decode_opts, mode, CHOICE,
          "the channels to give; unchanged keeps 16 bits and palette indices, as masks need"),
      .def = "rgb", .choices = mode_names},
-    {FEED_OPTION(decode_opts, exif, BOOL, "turn the picture upright by its EXIF orientation"),
+    {FEED_OPTION(
+         decode_opts, exif, BOOL,
+         "turn the picture upright by its EXIF orientation; needed where its mask has none"),
      .def = "true"},
     {FEED_OPTION(decode_opts, max_pixels, INT, "an image with more pixels is a bad row"),
      .def = "200000000", .min = 1, .max = 0x1p32},
@@ -123,7 +125,7 @@ static int find_decoder(const feed_encoded *file, feed_decoder **decode)
                                 : "the file is empty");
 }
 
-static int decode_whole(const feed_encoded *file, feed_pixels *out)
+static int decode_whole(const feed_encoded *file, feed_pixels *out, feed_orientation *turn)
 {
     feed_decoder *decode = NULL;
     feed_decoded decoded = {0};
@@ -132,8 +134,10 @@ static int decode_whole(const feed_encoded *file, feed_pixels *out)
         status = decode(file, &decoded);
     if (!status)
         status = feed_pixels_convert(&decoded.pixels, &decoded.colors, file->mode, file->work);
-    if (!status && file->exif)
-        status = feed_pixels_orient(&decoded.pixels, decoded.orientation, file->work);
+    if (file->exif)
+        *turn = feed_orientation_of(decoded.orientation);
+    if (!status)
+        status = feed_pixels_orient(&decoded.pixels, *turn, file->work);
     feed_pixels_replace(out, &decoded.pixels);
     return status;
 }
@@ -175,6 +179,28 @@ static int choose_spent(const feed_step *step, const feed_row *row, const char *
     return FEED_OK;
 }
 
+static uint8_t mark_for(const feed_step *step, feed_orientation turn)
+{
+    const decode_opts *opts = feed_step_opts(step);
+    uint8_t mark = feed_orientation_mark(turn);
+    if (mark && !feed_config_given(&step->transform->config, "exif"))
+        mark |= FEED_MARK_UNASKED;
+    bool is_mask = opts->mode == FEED_MODE_UNCHANGED || opts->mode == FEED_MODE_GRAY ||
+                   strstr(opts->columns.output, "mask");
+    return mark | (is_mask ? FEED_MARK_MASK : FEED_MARK_PHOTO);
+}
+
+/* A photo and a mask in one row belong together, even if no transform moves them as one. */
+static int check_partners(const feed_row *row, const feed_column *made)
+{
+    uint8_t other = made->mark & FEED_MARK_MASK ? FEED_MARK_PHOTO : FEED_MARK_MASK;
+    int status = FEED_OK;
+    for (const feed_column *it = row->columns; !status && it < row->columns + row->count; it++)
+        if (it->mark & other && strcmp(it->name, made->name) != 0)
+            status = feed_orientation_check_pair(it, made);
+    return status;
+}
+
 static int decode_open(const feed_step *step, feed_row *row, feed_view *view)
 {
     const decode_opts *opts = feed_step_opts(step);
@@ -186,9 +212,14 @@ static int decode_open(const feed_step *step, feed_row *row, feed_view *view)
         return status;
     const feed_encoded file = {column->value.data, column->value.size, (feed_mode)opts->mode,
                                opts->exif,         opts->max_pixels,   view->work};
-    if (matches(&(signature){STARTS("\xff\xd8")}, &file))
-        return feed_jpeg_open(&file, &view->jpeg, &view->source.image);
-    return decode_whole(&file, &view->source);
+    feed_orientation turn = {0};
+    if (!matches(&(signature){STARTS("\xff\xd8")}, &file))
+        status = decode_whole(&file, &view->source, &turn);
+    else if (!(status = feed_jpeg_open(&file, &view->jpeg, &view->source.image)))
+        turn = feed_jpeg_orientation(view->jpeg);
+    view->mark = mark_for(step, turn);
+    return status ? status
+                  : check_partners(row, &(feed_column){opts->columns.output, .mark = view->mark});
 }
 
 /* Only the file tells whether `unchanged` gives the uint8 that a view needs. */

@@ -1,5 +1,7 @@
 #include "ops/image/image.h"
 
+#include "ops/image/orientation.h"
+
 const char *const feed_filter_names[] = {"nearest", "bilinear", "bicubic", NULL};
 
 static bool has_image_shape(const feed_value *value)
@@ -80,8 +82,8 @@ int feed_image_get_deep(const feed_row *row, const char *name, feed_image *image
     return get(row, name, true, image);
 }
 
-int feed_image_get_mask(const feed_row *row, const char *name, int height, int width,
-                        feed_image *mask)
+int feed_image_get_mask(const feed_row *row, const char *name, const feed_column *image, int height,
+                        int width, feed_image *mask)
 {
     *mask = (feed_image){0};
     if (!name)
@@ -92,7 +94,9 @@ int feed_image_get_mask(const feed_row *row, const char *name, int height, int w
         return status;
     if (!has_image_shape(&column->value))
         return refuse(row, column, "a mask of shape [H, W] or [H, W, C]");
-    status = look_at(column, mask);
+    status = feed_orientation_check_pair(image, column);
+    if (!status)
+        status = look_at(column, mask);
     if (!status && (mask->height != height || mask->width != width))
         return feed_fail(FEED_ERR_BAD_ROW,
                          "the mask '%s' is %d high and %d wide, but its image is %d and %d", name,

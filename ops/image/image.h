@@ -45,10 +45,10 @@ int feed_image_get(const feed_row *row, const char *name, feed_image *image);
 /* The same, but uint16 is allowed too. */
 int feed_image_get_deep(const feed_row *row, const char *name, feed_image *image);
 
-/* The mask of an image: numbers of any type, with its height and width, or else a bad row. Where
- * `name` is NULL, so is mask->data. */
-int feed_image_get_mask(const feed_row *row, const char *name, int height, int width,
-                        feed_image *mask);
+/* The mask of an image: numbers of any type, with its height, width and orientation, or else a bad
+ * row. Where `name` is NULL, so is mask->data. */
+int feed_image_get_mask(const feed_row *row, const char *name, const feed_column *image, int height,
+                        int width, feed_image *mask);
 
 /* Makes a value with the size, type and rank of *image, for feed_row_put(), and points image->data
  * at it. The first is for a transform's main result, which may land in its batch. */

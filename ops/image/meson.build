@@ -8,6 +8,7 @@ library_sources += files(
   'codecs/jpeg_cut.c',
   'codecs/jpeg_ending.c',
   'codecs/png.c',
+  'codecs/png_tags.c',
   'codecs/pnm.c',
   'decode_image.c',
   'encode_image.c',

@@ -1,14 +1,15 @@
-/* Reading the orientation that a camera recorded, and turning pixels upright by it. */
-#include "ops/image/pixels.h"
+#include "ops/image/orientation.h"
+
 #include "pipeline/array.h"
 
 enum { TIFF_HEADER_SIZE = 8, TIFF_ENTRY_SIZE = 12, TIFF_LONG = 4, ORIENTATION_TAG = 274 };
 
-feed_orientation feed_orientation_of(unsigned tag)
+feed_orientation feed_orientation_of(feed_orientation_tag tag)
 {
-    return (feed_orientation){.reverse_lines = tag == 3 || tag == 4 || tag == 6 || tag == 7,
-                              .reverse_columns = tag == 2 || tag == 3 || tag == 7 || tag == 8,
-                              .transpose = tag >= 5 && tag <= 8};
+    unsigned n = tag.number;
+    return (feed_orientation){.reverse_lines = n == 3 || n == 4 || n == 6 || n == 7,
+                              .reverse_columns = n == 2 || n == 3 || n == 7 || n == 8,
+                              .transpose = n >= 5 && n <= 8};
 }
 
 static uint32_t number_at(const uint8_t *tiff, size_t at, int bytes)
@@ -20,24 +21,57 @@ static uint32_t number_at(const uint8_t *tiff, size_t at, int bytes)
     return number;
 }
 
-static unsigned find_tag(const uint8_t *tiff, size_t size)
+void feed_orientation_read_exif(feed_orientation_tag *tag, const uint8_t *exif, size_t size)
 {
-    if (size < TIFF_HEADER_SIZE || (memcmp(tiff, "II", 2) != 0 && memcmp(tiff, "MM", 2) != 0))
-        return 0;
-    size_t at = number_at(tiff, 4, 4);
+    for (; size >= 6 && !memcmp(exif, "Exif\0", 5); size -= 6)
+        exif += 6;
+    if (size < TIFF_HEADER_SIZE || (memcmp(exif, "II", 2) != 0 && memcmp(exif, "MM", 2) != 0))
+        return;
+    size_t at = number_at(exif, 4, 4);
     if (at > size - 2)
-        return 0;
-    uint32_t entries = number_at(tiff, at, 2);
+        return;
+    uint32_t entries = number_at(exif, at, 2);
     for (at += 2; entries-- && at + TIFF_ENTRY_SIZE <= size; at += TIFF_ENTRY_SIZE)
-        if (number_at(tiff, at, 2) == ORIENTATION_TAG)
-            return number_at(tiff, at + 8, number_at(tiff, at + 2, 2) == TIFF_LONG ? 4 : 2);
-    return 0;
+        if (number_at(exif, at, 2) == ORIENTATION_TAG) {
+            tag->in_exif = true;
+            tag->number = number_at(exif, at + 8, number_at(exif, at + 2, 2) == TIFF_LONG ? 4 : 2);
+        }
 }
 
-feed_orientation feed_orientation_in_exif(const uint8_t *exif, size_t size)
+/* The number stands in an attribute or in an element. */
+void feed_orientation_read_xmp(feed_orientation_tag *tag, const uint8_t *xmp, size_t size)
 {
-    size_t prefix = size >= 6 && !memcmp(exif, "Exif\0", 5) ? 6 : 0;
-    return feed_orientation_of(find_tag(exif + prefix, size - prefix));
+    static const char name[] = "tiff:Orientation";
+    for (const uint8_t *at = xmp, *end = xmp + size;
+         !tag->in_exif && (at = memmem(at, (size_t)(end - at), name, strlen(name)));) {
+        at += strlen(name);
+        ptrdiff_t gap = at < end && *at == '>' ? 1 : 2;
+        if (end - at > gap && (gap == 1 || !memcmp(at, "=\"", 2)) && at[gap] >= '0' &&
+            at[gap] <= '9') {
+            tag->number = at[gap] - '0';
+            return;
+        }
+    }
+}
+
+uint8_t feed_orientation_mark(feed_orientation orientation)
+{
+    return (uint8_t)(orientation.reverse_lines | orientation.reverse_columns << 1 |
+                     orientation.transpose << 2);
+}
+
+int feed_orientation_check_pair(const feed_column *image, const feed_column *mask)
+{
+    if (!((image->mark ^ mask->mark) & FEED_MARK_TURN) ||
+        !((image->mark | mask->mark) & FEED_MARK_UNASKED))
+        return FEED_OK;
+    const feed_column *turned = image->mark & FEED_MARK_UNASKED ? image : mask;
+    return feed_fail(
+        FEED_ERR_BAD_ROW,
+        "'%s' has an EXIF orientation that '%s' lacks, so they may not line up; decode "
+        "it with exif: false if they match as they are stored, or with exif: true if "
+        "they match once it is upright",
+        turned->name, (turned == image ? mask : image)->name);
 }
 
 int feed_pixels_orient(feed_pixels *pixels, feed_orientation orientation, feed_work *work)

@@ -29,16 +29,17 @@ static color color_at(const feed_image *image, const feed_colors *colors, size_t
         size_t at = pixel * image->channels + c;
         s[c] = image->type == FEED_UINT16 ? ((uint16_t *)image->data)[at] >> 8 : image->data[at];
     }
+    bool has_alpha = image->channels % 2 == 0 && !colors->opaque;
     if (colors->kind == FEED_COLORS_PALETTE) {
         const uint8_t *entry = colors->palette[s[0]];
-        return (color){entry[0], entry[1], entry[2], entry[3]};
+        return (color){entry[0], entry[1], entry[2], has_alpha ? s[1] : entry[3]};
     }
     if (colors->kind == FEED_COLORS_CMYK)
         return (color){without_ink(s[0], s[3]), without_ink(s[1], s[3]), without_ink(s[2], s[3]),
                        255};
     if (image->channels <= 2)
-        return (color){s[0], s[0], s[0], image->channels == 2 ? s[1] : 255};
-    return (color){s[0], s[1], s[2], image->channels == 4 ? s[3] : 255};
+        return (color){s[0], s[0], s[0], has_alpha ? s[1] : 255};
+    return (color){s[0], s[1], s[2], has_alpha ? s[3] : 255};
 }
 
 int feed_pixels_convert(feed_pixels *pixels, const feed_colors *colors, feed_mode mode,
@@ -46,7 +47,7 @@ int feed_pixels_convert(feed_pixels *pixels, const feed_colors *colors, feed_mod
 {
     const feed_image from = pixels->image;
     int channels = mode == FEED_MODE_GRAY ? 1 : mode == FEED_MODE_RGB ? 3 : 4;
-    if (mode == FEED_MODE_UNCHANGED || (colors->kind == FEED_COLORS_BY_COUNT &&
+    if (mode == FEED_MODE_UNCHANGED || (colors->kind == FEED_COLORS_BY_COUNT && !colors->opaque &&
                                         from.type == FEED_UINT8 && from.channels == channels))
         return FEED_OK;
     feed_pixels made = {{NULL, from.height, from.width, channels, FEED_UINT8}};

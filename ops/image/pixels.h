@@ -27,24 +27,12 @@ typedef enum { FEED_MODE_RGB, FEED_MODE_GRAY, FEED_MODE_RGBA, FEED_MODE_UNCHANGE
 /* What a decoder's channels mean. By their count they are grey, grey and alpha, RGB or RGBA. */
 typedef struct {
     enum { FEED_COLORS_BY_COUNT, FEED_COLORS_PALETTE, FEED_COLORS_CMYK } kind;
+    bool opaque;             /* a last channel beside the colours is something else than alpha */
     uint8_t palette[256][4]; /* RGBA */
 } feed_colors;
 
 /* From uint8 or uint16 to the uint8 channels of a mode. Alpha that is not wanted is dropped. */
 int feed_pixels_convert(feed_pixels *pixels, const feed_colors *colors, feed_mode mode,
                         feed_work *work);
-
-/* The way from stored pixels to an upright picture: reverse, then transpose. */
-typedef struct {
-    bool reverse_lines, reverse_columns, transpose;
-} feed_orientation;
-
-/* From the number in a TIFF or EXIF tag. One that means nothing leaves the pixels as they are. */
-feed_orientation feed_orientation_of(unsigned tag);
-
-/* From an EXIF block, with or without the "Exif" in front. A damaged one is ignored. */
-feed_orientation feed_orientation_in_exif(const uint8_t *exif, size_t size);
-
-int feed_pixels_orient(feed_pixels *pixels, feed_orientation orientation, feed_work *work);
 
 #endif

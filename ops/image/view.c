@@ -126,7 +126,9 @@ static int edit_mask(const feed_step *step, feed_row *row, feed_view *image)
 {
     const char *name = mask_of(step);
     feed_view view = {image->work, image->kernels, .is_mask = true};
-    int status = feed_image_get_mask(row, name, image->y.count, image->x.count, &view.source.image);
+    const feed_column moved = {feed_output_name(feed_step_opts(step)), .mark = image->mark};
+    int status =
+        feed_image_get_mask(row, name, &moved, image->y.count, image->x.count, &view.source.image);
     if (status)
         return status;
     feed_view_reset(&view);
@@ -150,12 +152,16 @@ int feed_view_apply(const feed_step *step, feed_row *row, feed_work *work)
     feed_view view = {work, ((const feed_view_state *)step->transform->state)->kernels};
     int status = part_of(step)->open ? part_of(step)->open(step, row, &view)
                                      : feed_image_get(row, columns->column, &view.source.image);
+    if (!status && !part_of(step)->open)
+        view.mark = feed_row_column(row, columns->column)->mark;
     feed_view_reset(&view);
     for (size_t i = 0; !status && i < step->span; i++)
         if (part_of(&step[i])->edit)
             status = edit_view(&step[i], row, &view);
     if (!status)
         status = put_view(&view, row, columns->column, feed_output_name(columns));
+    if (!status)
+        feed_row_column(row, feed_output_name(columns))->mark = view.mark;
     if (!status && view.spent)
         feed_row_drop_column(row, feed_row_column(row, view.spent));
     close_view(&view);

@@ -26,6 +26,7 @@ typedef struct {
     feed_filter filter;
     bool antialias;
     bool is_mask;
+    uint8_t mark;                    /* of the column that it becomes */
     const feed_pixel_format *format; /* NULL for pixels like the source's */
     const char *spent;               /* a column that goes once the result is in the row */
 } feed_view;

@@ -204,16 +204,16 @@ static void a_run_stopped_anywhere_resumes_exactly(void **state)
 
 static void a_file_that_does_not_fit_changes_nothing(void **state)
 {
-    static const char *const others[][2] = {
+    static const char *const others[][3] = {
         {LINEAR_SPEC "seed: 1", "with the seed 0, not 1"},
         {"input: features\nmodel: [{fully_connected: 3}]\noptimizer: sgd",
          "optimizer 'adam', not 'sgd'"},
         {"input: features\nmodel: [{fully_connected: 4}]\noptimizer: adam",
-         "is [3, 4], and the model's is [4, 4]"},
+         "units: 3, of features) where the model has", "is [3, 4], and the model's is [4, 4]"},
         {"input: features\nmodel: [{fully_connected: 3}, layer_norm]\noptimizer: adam",
-         "no tensor layer_norm_1.weight"},
+         "where the model has layer_norm_1", "no tensor layer_norm_1.weight"},
         {"input: features\nmodel: [{fully_connected: {units: 3, bias: false}}]\noptimizer: adam",
-         "and the model has none"},
+         "bias: false", "and the model has none"},
     };
     feed_handle model = compiled(LINEAR_SPEC);
     assert_ok(feed_model_run(model, text_of("save=%s", scratch_path("linear"))));
@@ -222,9 +222,9 @@ static void a_file_that_does_not_fit_changes_nothing(void **state)
         uint64_t before = weights_digest(other);
         assert_fails(feed_model_run(other, text_of("resume=%s", scratch_path("linear"))),
                      FEED_ERR_MISMATCH, others[i][1]);
-        if (i >= 2)
+        if (others[i][2])
             assert_fails(feed_model_load(other, scratch_path("linear")), FEED_ERR_MISMATCH,
-                         others[i][1]);
+                         others[i][2]);
         require(weights_digest(other) == before);
         feed_handle_destroy(other);
     }

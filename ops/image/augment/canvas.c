@@ -17,6 +17,12 @@ int feed_canvas_open(feed_canvas *canvas, const feed_step *step, feed_row *row, 
     return feed_row_alias(row, feed_row_column(row, columns->column), canvas->output);
 }
 
+int feed_canvas_get_mask(const feed_canvas *canvas, const char *name, feed_image *mask)
+{
+    return feed_image_get_mask(canvas->row, name, feed_row_column(canvas->row, canvas->output),
+                               canvas->image.height, canvas->image.width, mask);
+}
+
 int feed_canvas_prepare(feed_canvas *canvas, feed_image *next, feed_value *value)
 {
     return (canvas->unfinished ? feed_image_allocate : feed_image_result)(canvas->work, next,

@@ -29,6 +29,9 @@ int feed_canvas_init(feed_transform *transform);
  * the input unchanged. */
 int feed_canvas_open(feed_canvas *canvas, const feed_step *step, feed_row *row, feed_work *work);
 
+/* As feed_image_get_mask(). */
+int feed_canvas_get_mask(const feed_canvas *canvas, const char *name, feed_image *mask);
+
 /* An edit makes the memory for *next, fills it, and then shows it. */
 int feed_canvas_prepare(feed_canvas *canvas, feed_image *next, feed_value *value);
 int feed_canvas_show(feed_canvas *canvas, const feed_image *next, const feed_value *value);

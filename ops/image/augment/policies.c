@@ -104,9 +104,7 @@ static int open_canvas(feed_canvas *canvas, const feed_step *step, feed_row *row
     const policy_opts *opts = feed_step_opts(step);
     feed_image mask;
     int status = feed_canvas_open(canvas, step, row, work);
-    return status ? status
-                  : feed_image_get_mask(row, opts->warp.filled.columns.mask, canvas->image.height,
-                                        canvas->image.width, &mask);
+    return status ? status : feed_canvas_get_mask(canvas, opts->warp.filled.columns.mask, &mask);
 }
 
 static int rand_init(feed_transform *transform)

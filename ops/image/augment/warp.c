@@ -75,8 +75,7 @@ static void draw(const feed_augment_kernels *kernels, const feed_image *to, cons
 static int warp_mask(const feed_canvas *canvas, const lookup *map, const feed_fill_opts *opts)
 {
     feed_image from;
-    int status = feed_image_get_mask(canvas->row, opts->columns.mask, canvas->image.height,
-                                     canvas->image.width, &from);
+    int status = feed_canvas_get_mask(canvas, opts->columns.mask, &from);
     if (status || !from.data)
         return status;
     feed_fill fill;

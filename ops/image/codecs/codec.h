@@ -3,7 +3,7 @@
 #ifndef FEED_OPS_IMAGE_CODEC_H
 #define FEED_OPS_IMAGE_CODEC_H
 
-#include "ops/image/pixels.h"
+#include "ops/image/orientation.h"
 
 typedef struct {
     const uint8_t *data;
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     feed_pixels pixels;
     feed_colors colors;
-    feed_orientation orientation;
+    feed_orientation_tag orientation;
 } feed_decoded;
 
 typedef int feed_decoder(const feed_encoded *file, feed_decoded *out);

@@ -18,7 +18,10 @@ static int read_bytes(GifFileType *gif, GifByteType *data, int wanted)
     memcpy(data, state->file->data + state->offset, size);
     state->offset += size;
     state->ran_out |= size < (size_t)wanted;
-    return (int)size;
+    if (size || wanted != 1)
+        return (int)size;
+    *data = 0; /* a frame that has all its pixels may lack the empty block that ends it */
+    return 1;
 }
 
 static int fail_with(const reader *state, int error)
@@ -34,20 +37,29 @@ static bool read_extension(GifFileType *gif, reader *state)
 {
     int code;
     GifByteType *block;
-    GraphicsControlBlock control;
     if (!DGifGetExtension(gif, &code, &block))
         return false;
-    if (block && code == GRAPHICS_EXT_FUNC_CODE && DGifExtensionToGCB(*block, block + 1, &control))
-        state->transparent = control.TransparentColor;
+    /* After its size come flags, two bytes of delay, and the index. */
+    if (block && code == GRAPHICS_EXT_FUNC_CODE && block[0] >= 4 && block[1] & 1)
+        state->transparent = block[4];
     while (block)
         if (!DGifGetExtensionNext(gif, &block))
             return false;
     return true;
 }
 
+/* Writers leave stray bytes between blocks, and every viewer steps over them. */
+static bool next_record(GifFileType *gif, reader *state, GifRecordType *type)
+{
+    const feed_encoded *file = state->file;
+    while (state->offset < file->size && !memchr(",!;", file->data[state->offset], 3))
+        state->offset++;
+    return DGifGetRecordType(gif, type);
+}
+
 static bool find_frame(GifFileType *gif, reader *state)
 {
-    for (GifRecordType type; DGifGetRecordType(gif, &type);) {
+    for (GifRecordType type; next_record(gif, state, &type);) {
         if (type == IMAGE_DESC_RECORD_TYPE)
             return DGifGetImageDesc(gif);
         if (type != EXTENSION_RECORD_TYPE || !read_extension(gif, state))

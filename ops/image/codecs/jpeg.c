@@ -14,7 +14,7 @@
 #include "pipeline/array.h"
 
 /* Each scan of a progressive file is a pass over the whole picture, and real files have a dozen. */
-enum { MAX_SCANS = 500, LINES_AT_ONCE = 16, EXIF_MARKER = JPEG_APP0 + 1 };
+enum { MAX_SCANS = 500, LINES_AT_ONCE = 16, TAGS_MARKER = JPEG_APP0 + 1 };
 
 struct feed_jpeg {
     struct jpeg_decompress_struct decoder; /* first, so that callbacks find the rest */
@@ -24,7 +24,10 @@ struct feed_jpeg {
     int status;
     feed_encoded file;
     feed_orientation orientation;
-    bool seen_exif;
+    feed_orientation_tag tag;
+    const uint8_t *exif; /* in the file, or else `joined` */
+    uint8_t *joined;     /* the decoder's memory, for EXIF in several segments */
+    size_t exif_size;
 };
 
 static _Noreturn void give_up(j_common_ptr decoder, int status)
@@ -55,6 +58,23 @@ static void on_error(j_common_ptr decoder)
     }
 }
 
+/* Whether the scans so far have left out bits of these coefficients of a progressive file. */
+static bool lacks_bits(j_decompress_ptr decoder, int first, int end)
+{
+    for (int c = 0; decoder->coef_bits && c < decoder->num_components; c++)
+        for (int i = first; i < end; i++)
+            if (decoder->coef_bits[c][i])
+                return true;
+    return false;
+}
+
+/* A hole in a progressive file can end a scan early, and leave data that belongs to none. */
+static bool is_left_of_a_scan(j_decompress_ptr decoder, int bytes, int marker)
+{
+    return decoder->coef_bits && bytes > FEED_JPEG_SPARE_BYTES &&
+           (marker != JPEG_EOI || lacks_bits(decoder, 0, DCTSIZE2));
+}
+
 /* After some warnings the library makes pixels up. The others, such as stray bytes between
  * segments, are common in good files. A file may lack its end marker: if it lacks any data too,
  * JWRN_HIT_MARKER follows, except between scans and in arithmetic coding. */
@@ -66,6 +86,9 @@ static void on_message(j_common_ptr common, int level)
         return;
     if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC ||
         code == JWRN_ARITH_BAD_CODE)
+        on_error(common);
+    if (code == JWRN_EXTRANEOUS_DATA &&
+        is_left_of_a_scan(decoder, common->err->msg_parm.i[0], common->err->msg_parm.i[1]))
         on_error(common);
     if (code == JWRN_JPEG_EOF &&
         (!decoder->input_scan_number || decoder->progressive_mode || decoder->arith_code ||
@@ -80,20 +103,34 @@ static void on_progress(j_common_ptr decoder)
                 feed_fail(FEED_ERR_BAD_ROW, "the JPEG file has more than %d scans", MAX_SCANS));
 }
 
-/* Reads the segment where it lies, which saves a copy of up to 64 KiB. */
-static boolean on_exif(j_decompress_ptr decoder)
+static void add_exif(feed_jpeg *jpeg, const uint8_t *part, size_t size)
 {
+    if (jpeg->exif && !jpeg->joined) {
+        j_common_ptr decoder = (j_common_ptr)&jpeg->decoder;
+        jpeg->joined = decoder->mem->alloc_large(decoder, JPOOL_PERMANENT, jpeg->file.size);
+        jpeg->exif = memcpy(jpeg->joined, jpeg->exif, jpeg->exif_size);
+    }
+    if (jpeg->joined)
+        memcpy(jpeg->joined + jpeg->exif_size, part, size);
+    else
+        jpeg->exif = part;
+    jpeg->exif_size += size;
+}
+
+/* Reads the segment where it lies, which saves a copy of up to 64 KiB. */
+static boolean on_tags(j_decompress_ptr decoder)
+{
+    static const char xmp[] = "http://ns.adobe.com/xap/1.0/";
     feed_jpeg *jpeg = (feed_jpeg *)decoder;
     struct jpeg_source_mgr *source = decoder->src;
     const uint8_t *segment = source->next_input_byte;
     size_t size = source->bytes_in_buffer < 2 ? 2 : FEED_MAX(segment[0] << 8 | segment[1], 2);
     if (size > source->bytes_in_buffer)
         give_up((j_common_ptr)decoder, feed_fail_truncated("JPEG"));
-    if (!jpeg->seen_exif && !decoder->input_scan_number && size > 8 &&
-        !memcmp(segment + 2, "Exif", 4)) {
-        jpeg->seen_exif = true;
-        jpeg->orientation = feed_orientation_in_exif(segment + 2, size - 2);
-    }
+    if (!decoder->input_scan_number && size > 8 && !memcmp(segment + 2, "Exif", 4))
+        add_exif(jpeg, segment + 8, size - 8);
+    else if (size > 2 + sizeof xmp && !memcmp(segment + 2, xmp, sizeof xmp))
+        feed_orientation_read_xmp(&jpeg->tag, segment, size);
     source->skip_input_data(decoder, (long)size);
     return TRUE;
 }
@@ -118,7 +155,7 @@ static int read_header(feed_jpeg *jpeg, feed_image *shape)
     decoder->progress = &jpeg->progress;
     jpeg_mem_src(decoder, jpeg->file.data, jpeg->file.size);
     if (jpeg->file.exif)
-        jpeg_set_marker_processor(decoder, EXIF_MARKER, on_exif);
+        jpeg_set_marker_processor(decoder, TAGS_MARKER, on_tags);
     jpeg_read_header(decoder, TRUE);
     if (decoder->data_precision != 8)
         return feed_fail(FEED_ERR_BAD_ROW, "%d-bit JPEG is not supported", decoder->data_precision);
@@ -127,6 +164,8 @@ static int read_header(feed_jpeg *jpeg, feed_image *shape)
                          decoder->num_components);
     feed_mode mode = jpeg->file.mode;
     choose_colors(decoder, mode);
+    feed_orientation_read_exif(&jpeg->tag, jpeg->exif, jpeg->exif_size);
+    jpeg->orientation = feed_orientation_of(jpeg->tag);
     bool transpose = jpeg->orientation.transpose;
     *shape = (feed_image){.height = (int)(transpose ? decoder->image_width : decoder->image_height),
                           .width = (int)(transpose ? decoder->image_height : decoder->image_width),
@@ -155,6 +194,11 @@ void feed_jpeg_close(feed_jpeg *jpeg)
 {
     if (jpeg)
         jpeg_destroy_decompress(&jpeg->decoder);
+}
+
+feed_orientation feed_jpeg_orientation(const feed_jpeg *jpeg)
+{
+    return jpeg->orientation;
 }
 
 void feed_jpeg_margins(const feed_jpeg *jpeg, int reduction, int *top, int *left)
@@ -189,12 +233,14 @@ static bool crops_rightly(j_decompress_ptr decoder)
 }
 
 /* Colour that is stored at a lower resolution is blended from its neighbours, so the edge of a crop
- * has the pixels of the whole picture only if those are decoded too. */
+ * has the pixels of the whole picture only if those are decoded too. Low frequencies that a
+ * progressive file lacks are guessed from the blocks around, so such a file is not cropped. */
 static void crop_columns(j_decompress_ptr decoder, int first_column, feed_box *box)
 {
+    enum { GUESSED_COEFFICIENTS = 10 };
     int margin = 2 * (decoder->max_h_samp_factor - 1), from = box->left - first_column;
     JDIMENSION left = 0, width = decoder->output_width;
-    if (crops_rightly(decoder)) {
+    if (crops_rightly(decoder) && !lacks_bits(decoder, 1, GUESSED_COEFFICIENTS)) {
         left = (JDIMENSION)FEED_MAX(from - margin, 0);
         width = FEED_MIN((JDIMENSION)(from + box->width + margin), width) - left;
         jpeg_crop_scanline(decoder, &left, &width);
@@ -215,13 +261,22 @@ static void read_lines(j_decompress_ptr decoder, const feed_image *image)
     }
 }
 
+/* Without a reduction, a cut saves only the blocks that it leaves out. It pays for passing over all
+ * of them and for copying the others once those are about half, and for its tables soon after. */
+static bool is_worth_cutting(j_decompress_ptr decoder, int reduction, feed_box box)
+{
+    enum { TABLES_COST = 2048 }; /* in bytes that libjpeg decodes */
+    double kept = (double)box.height * box.width / decoder->image_height / decoder->image_width;
+    return reduction > 1 || (0.55 - kept) * (double)decoder->src->bytes_in_buffer > TABLES_COST;
+}
+
 /* Has the decoder read only a part around `box`, if it can. *part is what the decoder then holds of
- * the reduced picture. Files too small to be reduced gain nothing by it. */
+ * the reduced picture. */
 static int cut_around(feed_jpeg *jpeg, int reduction, feed_box box, feed_box *part)
 {
     static const char key;
     *part = (feed_box){0};
-    if (reduction == 1)
+    if (!is_worth_cutting(&jpeg->decoder, reduction, box))
         return FEED_OK;
     feed_jpeg_cutter *cutter =
         feed_work_scratch(jpeg->file.work, &key, sizeof *cutter, feed_jpeg_cutter_destroy);

@@ -14,6 +14,8 @@ typedef struct feed_jpeg feed_jpeg;
 int feed_jpeg_open(const feed_encoded *file, feed_jpeg **out, feed_image *shape);
 void feed_jpeg_close(feed_jpeg *jpeg);
 
+feed_orientation feed_jpeg_orientation(const feed_jpeg *jpeg);
+
 /* A picture that is reduced by 2, 4 or 8 ends in a pixel that is not whole, and turning it upright
  * can bring that to the front. So line y becomes line (y + *top) / reduction, and so for columns.
  */

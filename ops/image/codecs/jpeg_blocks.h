@@ -15,7 +15,7 @@
 #include <jpeglib.h>
 
 enum {
-    FEED_LOOK_BITS = 12,
+    FEED_LOOK_BITS = 11,
     FEED_LOOKS = 1 << FEED_LOOK_BITS,
     FEED_LONGEST_CODE = 16,
     FEED_DC_SIZES = 12,    /* a difference has 0 to 11 bits */

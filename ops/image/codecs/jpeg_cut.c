@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "ops/image/codecs/jpeg_ending.h"
 #include "pipeline/array.h"
 
 enum {
@@ -23,9 +22,9 @@ typedef struct {
     j_decompress_ptr decoder;
     block_kind blocks[D_MAX_BLOCKS_IN_MCU];
     int block_count;
-    int across, down;                  /* units of the file */
-    feed_box kept;                     /* in units */
-    const uint8_t *start, *next, *end; /* of the file's data */
+    int across, down;          /* units of the file */
+    feed_box kept;             /* in units */
+    const uint8_t *next, *end; /* of the file's data */
     unsigned read_dc[MAX_COMPS_IN_SCAN], written_dc[MAX_COMPS_IN_SCAN];
 } cutting;
 
@@ -66,7 +65,7 @@ static bool list_blocks(cutting *job, int reduction)
             FEED_MAX(decoder->max_h_samp_factor / wide, decoder->max_v_samp_factor / high);
         block_kind kind = {table_of(job, false, component->dc_tbl_no, &filled_dc),
                            table_of(job, true, component->ac_tbl_no, &filled_ac), i,
-                           detail_for(FEED_MAX(reduction / coarser, 1))};
+                           reduction > 1 ? detail_for(FEED_MAX(reduction / coarser, 1)) : DCTSIZE2};
         if (!kind.dc || !kind.ac || job->block_count + wide * high > D_MAX_BLOCKS_IN_MCU ||
             component != &decoder->comp_info[i] || (decoder->comps_in_scan == 1 && wide * high > 1))
             return false;
@@ -112,14 +111,6 @@ static inline bool copy_unit(cutting *job, feed_bit_reader *in, feed_bit_writer 
     return true;
 }
 
-/* `unread` bytes before the marker at `next` are left when line `y` of the units begins. */
-static bool may_stop(const cutting *job, int y, size_t unread)
-{
-    return y == job->kept.top + job->kept.height && y < job->down &&
-           feed_jpeg_rest_looks_whole(job->start, job->next - 2 - unread, job->end, y,
-                                      job->down - y);
-}
-
 /* A file may have restart markers, after each of which the differences start from 0. */
 static inline bool copy_units(cutting *job, feed_bit_writer *out)
 {
@@ -137,8 +128,7 @@ static inline bool copy_units(cutting *job, feed_bit_writer *out)
             if (!(wanted ? copy_unit(job, &in, out) : pass_unit(job, &in)) || in.at > size)
                 return false;
             x = x + 1 < job->across ? x + 1 : 0;
-            if (!x && may_stop(job, ++y, (size - in.at) / 8))
-                return true;
+            y += !x;
         }
         if (size - in.at >= 8)
             return false;
@@ -209,11 +199,13 @@ static int reopen(cutting *job, int height, int width, size_t size)
     return FEED_OK;
 }
 
-/* From pixels to the units that hold them, and their neighbours, from which colour is blended. */
-static void cover(int *first, int *count, int pixels_in_unit, int units)
+/* From pixels to the units that hold them, and the neighbours from which coarse colour is blended.
+ */
+static void cover(int *first, int *count, int sampling, int reduction, int units)
 {
-    int end = FEED_MIN(FEED_DIVIDE_UP(*first + *count, pixels_in_unit) + 1, units);
-    *first = FEED_MAX(*first / pixels_in_unit - 1, 0);
+    int pixels_in_unit = sampling * DCTSIZE / reduction, margin = sampling > 1 ? 2 * sampling : 0;
+    int end = FEED_MIN(FEED_DIVIDE_UP(*first + *count + margin, pixels_in_unit), units);
+    *first = FEED_MAX(*first - margin, 0) / pixels_in_unit;
     *count = end - *first;
 }
 
@@ -230,12 +222,11 @@ int feed_jpeg_cut(feed_jpeg_cutter *cutter, j_decompress_ptr decoder, int reduct
                    FEED_DIVIDE_UP(height, high),
                    box,
                    start,
-                   start,
                    start + size};
     if (!list_blocks(&job, reduction))
         return FEED_OK;
-    cover(&job.kept.left, &job.kept.width, wide / reduction, job.across);
-    cover(&job.kept.top, &job.kept.height, high / reduction, job.down);
+    cover(&job.kept.left, &job.kept.width, decoder->max_h_samp_factor, reduction, job.across);
+    cover(&job.kept.top, &job.kept.height, decoder->max_v_samp_factor, reduction, job.down);
 
     size_t added = (size_t)job.kept.width * job.kept.height * job.block_count * MOST_ADDED_BYTES;
     if (FEED_RESERVE(cutter->read, cutter->read_capacity, size + MOST_UNIT_BYTES) ||

@@ -17,7 +17,7 @@ typedef struct {
     size_t read_capacity, written_capacity;
 } feed_jpeg_cutter;
 
-/* For a decoder that has just read its header, and will reduce by 2, 4 or 8. It is left as if it
+/* For a decoder that has just read its header, and will reduce by 1, 2, 4 or 8. It is left as if it
  * had read the header of *part, which holds `box` and lasts until the cutter's next use. Both count
  * in reduced pixels.
  *

@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-/* So many bytes after the last line mean nothing: a line end, or half a marker. */
-enum { SPARE_BYTES = 16 };
-
 /* The first marker in coded data that is not a restart, or NULL. */
 static const uint8_t *find_marker(const uint8_t *at, const uint8_t *end)
 {
@@ -25,34 +22,17 @@ static bool has_blank(const uint8_t *at, const uint8_t *end)
     return false;
 }
 
-bool feed_jpeg_rest_looks_whole(const uint8_t *start, const uint8_t *at, const uint8_t *end,
-                                int64_t above, int64_t below)
-{
-    const uint8_t *marker = find_marker(at, end);
-    return marker && marker[1] == JPEG_EOI && 2 * (marker - at) * above >= (at - start) * below &&
-           !has_blank(start, marker);
-}
-
-static bool may_stop(j_decompress_ptr decoder, const uint8_t *start)
-{
-    const uint8_t *at = decoder->src->next_input_byte;
-    return !decoder->unread_marker &&
-           feed_jpeg_rest_looks_whole(start, at, at + decoder->src->bytes_in_buffer,
-                                      decoder->input_iMCU_row,
-                                      decoder->total_iMCU_rows - decoder->input_iMCU_row);
-}
-
 /* Once the last line is decoded, the data should be used up. Cameras do leave padding before the
  * end marker; but with no marker, or after a blank, the lines were made of something else. */
 static int check_end(j_decompress_ptr decoder, const uint8_t *start)
 {
-    if (decoder->unread_marker || decoder->src->bytes_in_buffer <= SPARE_BYTES)
+    if (decoder->unread_marker || decoder->src->bytes_in_buffer <= FEED_JPEG_SPARE_BYTES)
         return FEED_OK;
     const uint8_t *at = decoder->src->next_input_byte;
     const uint8_t *marker = find_marker(at, at + decoder->src->bytes_in_buffer);
     if (!marker)
         return feed_fail_truncated("JPEG");
-    if (marker - at > SPARE_BYTES && has_blank(start, at))
+    if (marker - at > FEED_JPEG_SPARE_BYTES && has_blank(start, at))
         return feed_fail_damaged("JPEG", "a part of it is overwritten with zeros");
     return FEED_OK;
 }
@@ -60,7 +40,7 @@ static int check_end(j_decompress_ptr decoder, const uint8_t *start)
 int feed_jpeg_check_rest(j_decompress_ptr decoder, const uint8_t *start)
 {
     JDIMENSION left = decoder->output_height - decoder->output_scanline;
-    if (jpeg_input_complete(decoder) || (left && may_stop(decoder, start)))
+    if (jpeg_input_complete(decoder))
         return FEED_OK;
     if (left) {
         JSAMPARRAY line = decoder->mem->alloc_sarray(

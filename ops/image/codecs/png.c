@@ -2,7 +2,7 @@
 #include <png.h>
 #include <stdlib.h>
 
-#include "ops/image/codecs/codec.h"
+#include "ops/image/codecs/png_tags.h"
 
 typedef struct {
     const feed_encoded *file;
@@ -85,9 +85,8 @@ static void choose_colors(png_structp png, png_infop info, feed_mode mode, feed_
 
 static int read_picture(png_structp png, png_infop info, reader *state, feed_decoded *out)
 {
-    /* Of the chunks that hold no pixels only EXIF matters, and others can inflate without end. */
+    /* Chunks that hold no pixels can inflate without end. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_set_read_fn(png, state, read_bytes);
     png_read_info(png, info);
@@ -107,11 +106,6 @@ static int read_picture(png_structp png, png_infop info, reader *state, feed_dec
     for (int pass = 0; pass < passes; pass++)
         for (png_uint_32 y = 0; y < height; y++)
             png_read_row(png, out->pixels.image.data + y * stride, NULL);
-
-    png_bytep exif;
-    png_uint_32 exif_size;
-    if (png_get_eXIf_1(png, info, &exif_size, &exif))
-        out->orientation = feed_orientation_in_exif(exif, exif_size);
     return state->status;
 }
 
@@ -130,5 +124,5 @@ int feed_png_decode(const feed_encoded *file, feed_decoded *out)
     png_infop info = png_create_info_struct(png);
     int status = info ? read_or_catch(png, info, &state, out) : feed_fail_nomem();
     png_destroy_read_struct(&png, &info, NULL);
-    return status;
+    return status || !file->exif ? status : feed_png_find_orientation(file, &out->orientation);
 }

@@ -16,11 +16,13 @@ typedef struct {
     uint64_t offset;
     char detail[256]; /* the library's first error */
     bool lost_pixels;
+    bool extras_untold; /* the file does not say what its samples beside the colours are */
 } reader;
 
 typedef struct {
     uint32_t height, width;
     uint16_t bits, samples, photometric, planar, format, orientation;
+    uint16_t last_extra;
 } layout;
 
 static tmsize_t read_bytes(thandle_t handle, void *data, tmsize_t wanted)
@@ -65,13 +67,16 @@ static int on_error(TIFF *tiff, void *user, const char *module, const char *form
     return 1;
 }
 
-/* The JPEG and fax decoders only warn when they make pixels up. */
+/* The JPEG, fax and PackBits decoders only warn when they make pixels up or drop some. */
 FEED_PRINTF(4, 0)
 static int on_warning(TIFF *tiff, void *user, const char *module, const char *format, va_list words)
 {
-    if (!module || (strcmp(module, "JPEGLib") != 0 && strncmp(module, "Fax", 3) != 0))
+    reader *state = user;
+    state->extras_untold |= strstr(format, "Defining non-color channels as ExtraSamples") != NULL;
+    if (!module || (strcmp(module, "JPEGLib") != 0 && strncmp(module, "Fax", 3) != 0 &&
+                    strcmp(module, "PackBitsDecode") != 0))
         return 1;
-    ((reader *)user)->lost_pixels = true;
+    state->lost_pixels = true;
     return on_error(tiff, user, module, format, words);
 }
 
@@ -81,10 +86,12 @@ static int fail_with(const reader *state)
                      state->detail[0] ? state->detail : "its pixels cannot be read");
 }
 
-static layout read_layout(TIFF *tiff)
+static layout read_layout(TIFF *tiff, const reader *state)
 {
-    layout shape = {.photometric = PHOTOMETRIC_MINISBLACK};
-    uint16_t compression = 0;
+    layout shape = {.photometric = PHOTOMETRIC_MINISBLACK, .last_extra = EXTRASAMPLE_UNASSALPHA};
+    uint16_t compression = 0, count = 0, *extras;
+    if (!state->extras_untold && TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &extras) && count)
+        shape.last_extra = extras[count - 1];
     TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &shape.height);
     TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &shape.width);
     TIFFGetField(tiff, TIFFTAG_PHOTOMETRIC, &shape.photometric);
@@ -99,6 +106,18 @@ static layout read_layout(TIFF *tiff)
         TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB))
         shape.photometric = PHOTOMETRIC_RGB;
     return shape;
+}
+
+static feed_orientation_tag read_orientation(TIFF *tiff)
+{
+    uint16_t number = 0;
+    uint32_t size;
+    void *xmp;
+    feed_orientation_tag tag = {TIFFGetField(tiff, TIFFTAG_ORIENTATION, &number)};
+    tag.number = number;
+    if (TIFFGetField(tiff, TIFFTAG_XMLPACKET, &size, &xmp))
+        feed_orientation_read_xmp(&tag, xmp, size);
+    return tag;
 }
 
 static bool stores_plain_samples(const layout *shape)
@@ -122,6 +141,8 @@ static int choose_type(const feed_encoded *file, const layout *shape, feed_type 
     if (shape->samples > FEED_IMAGE_MAX_CHANNELS)
         return feed_fail(FEED_ERR_BAD_ROW, "TIFF with %d channels is not supported",
                          shape->samples);
+    if (shape->format >= SAMPLEFORMAT_COMPLEXINT)
+        return feed_fail(FEED_ERR_BAD_ROW, "TIFF with complex samples is not supported");
     if (!is_signed && !real && ((bits && 8 % bits == 0) || (bits == 16 && !palette)))
         *type = bits == 16 ? FEED_UINT16 : FEED_UINT8;
     else if (bits == 32 || (bits == 16 && is_signed))
@@ -210,13 +231,38 @@ static int read_blocks(TIFF *tiff, const reader *state, const layout *shape, fee
     return good ? FEED_OK : fail_with(state);
 }
 
-static void read_colors(TIFF *tiff, const layout *shape, feed_decoded *out)
+static void divide_by_alpha(const feed_image *image)
+{
+    bool deep = image->type == FEED_UINT16;
+    uint16_t *words = (uint16_t *)image->data;
+    size_t channels = (size_t)image->channels, count = channels * image->height * image->width;
+    uint32_t full = deep ? UINT16_MAX : UINT8_MAX;
+    for (size_t last = channels - 1; last < count; last += channels) {
+        uint32_t alpha = deep ? words[last] : image->data[last];
+        for (size_t i = last + 1 - channels; i < last; i++) {
+            uint32_t level = deep ? words[i] : image->data[i];
+            level = alpha ? FEED_MIN(level * full / alpha, full) : 0;
+            if (deep)
+                words[i] = (uint16_t)level;
+            else
+                image->data[i] = (uint8_t)level;
+        }
+    }
+}
+
+/* Deep samples under `unchanged` are measurements, so white at 0 does not invert them. */
+static void read_colors(TIFF *tiff, const layout *shape, feed_mode mode, feed_decoded *out)
 {
     const feed_image *image = &out->pixels.image;
     uint16_t *red, *green, *blue;
+    out->colors.opaque = shape->last_extra == EXTRASAMPLE_UNSPECIFIED;
+    if (shape->last_extra == EXTRASAMPLE_ASSOCALPHA && shape->photometric != PHOTOMETRIC_PALETTE &&
+        (image->type == FEED_UINT8 || image->type == FEED_UINT16))
+        divide_by_alpha(image);
     if (shape->photometric == PHOTOMETRIC_SEPARATED) {
         out->colors.kind = FEED_COLORS_CMYK;
-    } else if (shape->photometric == PHOTOMETRIC_MINISWHITE && shape->bits <= 16) {
+    } else if (shape->photometric == PHOTOMETRIC_MINISWHITE &&
+               (shape->bits <= 8 || mode != FEED_MODE_UNCHANGED)) {
         for (size_t i = 0; i < out->pixels.value.size; i++)
             if (i % feed_image_pixel_size(image) < feed_type_size(image->type))
                 image->data[i] ^= 255;
@@ -239,7 +285,7 @@ static int read_samples(TIFF *tiff, const reader *state, const layout *shape, fe
     if (!status)
         status = read_blocks(tiff, state, shape, &out->pixels);
     if (!status)
-        read_colors(tiff, shape, out);
+        read_colors(tiff, shape, state->file->mode, out);
     return status;
 }
 
@@ -273,8 +319,8 @@ int feed_tiff_decode(const feed_encoded *file, feed_decoded *out)
     TIFFOpenOptionsFree(options);
     if (!tiff)
         return fail_with(&state);
-    layout shape = read_layout(tiff);
-    out->orientation = feed_orientation_of(shape.orientation);
+    layout shape = read_layout(tiff, &state);
+    out->orientation = read_orientation(tiff);
     int status =
         (stores_plain_samples(&shape) ? read_samples : read_rgba)(tiff, &state, &shape, out);
     TIFFClose(tiff);

@@ -48,9 +48,11 @@ int feed_webp_decode(const feed_encoded *file, feed_decoded *out)
     int status = WebPDemuxGetFrame(parts, 1, &frame)
                      ? read_frame(file, parts, &frame, out)
                      : feed_fail_damaged("WebP", "its chunks are not valid");
-    WebPChunkIterator exif;
-    if (!status && WebPDemuxGetChunk(parts, "EXIF", 1, &exif))
-        out->orientation = feed_orientation_in_exif(exif.chunk.bytes, exif.chunk.size);
+    WebPChunkIterator tags;
+    if (!status && WebPDemuxGetChunk(parts, "EXIF", 1, &tags))
+        feed_orientation_read_exif(&out->orientation, tags.chunk.bytes, tags.chunk.size);
+    if (!status && WebPDemuxGetChunk(parts, "XMP ", 1, &tags))
+        feed_orientation_read_xmp(&out->orientation, tags.chunk.bytes, tags.chunk.size);
     WebPDemuxDelete(parts);
     return status;
 }
