@@ -1,13 +1,18 @@
-/* Random trees with random bad rows, ranks, worker counts, resizes and save points, each batch of
- * which must equal the reference model's. FEED_TEST_TREES sets how many, and FEED_TEST_SEED the
- * first. */
+/* Random trees with random bad rows, ranks, worker counts, resizes, interrupts, save points and
+ * edits of files, each batch of which must equal the reference model's. FEED_TEST_TREES sets how
+ * many, and FEED_TEST_SEED the first. */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "pipeline/random.h"
+#include "pipeline/text.h"
 #include "tests/pipeline/model.h"
 #include "tests/support/support.h"
 
 enum { MOST_NODES = 64, EPOCHS = 3, BUCKETS = 3 };
+
+/* None changes a row. The last two may be refused, and the very last must be. */
+typedef enum { AS_WRITTEN, MOVED, SHIFTED, RENAMED, EDITS } file_edit;
 
 typedef struct {
     uint64_t number;
@@ -16,6 +21,10 @@ typedef struct {
     size_t node_count, leaves;
     uint64_t batch, epoch_batches; /* 0 for none */
     bool bucketed, drop_last;
+    bool strict; /* for now, what should skip is under on_error: error */
+    file_edit edit;
+    size_t files; /* among the leaves */
+    char *state;  /* the latest that was saved */
     model run;
     char *printed;
     list expected;                /* the rows of all batches */
@@ -67,7 +76,7 @@ static uint64_t number_in(const feed_row *row, const char *name)
 static int fill_row(feed_row *row, uint64_t tag, uint64_t value)
 {
     static const char zeros[9000];
-    feed_value ballast = {FEED_BYTES, .data = (void *)zeros, .size = tag % 11 ? 0 : sizeof zeros};
+    feed_value ballast = {FEED_TEXT, .data = (void *)zeros, .size = tag % 11 ? 0 : sizeof zeros};
     int status = feed_row_set(row, "ballast", &ballast);
     if (!status)
         status = feed_row_set_int(row, "tag", (int64_t)tag);
@@ -120,9 +129,31 @@ static int add_filler(feed_row *row, void *user)
 
 static const char *stage_options(trial *test, const node *at)
 {
-    return text_of("on_error=%s%s%s", feed_on_error_names[at->mode],
+    return text_of("on_error=%s%s%s",
+                   feed_on_error_names[test->strict ? FEED_ON_ERROR_FAIL : at->mode],
                    below(test, 2) ? "" : text_of(" | workers=%d", 1 + (int)below(test, 4)),
                    below(test, 4) ? "" : text_of(" | queue_size=%d", 1 + (int)below(test, 5)));
+}
+
+static bool is_file(const node *at)
+{
+    return at->kind == GENERATOR && at->flag && at->count;
+}
+
+static feed_dataset *build_file(const trial *test, const node *at)
+{
+    feed_text lines = {0};
+    for (uint64_t tag = at->salt; tag != at->salt + at->count; tag++)
+        feed_text_add(&lines,
+                      "%*s{\"ballast\": \"\", \"tag\": %" PRId64 ", \"value\": %" PRId64 "}\n",
+                      test->edit == SHIFTED && tag == at->salt ? (int)(1 + tag % 150) : 0, "",
+                      (int64_t)tag, (int64_t)tag);
+    const char *name = text_of("%s/%s%" PRIu64 ".jsonl", test->edit == MOVED ? "there" : "here",
+                               test->edit == RENAMED ? "other" : "leaf", at->leaf);
+    unlink(scratch_path(name));
+    feed_dataset *data = source("jsonl", write_scratch(name, lines.data, lines.size));
+    feed_text_free(&lines);
+    return data;
 }
 
 static feed_dataset *build(trial *test, node *at)
@@ -138,6 +169,8 @@ static feed_dataset *build(trial *test, node *at)
             text_of("shuffle=%d | %s", at->flag, stage_options(test, at)), &data));
         return data;
     case GENERATOR:
+        if (is_file(at))
+            return build_file(test, at);
         assert_ok(feed_dataset_generator((feed_generator){.next = next_record, .user = at},
                                          text_of("%d", 1 + (int)below(test, 30)), &data));
         return data;
@@ -219,6 +252,16 @@ static void expect_pass(trial *test, uint64_t pass)
     free(rows.items);
 }
 
+/* Whether a run under `error` gives the batches of one under `skip` until it fails. Ranks divide
+ * other rows, `skip` jumps over bad ones, and `replace` draws by what is indexed. */
+static bool may_begin_strictly(const trial *test)
+{
+    for (const node *at = test->nodes; at < test->nodes + test->node_count; at++)
+        if (at->kind == SKIP || at->mode == FEED_ON_ERROR_REPLACE)
+            return false;
+    return test->run.ranks.world == 1 && !test->epoch_batches;
+}
+
 /* False for a tree whose run is meant to fail. */
 static bool plan(trial *test)
 {
@@ -242,6 +285,9 @@ static bool plan(trial *test)
         (model){below(test, 100),
                 {(int64_t)below(test, (uint64_t)world), world, even ? asked : FEED_REMAINDER_KEEP},
                 asked};
+    test->strict = may_begin_strictly(test);
+    for (size_t i = 0; i < test->node_count; i++)
+        test->files += is_file(&test->nodes[i]);
     for (uint64_t pass = 0;
          test->epoch_batches ? test->count < EPOCHS * test->epoch_batches : pass < EPOCHS; pass++) {
         size_t before = test->count;
@@ -254,30 +300,9 @@ static bool plan(trial *test)
     return !test->run.all_bad;
 }
 
-static void disturb(trial *test, feed_loader **loader)
+static void compare(const trial *test, int status, feed_row *batch, const item *rows, size_t size,
+                    size_t step)
 {
-    uint64_t choice = below(test, test->count > 200 ? 200 : 24);
-    if (choice > 5)
-        return;
-    if (choice > 2) {
-        assert_ok(feed_loader_set_workers(*loader, NULL, (int)below(test, 5)));
-        return;
-    }
-    char *state;
-    assert_ok(feed_loader_save(*loader, &state));
-    if (choice) {
-        feed_loader_free(*loader);
-        assert_ok(open_trial(test, loader));
-    }
-    assert_ok(feed_loader_restore(*loader, state));
-    feed_free(state);
-}
-
-static void check_batch(const trial *test, feed_loader *loader, const item *rows, size_t size,
-                        size_t step)
-{
-    feed_row *batch;
-    int status = feed_loader_next(loader, 60000, &batch);
     const feed_value *values = feed_row_find(batch, "value");
     bool same = size ? values && feed_value_count(values) == size : status == FEED_END;
     for (size_t i = 0; same && i < size; i++)
@@ -289,6 +314,101 @@ static void check_batch(const trial *test, feed_loader *loader, const item *rows
                 " differs at step %zu: %s %s\n%s",
                 test->number, test->run.ranks.rank, test->run.ranks.world, step,
                 feed_status_name(status), status < 0 ? feed_error_message() : "", test->printed);
+}
+
+/* Each bad row is counted once, however often it was read to find a position. */
+static void close_trial(feed_loader *loader)
+{
+    feed_stats *stats;
+    assert_ok(feed_loader_close(loader));
+    assert_ok(feed_loader_stats(loader, FEED_SPAN_RUN, &stats));
+    require(stats->bad_row_count == FEED_BAD_ROWS_KEPT ||
+            stats->skipped + stats->replaced <= (int64_t)stats->bad_row_count);
+    feed_stats_free(stats);
+    feed_loader_free(loader);
+}
+
+static int reopen(trial *test, feed_loader **loader, file_edit edit)
+{
+    close_trial(*loader);
+    test->edit = edit;
+    assert_ok(open_trial(test, loader));
+    return feed_loader_restore(*loader, test->state);
+}
+
+static void save(trial *test, feed_loader *loader)
+{
+    feed_free(test->state);
+    assert_ok(feed_loader_save(loader, &test->state));
+}
+
+/* A consumer that gives up: before the batch has come, or while it has it in hand. */
+static void interrupt(trial *test, feed_loader *loader)
+{
+    feed_row *batch = NULL;
+    uint64_t ticket;
+    feed_loader_peek(loader, below(test, 2) ? 0 : 60000, &batch, &ticket);
+    feed_row_free(batch);
+}
+
+/* The next few batches are right, unless the loader says that the file has changed. */
+static void try_shifted(trial *test, feed_loader **loader, const item *rows, size_t step)
+{
+    int status = reopen(test, loader, SHIFTED);
+    for (size_t end = step + 4; !status && rows && step < end && test->sizes[step]; step++) {
+        feed_row *batch;
+        if ((status = feed_loader_next(*loader, 60000, &batch)) == FEED_END && test->epoch_batches)
+            return;
+        if (status >= 0)
+            compare(test, status, batch, rows, test->sizes[step], step);
+        rows += test->sizes[step];
+    }
+    if (status)
+        assert_fails(status, FEED_ERR_MISMATCH, "has changed");
+}
+
+/* `rows` are those of the step, or NULL where an epoch ends before it. */
+static void disturb(trial *test, feed_loader **loader, const item *rows, size_t step)
+{
+    uint64_t choice = below(test, test->count > 200 ? 200 : 24);
+    if (choice > 2 && choice <= 5)
+        assert_ok(feed_loader_set_workers(*loader, NULL, (int)below(test, 5)));
+    if (choice >= 5 && choice <= 8 && rows && test->sizes[step])
+        interrupt(test, *loader);
+    if (choice > 2)
+        return;
+    save(test, *loader);
+    if (!choice) {
+        assert_ok(feed_loader_restore(*loader, test->state));
+        return;
+    }
+    test->strict &= below(test, 2);
+    file_edit edit = test->files ? (file_edit)below(test, EDITS) : AS_WRITTEN;
+    if (edit == RENAMED)
+        assert_fails(reopen(test, loader, RENAMED), FEED_ERR_MISMATCH, "file names");
+    if (edit == SHIFTED && !test->strict)
+        try_shifted(test, loader, rows, step);
+    assert_ok(reopen(test, loader, edit == MOVED ? MOVED : AS_WRITTEN));
+}
+
+/* After a bad row under `error`, it goes on under `skip`. */
+static int next_or_mend(trial *test, feed_loader **loader, feed_row **batch)
+{
+    int status = feed_loader_next(*loader, 60000, batch);
+    if (status >= 0 || !test->strict)
+        return status;
+    test->strict = false;
+    save(test, *loader);
+    assert_ok(reopen(test, loader, test->edit));
+    return feed_loader_next(*loader, 60000, batch);
+}
+
+static void check_step(trial *test, feed_loader **loader, const item *rows, size_t step)
+{
+    feed_row *batch;
+    disturb(test, loader, rows, step);
+    int status = next_or_mend(test, loader, &batch);
+    compare(test, status, batch, rows, rows ? test->sizes[step] : 0, step);
 }
 
 static bool run_trial(trial *test)
@@ -303,18 +423,15 @@ static bool run_trial(trial *test)
     }
     const item *rows = test->expected.items;
     size_t steps = test->epoch_batches ? EPOCHS * test->epoch_batches : test->count;
-    if (feed_loader_length(loader) != FEED_LENGTH_UNKNOWN && !test->epoch_batches)
+    if (feed_loader_length(loader) != FEED_LENGTH_UNKNOWN && !test->epoch_batches && !test->strict)
         assert_int_equal(feed_loader_length(loader), steps / EPOCHS - 1);
     for (size_t step = 0; step < steps; rows += test->sizes[step++]) {
-        disturb(test, &loader);
-        check_batch(test, loader, rows, test->sizes[step], step);
-        if (test->epoch_batches && (step + 1) % test->epoch_batches == 0) {
-            disturb(test, &loader);
-            check_batch(test, loader, NULL, 0, step);
-        }
+        check_step(test, &loader, rows, step);
+        if (test->epoch_batches && (step + 1) % test->epoch_batches == 0)
+            check_step(test, &loader, NULL, step);
     }
     assert_int_equal(feed_loader_epoch(loader), EPOCHS);
-    feed_loader_free(loader);
+    close_trial(loader);
     return true;
 }
 
@@ -333,6 +450,7 @@ static void every_batch_equals_the_model(void **state)
         ran += run_trial(&test);
         free(test.expected.items);
         feed_free(test.printed);
+        feed_free(test.state);
     }
     assert_true(ran >= count * 3 / 4);
 }

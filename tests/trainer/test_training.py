@@ -2,6 +2,7 @@
 
 import json
 import os
+import pathlib
 import pty
 import re
 import signal
@@ -275,11 +276,13 @@ def long_run(command, tmp_path):
 
 def freeze_in_a_save(process, folder):
     """Stops the process while a new checkpoint is half written beside an older one."""
-    leftovers = set(folder.glob(".*.part"))
+    descriptors = pathlib.Path(f"/proc/{process.pid}/fd")
 
     def saving():
-        parts = set(folder.glob(".*.part")) - leftovers
         try:
+            links = descriptors.iterdir()
+            links = [it for it in links if it.readlink().is_relative_to(folder)]
+            parts = [it for it in links if re.search(r"(\(deleted\)|\.part)$", str(it.readlink()))]
             return (folder / "run").exists() and any(part.stat().st_size for part in parts)
         except FileNotFoundError:
             return False
