@@ -21,7 +21,7 @@ static uint64_t vary(uint64_t key, uint64_t reason, uint64_t number)
 
 bool is_bad(const node *at, uint64_t tag)
 {
-    return at->mode != FEED_ON_ERROR_FAIL && feed_mix(at->salt, tag) % 4 == 0;
+    return at->mode != FEED_ON_ERROR_FAIL && feed_mix(at->salt, tag) % (at->salt % 3 ? 4 : 24) == 0;
 }
 
 bool is_kept(const node *at, uint64_t tag)

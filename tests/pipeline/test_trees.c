@@ -21,7 +21,10 @@ typedef struct {
     size_t node_count, leaves;
     uint64_t batch, epoch_batches; /* 0 for none */
     bool bucketed, drop_last;
-    bool strict; /* for now, what should skip is under on_error: error */
+
+    /* For now, what should skip is under on_error: error. That gives the same batches until it
+     * fails, on one rank and with no `skip`, which would jump over bad rows, or `replace`. */
+    bool strict;
     file_edit edit;
     size_t files; /* among the leaves */
     char *state;  /* the latest that was saved */
@@ -55,14 +58,14 @@ static node *grow(trial *test, int depth, bool may_draw)
                 : !depth           ? below(test, below(test, 8) ? 40 : 400)
                                    : 1 + below(test, 20);
     if (at->kind == MAP || (at->kind == SEQUENCE && !below(test, 3)))
-        at->mode = (feed_on_error)below(test, 3);
+        at->mode = test->strict ? FEED_ON_ERROR_SKIP : (feed_on_error)below(test, 3);
     if (!depth)
         at->leaf = test->leaves++;
     else
         at->a = grow(test, depth - 1, may_draw && at->kind != CACHE);
     if (at->kind >= CONCAT)
         at->b = grow(test, (int)below(test, (uint64_t)FEED_MIN(depth, 3)), may_draw);
-    if (at->kind == SKIP && shuffles(at->a)) /* it would be refused */
+    if (at->kind == SKIP && (test->strict || shuffles(at->a))) /* it would be refused */
         at->kind = TAKE;
     return at;
 }
@@ -252,19 +255,10 @@ static void expect_pass(trial *test, uint64_t pass)
     free(rows.items);
 }
 
-/* Whether a run under `error` gives the batches of one under `skip` until it fails. Ranks divide
- * other rows, `skip` jumps over bad ones, and `replace` draws by what is indexed. */
-static bool may_begin_strictly(const trial *test)
-{
-    for (const node *at = test->nodes; at < test->nodes + test->node_count; at++)
-        if (at->kind == SKIP || at->mode == FEED_ON_ERROR_REPLACE)
-            return false;
-    return test->run.ranks.world == 1 && !test->epoch_batches;
-}
-
 /* False for a tree whose run is meant to fail. */
 static bool plan(trial *test)
 {
+    test->strict = !below(test, 3);
     test->root = grow(test, (int)below(test, 6), true);
     bool cached = false;
     for (size_t i = 0; i < test->node_count; i++)
@@ -273,11 +267,11 @@ static bool plan(trial *test)
         test->nodes[test->node_count] = (node){SHUFFLE, test->root, .count = 1 + below(test, 5)};
         test->root = &test->nodes[test->node_count++];
     }
-    test->batch = below(test, 8);
+    test->batch = below(test, test->strict ? 3 : 8);
     test->bucketed = test->batch && !below(test, 6);
     test->drop_last = !below(test, 4);
-    test->epoch_batches = below(test, 4) ? 0 : 1 + below(test, 30);
-    int64_t world = below(test, 2) ? 1 : 2 + (int64_t)below(test, 4);
+    test->epoch_batches = test->strict || below(test, 4) ? 0 : 1 + below(test, 30);
+    int64_t world = test->strict || below(test, 2) ? 1 : 2 + (int64_t)below(test, 4);
     bool even = is_sized(test->root) && !test->bucketed;
     feed_remainder asked =
         even || test->epoch_batches ? (feed_remainder)below(test, 3) : FEED_REMAINDER_KEEP;
@@ -285,7 +279,6 @@ static bool plan(trial *test)
         (model){below(test, 100),
                 {(int64_t)below(test, (uint64_t)world), world, even ? asked : FEED_REMAINDER_KEEP},
                 asked};
-    test->strict = may_begin_strictly(test);
     for (size_t i = 0; i < test->node_count; i++)
         test->files += is_file(&test->nodes[i]);
     for (uint64_t pass = 0;
@@ -444,7 +437,8 @@ static uint64_t setting(const char *name, uint64_t usual)
 static void every_batch_equals_the_model(void **state)
 {
     static trial test;
-    uint64_t first = setting("FEED_TEST_SEED", 0), count = setting("FEED_TEST_TREES", 400), ran = 0;
+    uint64_t first = setting("FEED_TEST_SEED", 0), count = setting("FEED_TEST_TREES", 1200),
+             ran = 0;
     for (uint64_t number = first; number < first + count; number++) {
         test = (trial){.number = number, .rng = {feed_scramble(number)}};
         ran += run_trial(&test);
