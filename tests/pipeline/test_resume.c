@@ -239,7 +239,7 @@ static void set_epoch_keeps_a_restored_position(void **state)
     feed_free(after);
 }
 
-static void expect_stored(const char *name)
+static void expect_stored(const char *name, int version)
 {
     char *saved, *expected;
     size_t size;
@@ -247,8 +247,9 @@ static void expect_stored(const char *name)
     feed_loader *loader;
     assert_ok(feed_spec_read(project_path(text_of("tests/pipeline/states/%s.yaml", name)), &spec));
     assert_ok(feed_spec_loader(spec, NULL, NULL, &loader));
-    assert_ok(feed_file_read(project_path(text_of("tests/pipeline/states/%s.json", name)), 4096,
-                             &saved, &size));
+    assert_ok(
+        feed_file_read(project_path(text_of("tests/pipeline/states/%s-v%d.json", name, version)),
+                       4096, &saved, &size));
     assert_ok(feed_file_read(project_path(text_of("tests/pipeline/states/%s.txt", name)), 4096,
                              &expected, &size));
     assert_ok(feed_loader_restore(loader, saved));
@@ -259,11 +260,13 @@ static void expect_stored(const char *name)
     free(expected);
 }
 
-static void stored_states_of_version_1_continue_as_they_did(void **state)
+static void stored_states_of_each_version_continue_as_they_did(void **state)
 {
-    expect_stored("v1-indexed");
-    expect_stored("v1-stream");
-    expect_stored("v1-file");
+    for (int version = 1; version <= 2; version++) {
+        expect_stored("indexed", version);
+        expect_stored("stream", version);
+        expect_stored("file", version);
+    }
 }
 
 int main(void)
@@ -276,7 +279,7 @@ int main(void)
         cmocka_unit_test(a_state_that_does_not_fit_is_refused),
         cmocka_unit_test(a_count_that_could_overflow_is_refused),
         cmocka_unit_test(set_epoch_keeps_a_restored_position),
-        cmocka_unit_test(stored_states_of_version_1_continue_as_they_did),
+        cmocka_unit_test(stored_states_of_each_version_continue_as_they_did),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -244,18 +244,22 @@ static void a_file_that_does_not_fit_changes_nothing(void **state)
 }
 
 /* The sample is this model after 8 steps of a run of 3 epochs. */
-static void the_stored_sample_of_version_1_resumes(void **state)
+static void the_stored_sample_of_each_version_resumes(void **state)
 {
-    watcher whole = {0}, rest = {0};
-    feed_handle unbroken = watched(compiled(LINEAR_SPEC), &whole),
-                model = watched(compiled(LINEAR_SPEC), &rest);
+    watcher whole = {0};
+    feed_handle unbroken = watched(compiled(LINEAR_SPEC), &whole);
     assert_ok(feed_model_run(unbroken, "epochs=3"));
-    assert_ok(feed_model_run(
-        model, text_of("epochs=3 | resume=\"%s\"",
-                       project_path("tests/fuzz/seeds/checkpoint/version-1.safetensors"))));
-    assert_int_equal(rest.steps, 3 * TOY_STEPS - 8);
-    assert_float_equal(rest.last.train.loss, whole.last.train.loss, 1e-5);
-    feed_handle_destroy(unbroken), feed_handle_destroy(model);
+    feed_handle_destroy(unbroken);
+    for (int version = 1; version <= 2; version++) {
+        watcher rest = {0};
+        feed_handle model = watched(compiled(LINEAR_SPEC), &rest);
+        assert_ok(
+            feed_model_run(model, text_of("epochs=3 | resume=\"%s/version-%d.safetensors\"",
+                                          project_path("tests/fuzz/seeds/checkpoint"), version)));
+        assert_int_equal(rest.steps, 3 * TOY_STEPS - 8);
+        assert_float_equal(rest.last.train.loss, whole.last.train.loss, 1e-5);
+        feed_handle_destroy(model);
+    }
 }
 
 int main(void)
@@ -269,7 +273,7 @@ int main(void)
         cmocka_unit_test(the_monitor_can_end_a_run),
         cmocka_unit_test(a_run_stopped_anywhere_resumes_exactly),
         cmocka_unit_test(a_file_that_does_not_fit_changes_nothing),
-        cmocka_unit_test(the_stored_sample_of_version_1_resumes),
+        cmocka_unit_test(the_stored_sample_of_each_version_resumes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

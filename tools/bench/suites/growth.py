@@ -77,6 +77,46 @@ def python_columns(bench: Bench, size: int) -> Words:
     )
 
 
+@case("flat_map of {:,} rows of 4 MiB from each row, on a budget of 64 MiB", 100)
+def fanned_out(bench: Bench, size: int) -> Words:
+    return run_python(
+        f"def rows(row): return ({{'x': b'x' * (4 << 20)}} for _ in range({size}))\n"
+        "with fl.Loader(fl.range(8).flat_map(rows), memory='64MiB') as loader:\n"
+        f"    assert sum(1 for _ in loader) == {8 * size}"
+    )
+
+
+def mix_of(bench: Bench, step: str, count: int) -> Words:
+    return run_spec(bench, f"mix: {{stop: all, inputs: [{', '.join([f'[{step}]'] * count)}]}}")
+
+
+@case("A mix of {:,} inputs", 2_000)
+def mixed_inputs(bench: Bench, size: int) -> Words:
+    return mix_of(bench, "range: 4", size)
+
+
+@case("A mix of {:,} packs of 64 shards, under ulimit -n 1024", 40)
+def mixed_packs(bench: Bench, size: int) -> Words:
+    spec, pack = bench.spec("pipeline: [range: 64]"), bench.scratch / "shard.feed"
+    cost([bench.command, "pack", spec, pack, "--shard-rows", 1])
+    words = mix_of(bench, f"records: {bench.scratch}/shard-*.feed", size)
+    return ["prlimit", "--nofile=1024", *words]
+
+
+@case("A shuffle of {:,} rows of 8 bytes", 1_000_000)
+def shuffled_rows(bench: Bench, size: int) -> Words:
+    return run_spec(bench, f"range: {size}", f"shuffle: {size}", "batch: 1024")
+
+
+@case("Skipping a line of {:,} MiB", 3_000)
+def long_line(bench: Bench, size: int) -> Words:
+    path = bench.scratch / f"line-{size}.txt"
+    with path.open("wb") as file:
+        file.write(b"first\n")
+        file.truncate(size << 20)
+    return run_spec(bench, f"text: {{path: {path}, on_error: skip}}")
+
+
 def cost(words: Words) -> tuple[float, float]:
     """A command's CPU seconds, and its peak memory in MiB."""
     environment = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
