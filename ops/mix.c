@@ -93,9 +93,13 @@ static size_t draw(const feed_cursor *cursor, uint64_t key, bool among_running)
     size_t winner = cursor->input_count;
     double earliest = INFINITY;
     for (size_t i = 0; i < cursor->input_count; i++) {
-        double time = -log1p(-feed_rng_uniform(&rng, 0, 1));
-        if (weight_of(opts, i) > 0 && !(among_running && cursor->inputs[i]->ended) &&
-            (time /= weight_of(opts, i)) <= earliest) {
+        /* The time is at least chance / weight, which rules out most with no logarithm. */
+        double chance = feed_rng_uniform(&rng, 0, 1), weight = weight_of(opts, i);
+        if (weight <= 0 || chance > 2 * earliest * weight ||
+            (among_running && cursor->inputs[i]->ended))
+            continue;
+        double time = -log1p(-chance) / weight;
+        if (time <= earliest) {
             earliest = time;
             winner = i;
         }

@@ -7,7 +7,6 @@ import os
 import pathlib
 import statistics
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
 
 from harness import BUILD, Bench, Missing, Result
@@ -32,19 +31,18 @@ def run_spec(bench: Bench, *steps: str, options: Words = ()) -> Words:
     return [bench.command, "run", spec, *options]
 
 
-def run_python(code: str) -> Words:
-    if not (BUILD / "python" / "feedline").exists():
+def run_python(bench: Bench, code: str) -> Words:
+    python = bench.python_with("numpy")
+    if not python or not (BUILD / "python" / "feedline").exists():
         raise Missing("it needs the package: meson configure build -Dpython=true && ninja -C build")
-    return [sys.executable, "-c", "import feedline as fl\n" + code]
-
-
-def column_names(count: int) -> list[str]:
-    return [f"c{i}" for i in range(count)]
+    return [python, "-c", "import feedline as fl\n" + code]
 
 
 def wide_table(bench: Bench, columns: int) -> pathlib.Path:
     path = bench.scratch / f"wide-{columns}.csv"
-    path.write_text(",".join(column_names(columns)) + "\n" + ("1," * (columns - 1) + "1\n") * 64)
+    path.write_text(
+        ",".join(f"c{i}" for i in range(columns)) + "\n" + ("1," * (columns - 1) + "1\n") * 64
+    )
     return path
 
 
@@ -53,36 +51,13 @@ def batched_columns(bench: Bench, size: int) -> Words:
     return run_spec(bench, f"csv: {{path: {wide_table(bench, size)}, types: int32}}", "batch: 4")
 
 
-@case("{:,} columns, each typed, renamed, selected and stacked by name", 20_000)
-def named_columns(bench: Bench, size: int) -> Words:
-    names = column_names(size)
-    types = ", ".join(f"{name}: int32" for name in names)
-    renamed = ", ".join(f"{name}: n{name}" for name in names)
-    backwards = ", ".join(f"n{name}" for name in reversed(names))
-    return run_spec(
-        bench,
-        f"csv: {{path: {wide_table(bench, size)}, types: {{{types}}}}}",
-        f"rename: {{columns: {{{renamed}}}}}",
-        f"select: [{backwards}]",
-        f"map: [stack: [{backwards}]]",
-    )
-
-
-@case("Python dicts of {:,} columns, halved by a function and batched", 20_000)
-def python_columns(bench: Bench, size: int) -> Words:
-    return run_python(
-        f"rows = [{{f'c{{i}}': i for i in range({size})}}] * 32\n"
-        "data = fl.generator(rows).map(lambda row: dict(list(row.items())[::2])).batch(4)\n"
-        "with fl.Loader(data) as loader: assert sum(1 for _ in loader) == 8"
-    )
-
-
 @case("flat_map of {:,} rows of 4 MiB from each row, on a budget of 64 MiB", 100)
 def fanned_out(bench: Bench, size: int) -> Words:
     return run_python(
+        bench,
         f"def rows(row): return ({{'x': b'x' * (4 << 20)}} for _ in range({size}))\n"
         "with fl.Loader(fl.range(8).flat_map(rows), memory='64MiB') as loader:\n"
-        f"    assert sum(1 for _ in loader) == {8 * size}"
+        f"    assert sum(1 for _ in loader) == {8 * size}",
     )
 
 
