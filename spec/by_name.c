@@ -1,5 +1,5 @@
 /* Making datasets and transforms by their names in the catalog. */
-#include "pipeline/dataset.h"
+#include "pipeline/graph/dataset.h"
 
 /* Finds an entry, and checks that the caller has what it is built from. */
 static int find(feed_kind kind, const char *name, feed_takes given, const void **descriptor)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/option_syntax.h"
+#include "pipeline/options/syntax.h"
 #include "spec/catalog.h"
 #include "spec/document.h"
 

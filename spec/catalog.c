@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "pipeline/array.h"
-#include "pipeline/dataset.h"
+#include "pipeline/base/array.h"
+#include "pipeline/graph/dataset.h"
 
 #define ENTRY(type, descriptor) extern const type descriptor;
 #include "spec/entries/all.inc"

@@ -5,8 +5,8 @@
 
 #include <feedline/spec.h>
 
-#include "pipeline/array.h"
-#include "pipeline/loader.h"
+#include "pipeline/base/array.h"
+#include "pipeline/loader/loader.h"
 
 extern const feed_dataset_def feed_operator_concat, feed_operator_map;
 

@@ -6,8 +6,8 @@
 
 #include <feedline/spec.h>
 
-#include "pipeline/file_set.h"
-#include "pipeline/options.h"
+#include "pipeline/io/file_ids.h"
+#include "pipeline/options/options.h"
 
 struct feed_spec {
     yaml_document_t document;
@@ -15,7 +15,7 @@ struct feed_spec {
     char *name;   /* for messages */
     char *folder; /* where relative paths start, or NULL */
     char *loader_options;
-    feed_file_set file; /* the one that it was read from, if any */
+    feed_file_ids file; /* the one that it was read from, if any */
 };
 
 typedef yaml_node_t feed_node;

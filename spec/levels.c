@@ -1,7 +1,7 @@
 /* Following a column up its tree, to undo the arithmetic that was done to its pixels. */
 #include <string.h>
 
-#include "pipeline/loader.h"
+#include "pipeline/loader/loader.h"
 
 enum { CHANNELS = 4 };
 

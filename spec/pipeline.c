@@ -1,7 +1,7 @@
 /* Building the dataset that a spec's list of steps describes. */
 #include <stdlib.h>
 
-#include "pipeline/dataset.h"
+#include "pipeline/graph/dataset.h"
 #include "spec/document.h"
 
 static int build_transforms(const feed_spec *spec, const feed_node *list, feed_transform ***ops);
@@ -119,7 +119,7 @@ static int build_steps(const feed_spec *spec, const feed_node *steps, feed_datas
     if (!status && !data)
         status = feed_node_fail(spec, steps, "the list of steps is empty; start it with a source");
     if (!status)
-        status = feed_file_set_add_all(&data->built_from, &spec->file);
+        status = feed_file_ids_add_all(&data->built_from, &spec->file);
     if (status)
         feed_dataset_unref(data);
     else

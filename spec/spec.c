@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/array.h"
-#include "pipeline/loader.h"
+#include "pipeline/base/array.h"
+#include "pipeline/loader/loader.h"
 #include "spec/document.h"
 
 enum { LARGEST_SPEC = 16 << 20 };
@@ -120,7 +120,7 @@ int feed_spec_read(const char *path, feed_spec **out)
         status = create(feed_text_get(&text), text.size, path, slash ? path : NULL,
                         slash ? (size_t)(slash - path) : 0, out);
     feed_text_free(&text);
-    if (!status && (status = feed_file_set_add(&(*out)->file, path))) {
+    if (!status && (status = feed_file_ids_add(&(*out)->file, path))) {
         feed_spec_free(*out);
         *out = NULL;
     }
@@ -133,7 +133,7 @@ void feed_spec_free(feed_spec *spec)
         return;
     if (spec->loaded)
         yaml_document_delete(&spec->document);
-    feed_file_set_free(&spec->file);
+    feed_file_ids_free(&spec->file);
     free(spec->name);
     free(spec->folder);
     free(spec->loader_options);

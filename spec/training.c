@@ -1,6 +1,6 @@
 /* Making the trainer's objects by name, and building the model that a spec describes. */
 #include "spec/document.h"
-#include "trainer/model.h"
+#include "trainer/model/model.h"
 
 static int create(feed_kind kind, const char *name, const char *options, feed_handle *out)
 {

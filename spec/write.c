@@ -7,9 +7,9 @@
 
 #include <feedline/spec.h>
 
-#include "pipeline/dataset.h"
-#include "pipeline/option_syntax.h"
-#include "pipeline/utf8.h"
+#include "pipeline/graph/dataset.h"
+#include "pipeline/options/syntax.h"
+#include "pipeline/base/utf8.h"
 
 /* A failure sticks, and turns the calls after it into nothing. */
 typedef struct {

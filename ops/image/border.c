@@ -1,6 +1,6 @@
 #include "ops/image/border.h"
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 const char *const feed_border_names[] = {"constant", "edge", "reflect", "symmetric", NULL};
 

@@ -1,6 +1,6 @@
 /* Turns the bytes of an image file into pixels. The format is told by the content. */
 #include "ops/image/view.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 typedef struct {
     feed_column_opts columns; /* only its output */

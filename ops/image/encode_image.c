@@ -5,7 +5,7 @@
 #include <jpeglib.h>
 #include <png.h>
 
-#include "ops/image/image.h"
+#include "ops/image/pixels/image.h"
 
 enum { FORMAT_JPEG, FORMAT_PNG };
 enum { CHUNK_SIZE = 16 << 10 };

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/image/view.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 enum { ATTEMPTS = 10 };
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "ops/image/view.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 /* Lines go through a strip of about this size, which stays in the first cache. */
 enum { STRIP_SIZE = 12 << 10 };

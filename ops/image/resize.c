@@ -1,6 +1,6 @@
 /* Scales an image, to a size or by its shorter side. */
 #include "ops/image/view.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 typedef struct {
     feed_geometry_opts columns;

@@ -15,7 +15,7 @@
 #define FEED_OPS_IMAGE_VIEW_H
 
 #include "ops/image/codecs/jpeg.h"
-#include "ops/image/kernels.h"
+#include "ops/image/pixels/kernels.h"
 
 typedef struct {
     feed_work *work;

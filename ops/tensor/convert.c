@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "pipeline/array.h"
-#include "pipeline/numeral.h"
+#include "pipeline/base/array.h"
+#include "pipeline/parse/numeral.h"
 
 enum { BLOCK = 256 };
 

@@ -2,7 +2,7 @@
 #ifndef FEED_OPS_TENSOR_CONVERT_H
 #define FEED_OPS_TENSOR_CONVERT_H
 
-#include "pipeline/transform.h"
+#include "pipeline/graph/transform.h"
 
 #define FEED_DTYPE_OPTION(opts, text) \
     FEED_OPTION(opts, dtype, CHOICE, text), .choices = feed_number_type_names

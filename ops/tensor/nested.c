@@ -1,6 +1,6 @@
 /* random_apply and random_choice: transforms that run others, by chance. Their state is the chain
  * of their `ops`. */
-#include "pipeline/transform.h"
+#include "pipeline/graph/transform.h"
 
 static void nested_deinit(feed_transform *transform)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ops/tensor/convert.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 typedef struct {
     feed_column_opts columns;

@@ -1,6 +1,6 @@
 #include "ops/text/column.h"
 
-#include "pipeline/utf8.h"
+#include "pipeline/base/utf8.h"
 
 int feed_row_strings(const feed_row *row, const char *name, const feed_value **value)
 {

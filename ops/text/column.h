@@ -2,7 +2,7 @@
 #ifndef FEED_OPS_TEXT_COLUMN_H
 #define FEED_OPS_TEXT_COLUMN_H
 
-#include "pipeline/row.h"
+#include "pipeline/row/row.h"
 
 /* Bytes that are someone else's. */
 typedef struct {

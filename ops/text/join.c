@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "ops/text/column.h"
-#include "pipeline/transform.h"
-#include "pipeline/utf8.h"
+#include "pipeline/graph/transform.h"
+#include "pipeline/base/utf8.h"
 
 enum { MAX_COLUMNS = 64 };
 

@@ -4,10 +4,10 @@
 
 #include "ops/text/column.h"
 #include "ops/text/table.h"
-#include "pipeline/array.h"
-#include "pipeline/file.h"
-#include "pipeline/transform.h"
-#include "pipeline/utf8.h"
+#include "pipeline/base/array.h"
+#include "pipeline/io/file.h"
+#include "pipeline/graph/transform.h"
+#include "pipeline/base/utf8.h"
 
 enum { MAX_FILE_BYTES = 1 << 30, BYTES_SHOWN = 80 };
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "ops/text/normalizer.h"
-#include "pipeline/array.h"
-#include "pipeline/transform.h"
+#include "pipeline/base/array.h"
+#include "pipeline/graph/transform.h"
 
 enum { FORM_NFC, FORM_NFD, FORM_NFKC, FORM_NFKD, FORM_NONE };
 static const char *const form_names[] = {"nfc", "nfd", "nfkc", "nfkd", "none", NULL};

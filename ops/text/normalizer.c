@@ -5,7 +5,7 @@
 #include <utf8proc.h>
 
 #include "ops/text/unicode.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 enum {
     MOST_FROM_ONE = 18, /* the longest decomposition, that of U+FDFA */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/array.h"
-#include "pipeline/cursor.h"
+#include "pipeline/base/array.h"
+#include "pipeline/graph/cursor.h"
 
 enum { DOCUMENTS_AT_ONCE = 64, IGNORED_LABEL = -100 };
 

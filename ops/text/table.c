@@ -5,8 +5,8 @@
 
 #include <xxhash.h>
 
-#include "pipeline/array.h"
-#include "pipeline/error.h"
+#include "pipeline/base/array.h"
+#include "pipeline/base/error.h"
 
 enum { FIRST_SLOTS = 16 };
 

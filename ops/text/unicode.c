@@ -4,7 +4,7 @@
 
 #include <utf8proc.h>
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 #include "ops/text/unicode_tables.inc"
 

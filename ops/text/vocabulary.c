@@ -6,12 +6,12 @@
 
 #include "ops/text/column.h"
 #include "ops/text/table.h"
-#include "pipeline/array.h"
-#include "pipeline/file.h"
-#include "pipeline/loader.h"
-#include "pipeline/output.h"
-#include "pipeline/system.h"
-#include "pipeline/utf8.h"
+#include "pipeline/base/array.h"
+#include "pipeline/io/file.h"
+#include "pipeline/loader/loader.h"
+#include "pipeline/graph/output.h"
+#include "pipeline/base/system.h"
+#include "pipeline/base/utf8.h"
 
 enum { REPORT_MS = 100 };
 
@@ -52,9 +52,9 @@ typedef struct {
     int64_t rows;
     feed_vocabulary_watcher watch;
     void *user;
-} census;
+} text_counts;
 
-static int count_text(census *found, feed_piece text)
+static int count_text(text_counts *found, feed_piece text)
 {
     size_t size = feed_piece_size(text);
     if (!size)
@@ -78,7 +78,7 @@ static int count_text(census *found, feed_piece text)
     return FEED_OK;
 }
 
-static int count_row(census *found, const vocabulary_opts *opts, const feed_row *row)
+static int count_row(text_counts *found, const vocabulary_opts *opts, const feed_row *row)
 {
     found->rows += FEED_MAX(row->batch_size, 1);
     const feed_value *texts;
@@ -93,7 +93,7 @@ static int count_row(census *found, const vocabulary_opts *opts, const feed_row 
     return status;
 }
 
-static int count_epoch(census *found, const vocabulary_opts *opts, feed_loader *loader)
+static int count_epoch(text_counts *found, const vocabulary_opts *opts, feed_loader *loader)
 {
     if (feed_loader_length(loader) == FEED_LENGTH_ENDLESS)
         return feed_fail(FEED_ERR_INVALID, "the dataset never ends; cut it short with take");
@@ -133,7 +133,7 @@ static int commonest_first(const void *first, const void *second)
 }
 
 /* Sorts the tallies, and gives the number of those that are kept. */
-static size_t rank(census *found, const vocabulary_opts *opts)
+static size_t rank(text_counts *found, const vocabulary_opts *opts)
 {
     size_t count = found->table.count, kept = opts->reserved.count;
     for (const feed_table_entry *entry = NULL; (entry = feed_table_next(&found->table, entry));)
@@ -200,7 +200,7 @@ int feed_vocabulary_write(feed_loader *loader, const char *path, const char *opt
     if (!loader || !path)
         return feed_fail_null();
     feed_config config;
-    census found = {.watch = watch, .user = user};
+    text_counts found = {.watch = watch, .user = user};
     int status = feed_config_parse(&config, &feed_writer_vocabulary, options);
     if (!status)
         status = check_request(loader, path, config.values);

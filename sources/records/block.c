@@ -7,7 +7,7 @@
 #include <xxh_x86dispatch.h> /* the same hashes, with the widest vectors that the processor has */
 #endif
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 /* Compression that saves less than this part of a block is not worth undoing at every read. */
 enum { LEAST_SAVING = 8 };

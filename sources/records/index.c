@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 static int read_header(const feed_kept_file *file, uint32_t *version)
 {

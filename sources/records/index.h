@@ -2,7 +2,7 @@
 #ifndef FEED_SOURCES_RECORDS_INDEX_H
 #define FEED_SOURCES_RECORDS_INDEX_H
 
-#include "sources/kept_file.h"
+#include "sources/storage/kept_file.h"
 #include "sources/records/format.h"
 #include "sources/records/notes.h"
 

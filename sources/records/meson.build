@@ -9,7 +9,5 @@ library_sources += files(
   'notes.c',
   'pack.c',
   'row_codec.c',
-  'shards.c',
   'source.c',
-  'write.c',
 )

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 static void add_text(feed_text *out, const char *key, const char *value)
 {

@@ -2,7 +2,7 @@
 #ifndef FEED_SOURCES_RECORDS_NOTES_H
 #define FEED_SOURCES_RECORDS_NOTES_H
 
-#include "pipeline/classes.h"
+#include "pipeline/graph/classes.h"
 
 typedef struct {
     bool sharded;         /* its name has its number */

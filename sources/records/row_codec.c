@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "pipeline/utf8.h"
+#include "pipeline/base/utf8.h"
 #include "sources/records/format.h"
 
 static void put_number(feed_text *out, uint64_t number)
@@ -179,7 +179,7 @@ static int copy_column(stored_column *column, const char *name, feed_row *row, f
 }
 
 /* Tensors are always copied, since they must be aligned. */
-static int put_column(stored_column *column, feed_record record, feed_row *row, feed_work *work)
+static int put_column(stored_column *column, feed_stored_row record, feed_row *row, feed_work *work)
 {
     feed_value *value = &column->value;
     const char *name;
@@ -197,7 +197,7 @@ static int put_column(stored_column *column, feed_record record, feed_row *row, 
 /* The block's checksum was right, so this is the fault of whatever wrote the file. */
 #define fail_malformed() feed_fail(FEED_ERR_BAD_ROW, "the record does not follow the .feed format")
 
-int feed_record_decode(feed_record record, feed_row *row, feed_work *work)
+int feed_record_decode(feed_stored_row record, feed_row *row, feed_work *work)
 {
     feed_bytes in = record.bytes;
     uint64_t columns;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/array.h"
-#include "pipeline/source.h"
+#include "pipeline/base/array.h"
+#include "pipeline/graph/source.h"
 #include "sources/records/block.h"
 #include "sources/records/pack.h"
 
@@ -190,7 +190,7 @@ static int read_shared_block(block_reader *reader, const records_file *file,
 
 /* A row with a block to itself is read into a buffer that it can keep, which saves a copy. */
 static int read_lone_block(block_reader *reader, const records_file *file,
-                           const feed_records_entry *entry, feed_work *work, feed_record *record)
+                           const feed_records_entry *entry, feed_work *work, feed_stored_row *record)
 {
     feed_value room = {.size = entry[1].end - entry->end};
     reader->entry = NULL;
@@ -222,7 +222,7 @@ static int keep_block(records_state *state, _Atomic(kept_block *) *slot, feed_by
 
 /* The record lasts until the reader's next use. Given `work`, it may come with a buffer. */
 static int find_record(records_state *state, block_reader *reader, uint64_t row, feed_work *work,
-                       feed_record *record)
+                       feed_stored_row *record)
 {
     const records_file *file = file_of(state, row);
     row -= file->first_row;
@@ -252,7 +252,7 @@ static int records_read(const feed_dataset *source, feed_row *row, feed_work *wo
     block_reader *reader = feed_work_scratch(work, source, sizeof *reader, reader_destroy);
     if (!reader)
         return FEED_ERR_NOMEM;
-    feed_record record = {0};
+    feed_stored_row record = {0};
     int status = find_record(source->state, reader, row->origin.record, work, &record);
     if (!status)
         status = feed_record_decode(record, row, work);
@@ -282,7 +282,7 @@ static uint64_t records_key(const feed_dataset *source, uint64_t index)
 static int records_label(const feed_dataset *source, uint64_t index, int64_t *label)
 {
     records_state *state = source->state;
-    feed_record record = {0};
+    feed_stored_row record = {0};
     int status = find_record(state, &state->label_reader, index, NULL, &record);
     if (!status)
         status = feed_record_number(record.bytes, "label", label);

@@ -15,7 +15,7 @@
 
 #include <jansson.h>
 
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 
 /* Declares the real function, and begins the one that takes its calls. meson.build finds the names
  * by this macro. */

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 
 enum { CALLS_TRIED = 16, HANG_SECONDS = 60 };
 

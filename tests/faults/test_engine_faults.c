@@ -1,5 +1,5 @@
 /* Fault sweeps over the engine: operators, bad rows, callbacks, figures and specs. */
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 #include "tests/faults/sweep.h"
 
 static void operators_on_indexed_rows(void **state)

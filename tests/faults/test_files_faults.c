@@ -35,7 +35,7 @@ static void archives_and_fixed_records(void **state)
 
 static void tfrecord_and_cifar(void **state)
 {
-    sweep_spec(text_of("pipeline: [tfrecord: '%s']", project_path("tests/sources/boxes.tfrecord")));
+    sweep_spec(text_of("pipeline: [tfrecord: '%s']", project_path("tests/sources/formats/boxes.tfrecord")));
     static const uint8_t records[2][1 + 32 * 32 * 3] = {{1, 2, 3}, {4, 5, 6}};
     write_scratch("cifar.bin", records, sizeof records);
     sweep_spec("pipeline: [cifar: cifar.bin]");

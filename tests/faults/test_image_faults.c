@@ -1,5 +1,5 @@
 /* Fault sweeps over image folders, codecs and the photo recipe. */
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 #include "tests/faults/sweep.h"
 
 static int make_folder(void **state)

@@ -2,7 +2,7 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 #include "tests/faults/sweep.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* Fault sweeps over building, training, saving, resuming and using a model. */
 
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 #include "tests/faults/sweep.h"
 
 static const char *const spec_text =

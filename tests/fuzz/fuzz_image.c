@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "ops/image/codecs/jpeg.h"
-#include "pipeline/transform.h"
+#include "pipeline/graph/transform.h"
 #include "tests/fuzz/fuzz.h"
 
 static void decode(const uint8_t *data, size_t size, const char *mode, size_t steps)
@@ -16,7 +16,7 @@ static void decode(const uint8_t *data, size_t size, const char *mode, size_t st
     fuzz_require(!feed_transform_create("decode_image", options, &ops[0]) &&
                      !feed_transform_create("random_resized_crop", "9", &ops[1]) &&
                      !feed_chain_build(&chain, ops, steps, NULL, true) &&
-                     !feed_pool_create(1 << 30, &run.pool),
+                     !feed_buffer_pool_create(1 << 30, &run.buffers),
                  "the transforms can be built");
 
     feed_work work = {&run};
@@ -29,7 +29,7 @@ static void decode(const uint8_t *data, size_t size, const char *mode, size_t st
 
     feed_row_destroy(&row);
     feed_work_destroy(&work);
-    feed_pool_close(run.pool);
+    feed_buffer_pool_close(run.buffers);
     feed_chain_destroy(&chain);
     feed_transform_unref(ops[0]);
     feed_transform_unref(ops[1]);
@@ -39,7 +39,7 @@ static void decode(const uint8_t *data, size_t size, const char *mode, size_t st
 static void decode_reduced(const uint8_t *data, size_t size, int reduction)
 {
     feed_run run = {0};
-    fuzz_require(!feed_pool_create(1 << 30, &run.pool), "a pool can be made");
+    fuzz_require(!feed_buffer_pool_create(1 << 30, &run.buffers), "a pool can be made");
     feed_work work = {&run};
     const feed_encoded file = {data, size, FEED_MODE_RGB, true, 100000, &work};
     feed_jpeg *jpeg = NULL;
@@ -58,7 +58,7 @@ static void decode_reduced(const uint8_t *data, size_t size, int reduction)
     feed_jpeg_close(jpeg);
     feed_pixels_release(&pixels);
     feed_work_destroy(&work);
-    feed_pool_close(run.pool);
+    feed_buffer_pool_close(run.buffers);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

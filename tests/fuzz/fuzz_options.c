@@ -2,7 +2,7 @@
  * string that means the same. */
 #include <string.h>
 
-#include "pipeline/options.h"
+#include "pipeline/options/options.h"
 #include "tests/fuzz/fuzz.h"
 
 static void try_entry(const feed_entry *entry, const char *options)

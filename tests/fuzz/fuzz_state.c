@@ -1,7 +1,7 @@
 /* Saved states. The input is tried as it is; and, since no change gets past the checksum, its bytes
  * also move a loader to an odd position, which that loader then saves. */
-#include "pipeline/array.h"
-#include "pipeline/loader.h"
+#include "pipeline/base/array.h"
+#include "pipeline/loader/loader.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char *const specs[] = {
@@ -18,7 +18,7 @@ static void displace(feed_loader *closed, const uint8_t *data, size_t size)
     static const uint64_t large[] = {UINT64_C(1) << 32, UINT64_C(1) << 62, INT64_MAX, UINT64_MAX};
     feed_position *position = &closed->position;
     int64_t *counts[] = {&position->epoch, &position->step, &position->total_step};
-    size_t words = closed->driver->word_count;
+    size_t words = closed->passes->word_count;
     for (size_t i = 0; i + 1 < size; i += 2) {
         size_t which = data[i] % (words + FEED_COUNT(counts)), from_top = UINT8_MAX - data[i + 1];
         uint64_t number = from_top < FEED_COUNT(large) ? large[from_top] : data[i + 1];

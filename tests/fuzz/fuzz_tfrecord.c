@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sources/crc32c.h"
+#include "sources/formats/crc32c.h"
 #include "tests/fuzz/sources.h"
 
 static uint8_t *add_checked(uint8_t *at, const void *data, size_t size)

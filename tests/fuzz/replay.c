@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/file.h"
-#include "pipeline/text.h"
+#include "pipeline/io/file.h"
+#include "pipeline/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { LARGEST_SEED = 1 << 20, CUTS = 8 };

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 #include "tests/support/support.h"
 
 /* The engine's keys are words in ASCII. */
@@ -151,7 +151,7 @@ static bool fetch(const node *at, uint64_t key, uint64_t position, uint64_t id, 
     }
 }
 
-static bool draw_stand_in(const node *stage, uint64_t key, item *row)
+static bool draw_replacement(const node *stage, uint64_t key, item *row)
 {
     uint64_t id = row->id;
     feed_permutation order = feed_permutation_make(feed_mix(id, word("replace")), length_of(stage));
@@ -162,7 +162,7 @@ static bool draw_stand_in(const node *stage, uint64_t key, item *row)
 }
 
 /* The next good row, or else the last. */
-static bool find_stand_in(const node *stage, list input, size_t place, item *row)
+static bool find_replacement(const node *stage, list input, size_t place, item *row)
 {
     for (size_t step = 1; step < input.count; step++) {
         size_t i = place + step < input.count ? place + step : input.count - 1 - step;
@@ -182,8 +182,8 @@ static list run_stage(model *run, const node *stage, uint64_t key, list input)
         if (!is_bad(stage, row.tag)) {
             add(&rows, stage->kind == MAP ? transform(stage, row, row.id) : row);
         } else if (stage->mode == FEED_ON_ERROR_REPLACE) {
-            run->all_bad |= is_indexed(stage) ? !draw_stand_in(stage, key, &row)
-                                              : !find_stand_in(stage, input, i, &row);
+            run->all_bad |= is_indexed(stage) ? !draw_replacement(stage, key, &row)
+                                              : !find_replacement(stage, input, i, &row);
             add(&rows, row);
         }
     }

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "pipeline/random.h"
-#include "pipeline/text.h"
+#include "pipeline/base/random.h"
+#include "pipeline/base/text.h"
 #include "tests/pipeline/model.h"
 #include "tests/support/support.h"
 

@@ -10,8 +10,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "pipeline/random.h"
-#include "pipeline/system.h"
+#include "pipeline/base/random.h"
+#include "pipeline/base/system.h"
 #include "tests/support/support.h"
 
 enum { ROWS = 300, EPOCHS = 3, MOST_STEPS = EPOCHS * (2 * ROWS + 1), STEPS_A_ROUND = 400 };

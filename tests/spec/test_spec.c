@@ -1,5 +1,5 @@
 /* Specs, read and written. */
-#include "pipeline/text.h"
+#include "pipeline/base/text.h"
 #include "tests/support/rows.h"
 
 static int load(const char *yaml)

@@ -7,8 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "pipeline/random.h"
-#include "pipeline/text.h"
+#include "pipeline/base/random.h"
+#include "pipeline/base/text.h"
 
 void fail_at(const char *file, int line, const char *format, ...)
 {

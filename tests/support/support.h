@@ -15,7 +15,7 @@
 
 #include <feedline.h>
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 /* A failed check does not return, which the static analyser cannot see in cmocka's own. */
 _Noreturn void fail_at(const char *file, int line, const char *format, ...)

@@ -1,7 +1,7 @@
 #include "tests/trainer/models.h"
 
-#include "pipeline/random.h"
-#include "trainer/model.h"
+#include "pipeline/base/random.h"
+#include "trainer/model/model.h"
 
 typedef struct {
     float image[TOY_ROWS][60], features[TOY_ROWS][4], soft[TOY_ROWS][3], wanted[TOY_ROWS][2];
@@ -85,13 +85,13 @@ feed_handle layer_of(const char *name, const char *options)
 
 uint64_t weights_digest(feed_handle model)
 {
-    feed_turn turn;
-    assert_ok(feed_turn_take(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &turn));
+    feed_access turn;
+    assert_ok(feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &turn));
     const feed_graph *graph = turn.model->graph;
     uint64_t digest = 0;
     for (size_t i = 0; i < graph->tensor_count; i++)
         digest =
             feed_hash(digest, graph->tensors[i]->data, graph->tensors[i]->count * sizeof(float));
-    feed_turn_give_back(turn, FEED_OK);
+    feed_access_release(turn, FEED_OK);
     return digest;
 }

@@ -1,7 +1,7 @@
 /* Activation functions, as an option of other layers and as a layer of their own. */
 #include <math.h>
 
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 const char *const feed_activation_names[] = {"none", "relu",    "gelu", "sigmoid",
                                              "tanh", "softmax", NULL};

@@ -2,7 +2,7 @@
  * statistics in training too. */
 #include <math.h>
 
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 enum { WEIGHT, BIAS, RUNNING_MEAN, RUNNING_VAR };
 

@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "trainer/layer.h"
-#include "trainer/product.h"
+#include "trainer/layers/layer.h"
+#include "trainer/compute/product.h"
 
 enum { WEIGHT, BIAS, LARGEST_WINDOW = 1024 };
 

@@ -1,6 +1,6 @@
 /* dropout: in training, zeroes numbers at random and scales up the rest. */
-#include "pipeline/random.h"
-#include "trainer/layer.h"
+#include "pipeline/base/random.h"
+#include "trainer/layers/layer.h"
 
 typedef struct {
     feed_layer_opts layer;

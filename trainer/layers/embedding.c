@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 enum { WEIGHT, PADDING = -1 };
 

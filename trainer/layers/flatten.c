@@ -1,5 +1,5 @@
 /* flatten: all of a row as features. An image's come channel by channel, as in PyTorch. */
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 static const feed_option flatten_options[] = {FEED_LAYER_OPTIONS, {0}};
 

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "trainer/blas.h"
-#include "trainer/layer.h"
+#include "trainer/compute/blas.h"
+#include "trainer/layers/layer.h"
 
 enum { WEIGHT, BIAS };
 

@@ -1,7 +1,7 @@
 /* global_avg_pool: the mean over an image's pixels, or over the real steps of a sequence. */
 #include <string.h>
 
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 static const feed_option mean_options[] = {FEED_LAYER_OPTIONS, {0}};
 

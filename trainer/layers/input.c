@@ -1,7 +1,7 @@
 /* input: a column of the batch, as float32. */
 #include <string.h>
 
-#include "pipeline/value.h"
+#include "pipeline/row/value.h"
 #include "trainer/layers/input.h"
 
 enum { CHANNELS_FIRST = 1, CHANNELS_LAST = 2, FEW_CHANNELS = 4 };

@@ -2,7 +2,7 @@
 #ifndef FEED_TRAINER_LAYERS_INPUT_H
 #define FEED_TRAINER_LAYERS_INPUT_H
 
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 typedef struct {
     feed_layer_opts layer;

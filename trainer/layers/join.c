@@ -1,7 +1,7 @@
 /* add and concat: the layers where branches meet. */
 #include <string.h>
 
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 static const feed_option join_options[] = {
     {FEED_OPTION(feed_layer_opts, inputs, TEXTS, "the layers that it joins"), .required = true,

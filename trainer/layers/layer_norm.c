@@ -1,7 +1,7 @@
 /* layer_norm: PyTorch's LayerNorm over the features; in an image, over each pixel's channels. */
 #include <math.h>
 
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 enum { WEIGHT, BIAS };
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "trainer/layer.h"
+#include "trainer/layers/layer.h"
 
 enum { LARGEST_WINDOW = 1024 };
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ops/image/augment/canvas.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 enum { LEVELS = 256, LUMA_RUN = 4096 };
 

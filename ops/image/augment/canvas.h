@@ -3,8 +3,8 @@
  * A transform opens a canvas on its row, draws its parameters, and makes one edit or several. Each
  * edit writes a new image to the output column, where the next one finds it.
  */
-#ifndef FEED_OPS_AUGMENT_CANVAS_H
-#define FEED_OPS_AUGMENT_CANVAS_H
+#ifndef FEED_OPS_IMAGE_AUGMENT_CANVAS_H
+#define FEED_OPS_IMAGE_AUGMENT_CANVAS_H
 
 #include "ops/image/augment/kernels.h"
 #include "ops/image/border.h"

@@ -1,9 +1,9 @@
 /* Ranges as options give them, and the distributions that augmentations draw from. */
-#ifndef FEED_OPS_AUGMENT_DRAWS_H
-#define FEED_OPS_AUGMENT_DRAWS_H
+#ifndef FEED_OPS_IMAGE_AUGMENT_DRAWS_H
+#define FEED_OPS_IMAGE_AUGMENT_DRAWS_H
 
-#include "pipeline/options.h"
-#include "pipeline/random.h"
+#include "pipeline/options/options.h"
+#include "pipeline/base/random.h"
 
 /* Refuses a list in which a pair is not low then high, or a lone number is below 0. */
 int feed_check_ranges(const char *name, const feed_reals *range);

@@ -26,11 +26,11 @@ static const feed_option blur_options[] = {
 typedef struct {
     int radius;
     float weights[MAX_RADIUS + 1];
-} bell;
+} gaussian;
 
 /* It ends where the weights are too small to move a byte, which for the usual kernel of 23 saves
  * more than half of the work. */
-static void make_bell(bell *shape, int64_t size, double sigma)
+static void make_gaussian(gaussian *shape, int64_t size, double sigma)
 {
     double total = shape->weights[0] = 1;
     for (shape->radius = 0; shape->radius < size / 2;) {
@@ -50,8 +50,8 @@ static ptrdiff_t mirrored(int at, int side)
 }
 
 /* `line` has a margin of `across->radius` pixels on both sides. */
-static void blur(const feed_canvas *canvas, uint8_t *to, float *line, const bell *across,
-                 const bell *down)
+static void blur(const feed_canvas *canvas, uint8_t *to, float *line, const gaussian *across,
+                 const gaussian *down)
 {
     const feed_image *from = &canvas->image;
     ptrdiff_t pixel = from->channels;
@@ -90,9 +90,9 @@ static int blur_apply(const feed_step *step, feed_row *row, feed_work *work)
         return status;
     feed_rng rng = feed_step_rng(step, row);
     double sigma = feed_draw_between(&rng, &opts->sigma);
-    bell across, down;
-    make_bell(&across, opts->kernel_size.items[0], sigma);
-    make_bell(&down, opts->kernel_size.items[opts->kernel_size.count - 1], sigma);
+    gaussian across, down;
+    make_gaussian(&across, opts->kernel_size.items[0], sigma);
+    make_gaussian(&down, opts->kernel_size.items[opts->kernel_size.count - 1], sigma);
 
     feed_image to = canvas.image;
     feed_value line, value;

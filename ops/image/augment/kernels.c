@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 static uint8_t cut_to_byte(float number)
 {

@@ -1,10 +1,10 @@
 /* The inner loops of the augmentations. The plain C ones are the reference, and every other level
  * gives the same bytes: floats are multiplied and added in the same order, with no fused step. */
-#ifndef FEED_OPS_AUGMENT_KERNELS_H
-#define FEED_OPS_AUGMENT_KERNELS_H
+#ifndef FEED_OPS_IMAGE_AUGMENT_KERNELS_H
+#define FEED_OPS_IMAGE_AUGMENT_KERNELS_H
 
-#include "ops/image/image.h"
-#include "pipeline/cpu.h"
+#include "ops/image/pixels/image.h"
+#include "pipeline/base/cpu.h"
 
 /* ITU-R BT.601's weights, of 2^FEED_LUMA_BITS. */
 enum { FEED_LUMA_RED = 9798, FEED_LUMA_GREEN = 19235, FEED_LUMA_BLUE = 3735, FEED_LUMA_BITS = 15 };

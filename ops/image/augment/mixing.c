@@ -7,7 +7,7 @@
 #include "ops/image/augment/canvas.h"
 #include "ops/image/augment/draws.h"
 #include "ops/image/augment/planes.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 /* Only cutmix offers `layout`. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* Images as the model gets them: of any layout, real or uint8, alone or in a batch. */
-#ifndef FEED_OPS_AUGMENT_PLANES_H
-#define FEED_OPS_AUGMENT_PLANES_H
+#ifndef FEED_OPS_IMAGE_AUGMENT_PLANES_H
+#define FEED_OPS_IMAGE_AUGMENT_PLANES_H
 
-#include "ops/image/pixels.h"
+#include "ops/image/pixels/pixels.h"
 
 typedef enum { FEED_PLANES_CHW, FEED_PLANES_HWC } feed_planes_layout;
 

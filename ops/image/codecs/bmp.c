@@ -1,6 +1,6 @@
 /* Windows and OS/2 bitmaps: palettes with or without run lengths, and 16, 24 or 32 bits a pixel. */
 #include "ops/image/codecs/codec.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 enum { FILE_HEADER_SIZE = 14, CORE_HEADER_SIZE = 12, INFO_HEADER_SIZE = 40, WITH_ALPHA_SIZE = 56 };
 enum { PLAIN = 0, RUNS_OF_8 = 1, RUNS_OF_4 = 2, MASKS = 3, MASKS_WITH_ALPHA = 6 };

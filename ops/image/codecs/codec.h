@@ -1,9 +1,9 @@
 /* Decoders. Each gives the first picture of a file as it is stored, and decode_image makes the
  * mode and the orientation from that. JPEG, which can decode a part, has a header of its own. */
-#ifndef FEED_OPS_IMAGE_CODEC_H
-#define FEED_OPS_IMAGE_CODEC_H
+#ifndef FEED_OPS_IMAGE_CODECS_CODEC_H
+#define FEED_OPS_IMAGE_CODECS_CODEC_H
 
-#include "ops/image/orientation.h"
+#include "ops/image/pixels/orientation.h"
 
 typedef struct {
     const uint8_t *data;

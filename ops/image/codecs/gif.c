@@ -2,7 +2,7 @@
 #include <gif_lib.h>
 
 #include "ops/image/codecs/codec.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 typedef struct {
     const feed_encoded *file;
@@ -52,7 +52,7 @@ static bool read_extension(GifFileType *gif, reader *state)
 static bool next_record(GifFileType *gif, reader *state, GifRecordType *type)
 {
     const feed_encoded *file = state->file;
-    while (state->offset < file->size && !memchr(",!;", file->data[state->offset], 3))
+    while (state->offset < file->size && !memchr((char[]){',', '!', ';'}, file->data[state->offset], 3))
         state->offset++;
     return DGifGetRecordType(gif, type);
 }

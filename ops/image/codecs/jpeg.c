@@ -11,7 +11,7 @@
 
 #include "ops/image/codecs/jpeg_cut.h"
 #include "ops/image/codecs/jpeg_ending.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 /* Each scan of a progressive file is a pass over the whole picture, and real files have a dozen. */
 enum { MAX_SCANS = 500, LINES_AT_ONCE = 16, TAGS_MARKER = JPEG_APP0 + 1 };

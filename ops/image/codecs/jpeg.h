@@ -1,6 +1,6 @@
 /* JPEG in two steps, so that the transforms in between can say which pixels they need. */
-#ifndef FEED_OPS_IMAGE_JPEG_H
-#define FEED_OPS_IMAGE_JPEG_H
+#ifndef FEED_OPS_IMAGE_CODECS_JPEG_H
+#define FEED_OPS_IMAGE_CODECS_JPEG_H
 
 #include "ops/image/codecs/codec.h"
 

@@ -3,8 +3,8 @@
  * A block has 64 coefficients. The first (DC) is coded as its difference from that of the block
  * before: a code for the number of bits, then those. The others (AC) come as runs: a code for the
  * number of zeros and the bits of the next that is not zero, then those. */
-#ifndef FEED_OPS_IMAGE_JPEG_BLOCKS_H
-#define FEED_OPS_IMAGE_JPEG_BLOCKS_H
+#ifndef FEED_OPS_IMAGE_CODECS_JPEG_BLOCKS_H
+#define FEED_OPS_IMAGE_CODECS_JPEG_BLOCKS_H
 
 #include <endian.h>
 #include <stdbool.h>

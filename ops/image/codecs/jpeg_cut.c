@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 enum {
     MOST_UNIT_BYTES = D_MAX_BLOCKS_IN_MCU * DCTSIZE2 * 4 + 16,

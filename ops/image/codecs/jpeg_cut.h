@@ -3,8 +3,8 @@
  * For a reduced crop of a large photo, libjpeg spends most of its time on coefficients that it then
  * throws away: those of the blocks above and beside the crop, and the fine detail of those inside.
  * Finding where each block ends is several times cheaper, and is enough to leave both out. */
-#ifndef FEED_OPS_IMAGE_JPEG_CUT_H
-#define FEED_OPS_IMAGE_JPEG_CUT_H
+#ifndef FEED_OPS_IMAGE_CODECS_JPEG_CUT_H
+#define FEED_OPS_IMAGE_CODECS_JPEG_CUT_H
 
 #include "ops/image/codecs/codec.h"
 #include "ops/image/codecs/jpeg_blocks.h"

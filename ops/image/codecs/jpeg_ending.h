@@ -1,7 +1,7 @@
 /* Whether a JPEG file is whole. Bytes that were lost anywhere show only at its last line, so every
  * file is read that far, whatever the crop. `start` is where the data of the first line begins. */
-#ifndef FEED_OPS_IMAGE_JPEG_ENDING_H
-#define FEED_OPS_IMAGE_JPEG_ENDING_H
+#ifndef FEED_OPS_IMAGE_CODECS_JPEG_ENDING_H
+#define FEED_OPS_IMAGE_CODECS_JPEG_ENDING_H
 
 #include <stdio.h>
 

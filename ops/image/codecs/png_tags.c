@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 enum { SIGNATURE_SIZE = 8, CHUNK_HEAD = 8, CHUNK_TAIL = 4, MOST_TEXT = 1 << 20 };
 

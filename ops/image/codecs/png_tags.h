@@ -1,7 +1,7 @@
 /* The orientation of a PNG, which may stand before or after its pixels: in an eXIf chunk, in EXIF
  * as ImageMagick spells it in a text chunk, or in XMP. */
-#ifndef FEED_OPS_IMAGE_PNG_TAGS_H
-#define FEED_OPS_IMAGE_PNG_TAGS_H
+#ifndef FEED_OPS_IMAGE_CODECS_PNG_TAGS_H
+#define FEED_OPS_IMAGE_CODECS_PNG_TAGS_H
 
 #include "ops/image/codecs/codec.h"
 

@@ -6,7 +6,7 @@
 #include <tiffio.h>
 
 #include "ops/image/codecs/codec.h"
-#include "pipeline/array.h"
+#include "pipeline/base/array.h"
 
 /* A tile may be larger than a small picture, but not by more than this. */
 enum { SPARE_TILE_SIZE = 64 << 20 };

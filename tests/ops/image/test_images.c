@@ -1,6 +1,6 @@
 /* Folders of photos from end to end, with bad files among them. The pixels themselves are compared
  * with Pillow's in the Python tests beside this file. */
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 #include "tests/support/support.h"
 
 enum { HEIGHT = 160, WIDTH = 120 };

@@ -1,6 +1,6 @@
 /* The SIMD kernels give the bytes of the plain ones. Buffers have their exact sizes, so that
  * AddressSanitizer sees a kernel that reaches further than it may. */
-#include "ops/image/kernels.h"
+#include "ops/image/pixels/kernels.h"
 #include "tests/support/support.h"
 
 enum { ROUNDS = 1500 };

@@ -1,7 +1,7 @@
 /* The tensor transforms, on rows and on batches. */
 #include <math.h>
 
-#include "pipeline/value.h"
+#include "pipeline/row/value.h"
 #include "tests/support/support.h"
 
 #define ARRAY(name, type, c_type, rank, shape, ...)             \

@@ -1,5 +1,5 @@
 unit_tests += {
   'lookup': files('test_lookup.c'),
   'pack_sequences': files('test_pack_sequences.c'),
-  'tokenize': files('test_tokenize.c'),
+  'tokenize': files('tokenizer/test_tokenize.c'),
 }

@@ -1,4 +1,4 @@
-#include "pipeline/file.h"
+#include "pipeline/io/file.h"
 #include "tests/ops/text/texts.h"
 
 static const char *vocabulary_file(const char *name, const char *lines)

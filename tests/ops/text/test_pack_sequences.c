@@ -1,4 +1,4 @@
-#include "pipeline/random.h"
+#include "pipeline/base/random.h"
 #include "tests/ops/text/texts.h"
 
 enum { DOCUMENTS = 300, SEPARATOR = 999999, MOST_ROWS = 1000 };

@@ -1,8 +1,8 @@
 /* What holds of the augmentations without a peer to compare with. */
 #include <math.h>
 
-#include "pipeline/random.h"
-#include "pipeline/value.h"
+#include "pipeline/base/random.h"
+#include "pipeline/row/value.h"
 #include "tests/support/support.h"
 
 typedef struct {

@@ -1,0 +1,212 @@
+/* Batches of rows of like length.
+ *
+ * To resume, it reads its input again from the oldest row that waits in any bucket, and puts back
+ * those that came at or after their bucket's first. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ops/batching/collate.h"
+#include "pipeline/base/array.h"
+
+enum { MAX_BUCKETS = 32 };
+
+typedef struct {
+    feed_collate_opts collate;
+    feed_ints boundaries;
+    int64_t size;
+    const char *column;
+} bucket_opts;
+
+static const feed_option bucket_options[] = {
+    {FEED_OPTION(bucket_opts, boundaries, INTS, "rising lengths, at each of which a bucket starts"),
+     .required = true, .min = 1, .max = FEED_MANY, .min_items = 1, .max_items = MAX_BUCKETS - 1},
+    {FEED_OPTION(bucket_opts, size, INT, "rows in a batch"), .required = true, .min = 1,
+     .max = 1 << 30},
+    {FEED_OPTION(bucket_opts, column, TEXT, "the column whose first axis is a row's length"),
+     .def = "input_ids"},
+    FEED_COLLATE_OPTIONS,
+    {0},
+};
+
+typedef struct {
+    uint64_t read;               /* rows of the input, in this pass */
+    uint64_t first[MAX_BUCKETS]; /* for each bucket, 1 + the number of its first row; 0 if empty */
+} bucket_words;
+
+typedef struct {
+    bucket_words words;
+    uint64_t resume_until;
+    feed_rows buckets[MAX_BUCKETS], incoming;
+    uint64_t *marks; /* the input's words before each bucket's first row, and one set to spare */
+} bucket_state;
+
+static int bucket_init(feed_dataset *bucket)
+{
+    const feed_ints *boundaries = &((const bucket_opts *)feed_dataset_opts(bucket))->boundaries;
+    for (size_t i = 1; i < boundaries->count; i++)
+        if (boundaries->items[i] <= boundaries->items[i - 1])
+            return feed_fail(FEED_ERR_INVALID, "boundaries must rise, as in [32, 64, 128]");
+    return feed_collate_check(bucket);
+}
+
+static int bucket_measure(const feed_measuring *measuring, feed_extent *extent)
+{
+    if (extent->length != FEED_LENGTH_ENDLESS)
+        extent->length = FEED_LENGTH_UNKNOWN;
+    extent->indexed = extent->portable = false;
+    extent->drops = extent->batched = true;
+    return FEED_OK;
+}
+
+static uint64_t *mark_of(const feed_cursor *cursor, size_t bucket)
+{
+    return ((bucket_state *)cursor->state)->marks + bucket * cursor->inputs[0]->word_count;
+}
+
+/* The bucket whose first row is the oldest, or MAX_BUCKETS if all are empty. */
+static size_t oldest_bucket(const bucket_words *words)
+{
+    size_t oldest = MAX_BUCKETS;
+    for (size_t i = 0; i < MAX_BUCKETS; i++)
+        if (words->first[i] && (oldest == MAX_BUCKETS || words->first[i] < words->first[oldest]))
+            oldest = i;
+    return oldest;
+}
+
+static int bucket_start(feed_cursor *cursor, const feed_start *start, feed_work *work)
+{
+    bucket_state *state = cursor->state;
+    size_t oldest = oldest_bucket(&state->words);
+    state->resume_until = state->words.read;
+    if (oldest < MAX_BUCKETS)
+        state->words.read = state->words.first[oldest] - 1;
+    return feed_cursor_start_input(cursor, 0, start, work);
+}
+
+static void bucket_save(const feed_cursor *cursor, uint64_t *words)
+{
+    const bucket_state *state = cursor->state;
+    uint64_t *input = words + feed_cursor_input_offset(cursor, 0);
+    size_t oldest = oldest_bucket(&state->words);
+    words[FEED_WORD_OWN] = FEED_MAX(state->words.read, state->resume_until);
+    if (oldest < MAX_BUCKETS && state->buckets[oldest].count)
+        memcpy(input, mark_of(cursor, oldest), cursor->inputs[0]->word_count * sizeof *input);
+    else
+        feed_cursor_save(cursor->inputs[0], input);
+}
+
+static int choose_bucket(const bucket_opts *opts, const feed_row *row, size_t *bucket)
+{
+    feed_column *column;
+    int status = feed_row_demand(row, opts->column, &column);
+    if (!status && !column->value.rank && !feed_type_is_string(column->value.type))
+        status = feed_fail(FEED_ERR_DATA, "column '%s' is one number, which has no length",
+                           opts->column);
+    if (status) {
+        status = feed_row_blame(row, status);
+        return feed_fail_at(status, "bucket");
+    }
+    int64_t length = feed_value_length(&column->value);
+    for (*bucket = 0;
+         *bucket < opts->boundaries.count && length >= opts->boundaries.items[*bucket];)
+        ++*bucket;
+    return FEED_OK;
+}
+
+/* Puts the row that was just read into its bucket. The spare mark has the position before it. */
+static int sort_row(feed_cursor *cursor, size_t *bucket)
+{
+    bucket_state *state = cursor->state;
+    feed_row *row = &state->incoming.items[0];
+    int status = choose_bucket(feed_dataset_opts(cursor->dataset), row, bucket);
+    if (status)
+        return status;
+    uint64_t *first = &state->words.first[*bucket], number = state->words.read++;
+    if (number < state->resume_until && (!*first || number < *first - 1))
+        return FEED_OK; /* delivered before the state was saved */
+    if (!state->buckets[*bucket].count) {
+        *first = number + 1;
+        memcpy(mark_of(cursor, *bucket), mark_of(cursor, MAX_BUCKETS),
+               cursor->inputs[0]->word_count * sizeof(uint64_t));
+    }
+    return feed_rows_take(&state->buckets[*bucket], row);
+}
+
+static int emit(feed_cursor *cursor, size_t bucket, feed_rows *out, feed_work *work)
+{
+    bucket_state *state = cursor->state;
+    state->words.first[bucket] = 0;
+    return feed_collate(cursor, &state->buckets[bucket], out, work);
+}
+
+static int bucket_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
+{
+    const bucket_opts *opts = feed_dataset_opts(cursor->dataset);
+    bucket_state *state = cursor->state;
+    int status = FEED_OK;
+    while (!status) {
+        feed_cursor_save(cursor->inputs[0], mark_of(cursor, MAX_BUCKETS));
+        status = feed_cursor_next(cursor->inputs[0], &state->incoming, 1, work);
+        if (!state->incoming.count)
+            continue;
+        size_t bucket = 0;
+        int sorted = sort_row(cursor, &bucket);
+        feed_rows_truncate(&state->incoming, 0);
+        if (sorted)
+            return sorted;
+        if (state->buckets[bucket].count >= (size_t)opts->size) {
+            sorted = emit(cursor, bucket, out, work);
+            return sorted ? sorted : FEED_MIN(status, FEED_OK);
+        }
+    }
+    if (status == FEED_END && state->words.read < state->resume_until)
+        return feed_fail_misfit();
+    for (size_t i = 0; status == FEED_END && !opts->collate.drop_last && i < MAX_BUCKETS; i++)
+        if (state->buckets[i].count)
+            return emit(cursor, i, out, work);
+    return status;
+}
+
+static int bucket_stop(feed_cursor *cursor, feed_work *work)
+{
+    bucket_state *state = cursor->state;
+    for (size_t i = 0; i < MAX_BUCKETS; i++)
+        feed_rows_truncate(&state->buckets[i], 0);
+    return FEED_OK;
+}
+
+static int bucket_open(feed_cursor *cursor)
+{
+    bucket_state *state = cursor->state;
+    state->marks = calloc(MAX_BUCKETS + 1, cursor->inputs[0]->word_count * sizeof *state->marks);
+    return state->marks ? FEED_OK : feed_fail_nomem();
+}
+
+static void bucket_close(feed_cursor *cursor)
+{
+    bucket_state *state = cursor->state;
+    for (size_t i = 0; i < MAX_BUCKETS; i++)
+        feed_rows_destroy(&state->buckets[i]);
+    feed_rows_destroy(&state->incoming);
+    free(state->marks);
+}
+
+static const feed_cursor_ops bucket_cursor = {
+    .state_size = sizeof(bucket_state),
+    .words = sizeof(bucket_words) / sizeof(uint64_t),
+    .open = bucket_open,
+    .close = bucket_close,
+    .start = bucket_start,
+    .stop = bucket_stop,
+    .next = bucket_next,
+    .save = bucket_save,
+};
+
+const feed_dataset_def feed_operator_bucket = {
+    .entry = {FEED_KIND_OPERATOR, "bucket", "Makes batches of rows of like length.",
+              .options = bucket_options, .options_size = sizeof(bucket_opts)},
+    .init = bucket_init,
+    .measure = bucket_measure,
+    .cursor = &bucket_cursor,
+};

@@ -1,0 +1,35 @@
+/* Putting rows together as a batch, for `batch` and `bucket`. */
+#ifndef FEED_OPS_BATCHING_COLLATE_H
+#define FEED_OPS_BATCHING_COLLATE_H
+
+#include "pipeline/graph/cursor.h"
+
+/* The first member, named `collate`, of the options of an operator that batches. */
+typedef struct {
+    bool drop_last;
+    feed_pairs pad;
+    int64_t pad_multiple;
+} feed_collate_opts;
+
+// clang-format off
+#define FEED_COLLATE_OPTIONS                                                                      \
+    {FEED_OPTION(feed_collate_opts, drop_last, BOOL, "leave out a batch that is not full"),       \
+     .def = "false"},                                                                             \
+    {FEED_OPTION(feed_collate_opts, pad, PAIRS,                                                   \
+                 "fill arrays up to the largest in the batch with this value, or with one for "   \
+                 "each column; adds <column>_length. Beside ids, one value leaves masks, "        \
+                 "position_ids and token_type_ids at 0, and labels at -100")},                    \
+    {FEED_OPTION(feed_collate_opts, pad_multiple, INT,                                            \
+                 "round the padded length up to a multiple of this"),                             \
+     .def = "1", .min = 1, .max = 1 << 30}
+// clang-format on
+
+int feed_collate_check(feed_dataset *dataset);
+
+/* Refuses a batch of so many bytes if the user's `memory` cannot hold it. */
+int feed_collate_check_fits(const feed_run *run, double bytes);
+
+/* Appends one batch of all of `rows`, which has at least one, and empties `rows`. */
+int feed_collate(const feed_cursor *cursor, feed_rows *rows, feed_rows *out, feed_work *work);
+
+#endif

@@ -1,0 +1,72 @@
+/* Reads the file that a column names. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/row/row_file.h"
+#include "pipeline/graph/transform.h"
+
+typedef struct {
+    const char *root, *column, *output;
+} read_file_opts;
+
+static const feed_option read_file_options[] = {
+    {FEED_OPTION(read_file_opts, root, PATH,
+                 "the folder where relative paths start; by default, the current one")},
+    {FEED_OPTION(read_file_opts, column, TEXT, "the column of paths"), .def = "path"},
+    {FEED_OPTION(read_file_opts, output, TEXT, "the column for the file's bytes"), .def = "data"},
+    {0},
+};
+
+typedef struct {
+    char root[PATH_MAX]; /* absolute, so that a later chdir() changes nothing */
+} read_file_state;
+
+static int read_file_init(feed_transform *transform)
+{
+    const read_file_opts *opts = transform->config.values;
+    const char *root = opts->root ? opts->root : ".";
+    if (realpath(root, ((read_file_state *)transform->state)->root))
+        return FEED_OK;
+    int number = errno;
+    return feed_fail_errno(number == ENOMEM ? FEED_ERR_NOMEM : FEED_ERR_NOT_FOUND, number,
+                           "root: cannot open %s", root);
+}
+
+static int read_file_apply(const feed_step *step, feed_row *row, feed_work *work)
+{
+    const read_file_opts *opts = feed_step_opts(step);
+    const read_file_state *state = step->transform->state;
+    feed_column *column;
+    int status = feed_row_need(row, opts->column, &column);
+    if (status)
+        return status;
+    const feed_value *name = &column->value;
+    if (!feed_type_is_string(name->type) || name->rank)
+        return feed_fail(FEED_ERR_DATA, "'%s' is %s, not one path", opts->column,
+                         feed_value_describe(name).text);
+    const char *text = name->data;
+    if (!name->size || memchr(text, 0, name->size))
+        return feed_fail(FEED_ERR_BAD_ROW, "'%s' is empty, or holds a zero byte", opts->column);
+
+    char path[2 * PATH_MAX];
+    if (name->size >= PATH_MAX)
+        return feed_fail(FEED_ERR_BAD_ROW, "the path is longer than %d bytes", PATH_MAX - 1);
+    bool absolute = *text == '/';
+    snprintf(path, sizeof path, "%s%s%.*s", absolute ? "" : state->root, absolute ? "" : "/",
+             (int)name->size, text);
+    status = feed_row_put_file(row, opts->output, path, work);
+    if (status == FEED_ERR_BAD_ROW && strchr(path, '\\'))
+        feed_error_place("folders are divided by /, not by \\");
+    return status;
+}
+
+const feed_transform_def feed_transform_read_file = {
+    .entry = {FEED_KIND_TRANSFORM, "read_file", "Reads the file that a column names, as bytes.",
+              .options = read_file_options, .options_size = sizeof(read_file_opts)},
+    .state_size = sizeof(read_file_state),
+    .init = read_file_init,
+    .apply = read_file_apply,
+};

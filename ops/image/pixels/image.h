@@ -1,0 +1,82 @@
+/* What image transforms share: getting an image and its mask out of a row, and common options. */
+#ifndef FEED_OPS_IMAGE_PIXELS_IMAGE_H
+#define FEED_OPS_IMAGE_PIXELS_IMAGE_H
+
+#include <string.h>
+
+#include "pipeline/graph/transform.h"
+
+/* No image is wider or higher, so a coordinate or the bytes in a line always fit in an int. */
+enum { FEED_IMAGE_MAX_SIDE = 1 << 20, FEED_IMAGE_MAX_CHANNELS = 4 };
+
+/* Dense pixels, line by line. An image proper is uint8; a mask may hold any type of number. */
+typedef struct {
+    uint8_t *data;
+    int height, width, channels;
+    feed_type type;
+    bool flat; /* its value is H x W, with no axis for the one channel */
+} feed_image;
+
+static inline size_t feed_image_pixel_size(const feed_image *image)
+{
+    return (size_t)image->channels * feed_type_size(image->type);
+}
+
+/* The usual sizes are spelled out, so that they need no call. */
+static inline void feed_pixel_copy(uint8_t *to, const uint8_t *from, size_t size)
+{
+    if (size == 1)
+        *to = *from;
+    else if (size == 3)
+        memcpy(to, from, 3);
+    else if (size == 4)
+        memcpy(to, from, 4);
+    else
+        memcpy(to, from, size);
+}
+
+/* Whether the last three axes can only be C x H x W, as normalize and to_layout leave them. */
+bool feed_looks_planar(const feed_value *value);
+
+/* A column that is uint8[H, W, C] or uint8[H, W]. Any other type is FEED_ERR_DATA, with a message
+ * that says what to do, and an image with no pixel is a bad row. */
+int feed_image_get(const feed_row *row, const char *name, feed_image *image);
+
+/* The same, but uint16 is allowed too. */
+int feed_image_get_deep(const feed_row *row, const char *name, feed_image *image);
+
+/* The mask of an image: numbers of any type, with its height, width and orientation, or else a bad
+ * row. Where `name` is NULL, so is mask->data. */
+int feed_image_get_mask(const feed_row *row, const char *name, const feed_column *image, int height,
+                        int width, feed_image *mask);
+
+/* Makes a value with the size, type and rank of *image, for feed_row_put(), and points image->data
+ * at it. The first is for a transform's main result, which may land in its batch. */
+int feed_image_result(feed_work *work, feed_image *image, feed_value *value);
+int feed_image_allocate(feed_work *work, feed_image *image, feed_value *value);
+
+typedef enum { FEED_FILTER_NEAREST, FEED_FILTER_BILINEAR, FEED_FILTER_BICUBIC } feed_filter;
+
+extern const char *const feed_filter_names[];
+
+/* The row for a member `int interpolation`. */
+#define FEED_FILTER_OPTION(opts, usual)                                                     \
+    {                                                                                       \
+        FEED_OPTION(opts, interpolation, CHOICE, "the filter; a mask always gets nearest"), \
+            .def = (usual), .choices = feed_filter_names                                    \
+    }
+
+/* The first member, named `columns`, of the options of a transform that moves pixels. */
+typedef struct {
+    feed_column_opts image;
+    const char *mask;
+} feed_geometry_opts;
+
+#define FEED_GEOMETRY_OPTIONS                                                            \
+    FEED_COLUMN_OPTIONS("image"),                                                        \
+    {                                                                                    \
+        FEED_OPTION(feed_geometry_opts, mask, TEXT,                                      \
+                    "a column of labels for each pixel, which is moved in the same way") \
+    }
+
+#endif

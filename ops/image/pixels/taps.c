@@ -1,0 +1,117 @@
+#include "ops/image/pixels/taps.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/base/array.h"
+
+typedef struct {
+    feed_filter filter;
+    float sharpness; /* of the cubic */
+    double stretch;  /* of the filter, in source pixels */
+    double support;
+    int low, high; /* pixels outside these have no weight */
+} window;
+
+static float weigh(const window *shape, float distance)
+{
+    float x = fabsf(distance), a = shape->sharpness;
+    if (shape->filter == FEED_FILTER_BILINEAR)
+        return FEED_MAX(1 - x, 0);
+    if (x < 1)
+        return ((a + 2) * x - (a + 3)) * x * x + 1;
+    return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
+}
+
+static int place_of(const feed_axis *axis, int index)
+{
+    return axis->flipped ? axis->count - 1 - index : index;
+}
+
+static void weigh_output(feed_taps *taps, int output, const window *shape, double center)
+{
+    int first = FEED_CLAMP((int)(center - shape->support + 0.5), shape->low, shape->high - 1);
+    int end = FEED_MIN((int)(center + shape->support + 0.5), shape->high);
+    int count = FEED_CLAMP(end - first, 1, taps->most);
+    float step = (float)(1 / shape->stretch), distance = (float)(first + 0.5 - center) * step;
+    double total = 0, sum = 0;
+    for (int tap = 0; tap < count; tap++)
+        total += weigh(shape, distance + tap * step);
+
+    /* Rounding the running sum makes the weights add up exactly, however many there are. */
+    double unit = FEED_WEIGHT_ONE / total;
+    long given = 0;
+    for (int tap = 0; tap < count; tap++) {
+        sum += weigh(shape, distance + tap * step);
+        long due = lrint(sum * unit);
+        *feed_tap_weight(taps, output, tap) = (int16_t)(due - given);
+        given = due;
+    }
+    taps->first[output] = first;
+    taps->count[output] = count;
+}
+
+static int weigh_outputs(feed_taps *taps, const feed_axis *axis, feed_filter filter, bool antialias)
+{
+    double scale = axis->length / axis->scaled, stretch = antialias ? FEED_MAX(scale, 1) : 1;
+    const window shape = {.filter = filter,
+                          .sharpness = antialias ? -0.5F : -0.75F, /* as in PyTorch */
+                          .stretch = stretch,
+                          .support = stretch * (filter == FEED_FILTER_BICUBIC ? 2 : 1),
+                          .low = (int)axis->from,
+                          .high = (int)ceil(axis->from + axis->length)};
+    int most = FEED_MIN((int)ceil(2 * shape.support), shape.high - shape.low);
+    taps->most = FEED_ROUND_UP(most, FEED_TAP_GROUP);
+    size_t weights = (size_t)taps->most * (size_t)taps->padded_outputs;
+    if (FEED_RESERVE(taps->weights, taps->weights_capacity, weights))
+        return FEED_ERR_NOMEM;
+    memset(taps->weights, 0, weights * sizeof *taps->weights);
+    for (int i = 0; i < axis->count; i++)
+        weigh_output(taps, place_of(axis, i), &shape, axis->from + (axis->start + i + 0.5) * scale);
+    return FEED_OK;
+}
+
+/* Pillow adds up the steps, and only the same rounding picks the same pixel on a tie. */
+static void pick_nearest(feed_taps *taps, const feed_axis *axis)
+{
+    double scale = axis->length / axis->scaled, center = scale / 2;
+    for (int i = -axis->start; i < axis->count; i++) {
+        if (i >= 0) {
+            taps->first[place_of(axis, i)] = (int)axis->from + (int)fmin(center, axis->length - 1);
+            taps->count[place_of(axis, i)] = 1;
+        }
+        center += scale;
+    }
+    taps->most = 1;
+}
+
+int feed_taps_make(feed_taps *taps, const feed_axis *axis, feed_filter filter, bool antialias)
+{
+    taps->outputs = axis->count;
+    taps->padded_outputs = FEED_ROUND_UP(axis->count, FEED_OUTPUT_GROUP);
+    if (FEED_RESERVE(taps->first, taps->first_capacity, (size_t)taps->padded_outputs) ||
+        FEED_RESERVE(taps->count, taps->count_capacity, (size_t)taps->outputs))
+        return FEED_ERR_NOMEM;
+    if (filter == FEED_FILTER_NEAREST)
+        pick_nearest(taps, axis);
+    else if (weigh_outputs(taps, axis, filter, antialias))
+        return FEED_ERR_NOMEM;
+
+    taps->low = taps->first[place_of(axis, 0)];
+    taps->high = 0;
+    for (int i = 0; i < taps->outputs; i++) {
+        taps->high = FEED_MAX(taps->high, taps->first[i] + taps->count[i]);
+        taps->first[i] -= taps->low;
+    }
+    for (int i = taps->outputs; i < taps->padded_outputs; i++)
+        taps->first[i] = 0;
+    return FEED_OK;
+}
+
+void feed_taps_free(feed_taps *taps)
+{
+    free(taps->first);
+    free(taps->count);
+    free(taps->weights);
+}

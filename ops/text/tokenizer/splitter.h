@@ -1,0 +1,47 @@
+/* A splitter, or pre-tokenizer: it finds matches in a text, and keeps them, the gaps between them,
+ * or both, as pieces that no token spans. */
+#ifndef FEED_OPS_TEXT_TOKENIZER_SPLITTER_H
+#define FEED_OPS_TEXT_TOKENIZER_SPLITTER_H
+
+#include "ops/text/column.h"
+
+/* The first match in a text that is not empty; with none, an empty piece at its end. */
+typedef feed_piece feed_finder(feed_piece text);
+
+typedef struct feed_pattern feed_pattern;
+typedef struct feed_pattern_room feed_pattern_room;
+
+typedef struct {
+    feed_finder *find; /* or else: */
+    feed_pattern *pattern;
+    bool keep_matches, keep_gaps;
+    bool prefix_space; /* a text that starts with no space is given one first */
+
+    /* It always cuts before a space that follows anything but white space. With `drops_spaces`, it
+     * keeps no white space at all. */
+    bool cuts_at_spaces, drops_spaces;
+} feed_splitter;
+
+/* No finder's match depends on text across a space that follows anything but white space. */
+feed_finder feed_find_bert_word;     /* a punctuation mark, or a run with neither that nor space */
+feed_finder feed_find_word_or_signs; /* \w+|[^\w\s]+ */
+feed_finder feed_find_unspaced;      /* \S+ */
+feed_finder feed_find_punctuation;
+feed_finder feed_find_digit;
+feed_finder feed_find_digits;
+feed_finder feed_find_gpt2;
+
+/* The finder that does the work of a well-known pattern, or NULL. */
+feed_finder *feed_finder_of_pattern(const char *pattern);
+
+/* Compiles a pattern of Oniguruma's, as tokenizer files hold them, or a literal string. What PCRE2
+ * would read in another way is FEED_ERR_UNSUPPORTED. */
+int feed_pattern_compile(const char *source, bool literal, feed_pattern **pattern);
+void feed_pattern_free(feed_pattern *pattern);
+
+/* As a finder, from `from` on. *room is one thread's, and starts as NULL. */
+int feed_pattern_find(const feed_pattern *pattern, feed_piece text, const char *from,
+                      feed_pattern_room **room, feed_piece *match);
+void feed_pattern_room_free(feed_pattern_room *room);
+
+#endif

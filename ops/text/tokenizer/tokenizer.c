@@ -1,0 +1,229 @@
+/* Loads a tokenizer.json. */
+#include <stdlib.h>
+
+#include "ops/text/tokenizer/reading.h"
+#include "ops/text/unicode.h"
+#include "pipeline/base/array.h"
+#include "pipeline/io/file.h"
+#include "pipeline/base/json.h"
+
+enum { MAX_FILE_BYTES = 1 << 28 };
+
+int feed_read_id(const json_t *number, const char *name, uint32_t *id)
+{
+    json_int_t value = json_is_integer(number) ? json_integer_value(number) : -1;
+    if (value < 0 || value > FEED_MAX_ID)
+        return feed_fail(FEED_ERR_INVALID, "'%s' needs a number from 0 to %d", name, FEED_MAX_ID);
+    *id = (uint32_t)value;
+    return FEED_OK;
+}
+
+static int read_field(const feed_json_member *field, json_t *value)
+{
+    if (field->id)
+        return feed_read_id(value, field->name, field->id);
+    if ((field->flag && !json_is_boolean(value)) || (field->text && !json_is_string(value)))
+        return feed_fail(FEED_ERR_INVALID, "'%s' needs %s", field->name,
+                         field->flag ? "true or false" : "a string");
+    if (field->flag)
+        *field->flag = json_is_true(value);
+    else if (field->text)
+        *field->text = json_string_value(value);
+    else if (field->any)
+        *field->any = value;
+    return FEED_OK;
+}
+
+int feed_read_fields(json_t *object, const feed_json_member *fields)
+{
+    if (!json_is_object(object))
+        return feed_fail(FEED_ERR_INVALID, "an object is missing");
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        const feed_json_member *field = fields;
+        while (field->name && strcmp(field->name, name) != 0)
+            field++;
+        int status = json_is_null(value) ? FEED_OK
+                     : field->name       ? read_field(field, value)
+                                         : feed_fail_unsupported("the field '%s'", name);
+        if (status)
+            return status;
+    }
+    return FEED_OK;
+}
+
+const char *feed_part_type(const json_t *part)
+{
+    const char *type = json_string_value(json_object_get(part, "type"));
+    return type ? type : "";
+}
+
+int feed_read_sequence(feed_tokenizer *tokenizer, json_t *part, const char *key,
+                       feed_part_reader *read)
+{
+    json_t *parts = NULL;
+    int status = feed_read_fields(part, (feed_json_member[]){{"type"}, {key, .any = &parts}, {0}});
+    if (!status && !json_is_array(parts))
+        status = feed_fail(FEED_ERR_INVALID, "'%s' needs a list", key);
+    for (size_t i = 0; !status && i < json_array_size(parts); i++)
+        status = read(tokenizer, json_array_get(parts, i));
+    return status;
+}
+
+/* `tokenizers` does not go by the id that is saved with an added token. It takes the vocabulary's,
+ * or else the next that is free, and so does this. */
+static int read_added_token(feed_tokenizer *tokenizer, json_t *part, const json_t *vocabulary,
+                            feed_table *seen, uint32_t *next_id)
+{
+    feed_added_token token = {0};
+    const char *content = "";
+    bool normalized = false;
+    int status = feed_read_fields(part, (feed_json_member[]){{"content", .text = &content},
+                                                       {"single_word", &token.single_word},
+                                                       {"lstrip", &token.lstrip},
+                                                       {"rstrip", &token.rstrip},
+                                                       {"normalized", &normalized},
+                                                       {"id"},
+                                                       {"special"},
+                                                       {0}});
+    feed_piece text = {content, content + strlen(content)};
+    feed_table_entry *entry;
+    if (status || !*content ||
+        (status = feed_table_enter(seen, content, feed_piece_size(text), &entry)))
+        return status;
+    if (entry->value != FEED_ABSENT)
+        return feed_fail_unsupported("giving '%s' twice", content);
+    const json_t *known = json_object_get(vocabulary, content);
+    entry->value = token.id = known ? (uint32_t)json_integer_value(known) : (*next_id)++;
+    tokenizer->largest_id = FEED_MAX(tokenizer->largest_id, token.id);
+
+    feed_normal_room room = {0};
+    if (normalized)
+        status = feed_normalize(&tokenizer->normalizer, &text, &room);
+    if (!status)
+        status = feed_added_put(normalized ? &tokenizer->added_normalized : &tokenizer->added, text,
+                                token);
+    feed_normal_room_destroy(&room);
+    return status;
+}
+
+static int read_added_tokens(feed_tokenizer *tokenizer, json_t *list, const json_t *vocabulary)
+{
+    if (list && !json_is_array(list))
+        return feed_fail(FEED_ERR_INVALID, "it needs a list");
+    feed_table seen = {0};
+    uint32_t next_id = (uint32_t)json_object_size(vocabulary);
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < json_array_size(list); i++)
+        status = read_added_token(tokenizer, json_array_get(list, i), vocabulary, &seen, &next_id);
+    feed_table_destroy(&seen);
+    return status;
+}
+
+/* It never cuts a text. But where max_length does, the file's way of cutting would show. */
+static int read_truncation(feed_tokenizer *tokenizer, json_t *part)
+{
+    const char *direction = "Right", *strategy = "LongestFirst";
+    int status = feed_read_fields(part, (feed_json_member[]){{"direction", .text = &direction},
+                                                       {"strategy", .text = &strategy},
+                                                       {"max_length"},
+                                                       {"stride"},
+                                                       {0}});
+    tokenizer->cuts_start = strcmp(direction, "Right") != 0;
+    tokenizer->cuts_one_text = strcmp(strategy, "LongestFirst") != 0;
+    return status;
+}
+
+static void plan_stretches(feed_tokenizer *tokenizer)
+{
+    bool cuts = false, local = true;
+    for (size_t i = 0; i < tokenizer->splitter_count; i++) {
+        const feed_splitter *splitter = &tokenizer->splitters[i];
+        local &= cuts || !splitter->pattern;
+        cuts |= splitter->cuts_at_spaces;
+    }
+    tokenizer->by_stretches = cuts && local;
+    tokenizer->normalize_late =
+        tokenizer->by_stretches && !tokenizer->added_normalized.table.count &&
+        (!tokenizer->normalizer.blanks || tokenizer->splitters[0].drops_spaces);
+}
+
+static int read_parts(feed_tokenizer *tokenizer, json_t *root)
+{
+    json_t *model = NULL, *normalizer = NULL, *splitter = NULL, *processor = NULL, *added = NULL;
+    json_t *truncation = NULL;
+    const char *version = "1.0";
+    if (!json_is_object(json_object_get(root, "model")))
+        return feed_fail(FEED_ERR_INVALID, "it has no model, so it is not a tokenizer.json");
+    int status = feed_read_fields(root, (feed_json_member[]){{"version", .text = &version},
+                                                       {"model", .any = &model},
+                                                       {"normalizer", .any = &normalizer},
+                                                       {"pre_tokenizer", .any = &splitter},
+                                                       {"post_processor", .any = &processor},
+                                                       {"added_tokens", .any = &added},
+                                                       {"truncation", .any = &truncation},
+                                                       {"padding"},
+                                                       {"decoder"},
+                                                       {0}});
+    if (status)
+        return status;
+    if (strcmp(version, "1.0") != 0)
+        return feed_fail_unsupported("version %s", version);
+    if ((status = feed_check_model_type(model)))
+        return feed_fail_at(status, "model");
+    if (normalizer && (status = feed_read_normalizer(tokenizer, normalizer)))
+        return feed_fail_at(status, "normalizer");
+    if (splitter && (status = feed_read_pre_tokenizer(tokenizer, splitter)))
+        return feed_fail_at(status, "pre_tokenizer");
+    if ((status = feed_read_model(tokenizer, model)))
+        return feed_fail_at(status, "model");
+    if ((status = read_added_tokens(tokenizer, added, json_object_get(model, "vocab"))))
+        return feed_fail_at(status, "added_tokens");
+    if (processor && (status = feed_read_post_processor(tokenizer, processor)))
+        return feed_fail_at(status, "post_processor");
+    if (truncation && (status = read_truncation(tokenizer, truncation)))
+        return feed_fail_at(status, "truncation");
+    if (!tokenizer->single.count) {
+        tokenizer->single = (feed_template){{{0}}, 1};
+        tokenizer->pair = (feed_template){{{0}, {1, .type = 1}}, 2};
+    }
+    plan_stretches(tokenizer);
+    return FEED_OK;
+}
+
+int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path)
+{
+    char *text;
+    size_t size;
+    int status = feed_file_read(path, MAX_FILE_BYTES, &text, &size);
+    if (status)
+        return status;
+    feed_unicode_prepare();
+    tokenizer->identity = feed_hash(0, text, size);
+    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
+    json_error_t error;
+    json_t *root;
+    status = feed_json_parse(text + mark, size - mark, 0, &root, &error);
+    free(text);
+    if (status == FEED_ERR_NOMEM)
+        return status;
+    if (!root && json_error_code(&error) == json_error_null_byte_in_key)
+        return feed_fail_unsupported("%s: line %d: a token that holds U+0000", path, error.line);
+    if (!root)
+        return feed_fail(FEED_ERR_INVALID, "%s is not a tokenizer.json: line %d: %s", path,
+                         error.line, error.text);
+    status = read_parts(tokenizer, root);
+    json_decref(root);
+    return status ? feed_fail_at(status, "%s", path) : FEED_OK;
+}
+
+void feed_tokenizer_destroy(feed_tokenizer *tokenizer)
+{
+    feed_added_destroy(&tokenizer->added);
+    feed_added_destroy(&tokenizer->added_normalized);
+    for (size_t i = 0; i < tokenizer->splitter_count; i++)
+        feed_pattern_free(tokenizer->splitters[i].pattern);
+    feed_wordpiece_destroy(&tokenizer->wordpiece);
+    feed_bpe_destroy(&tokenizer->bpe);
+}

@@ -1,0 +1,78 @@
+/* A tokenizer, as a tokenizer.json describes one. Text passes through these parts:
+ *
+ *     added tokens -> normalizer -> normalized added tokens -> splitters -> model -> template
+ *
+ * For most tokenizers, cutting the text before each space that follows a word changes nothing in
+ * the normalizer, the splitters or the model. Such a *stretch* is then looked up in the worker's
+ * cache, and only one that is new goes through them.
+ *
+ * A tokenizer is read-only once it is loaded. All that changes is in each worker's encoder.
+ */
+#ifndef FEED_OPS_TEXT_TOKENIZER_TOKENIZER_H
+#define FEED_OPS_TEXT_TOKENIZER_TOKENIZER_H
+
+#include "ops/text/tokenizer/added.h"
+#include "ops/text/tokenizer/word_cache.h"
+#include "ops/text/tokenizer/models.h"
+#include "ops/text/normalizer.h"
+#include "ops/text/tokenizer/splitter.h"
+
+enum { FEED_MAX_SPLITTERS = 16, FEED_MAX_TEMPLATE = 32 };
+
+/* What a row's ids are made of: special tokens, and the ids of its one or two texts. */
+typedef struct {
+    struct feed_template_item {
+        int text; /* 0 or 1; -1 for a special token */
+        uint32_t id, type;
+    } items[FEED_MAX_TEMPLATE];
+    size_t count;
+} feed_template;
+
+/* It starts as zeros. */
+typedef struct {
+    feed_added added, added_normalized;
+    feed_normalizer normalizer;
+    feed_splitter splitters[FEED_MAX_SPLITTERS];
+    size_t splitter_count;
+    bool byte_level; /* the model is `bpe`, not `wordpiece` */
+    feed_wordpiece wordpiece;
+    feed_bpe bpe;
+    feed_template single, pair;
+    bool cuts_start, cuts_one_text; /* how the file's truncation differs from that of max_length */
+    uint32_t largest_id;
+    uint64_t identity; /* a hash of the file */
+
+    bool by_stretches;   /* the text may be cut into stretches */
+    bool normalize_late; /* and each of them normalized by itself */
+} feed_tokenizer;
+
+/* A part of the file that is not supported is FEED_ERR_UNSUPPORTED, and a file that makes no sense
+ * FEED_ERR_INVALID. The tokenizer needs feed_tokenizer_destroy() after a failure too. */
+int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path);
+void feed_tokenizer_destroy(feed_tokenizer *tokenizer);
+
+/* One worker's side of one tokenizer. It starts as zeros, but for `tokenizer`. */
+typedef struct {
+    const feed_tokenizer *tokenizer;
+    uint32_t *ids;
+    size_t count, capacity;
+    size_t enough; /* see feed_encode() */
+    bool stopped;
+
+    feed_word_cache cache;
+    feed_bytes text, prefixed;
+    feed_normal_room normal_room;
+    feed_merge_room merge_room;
+    feed_pattern_room *pattern_room;
+} feed_encoder;
+
+/* Adds the ids of valid UTF-8 to the encoder's, with no template. It stops after the word that
+ * brings them to `enough`, exactly as `tokenizers` does: how a pair is truncated depends on that.
+ */
+int feed_encode(feed_encoder *encoder, feed_piece text, size_t enough);
+
+/* Empties the ids, and gives back the memory that a very long text took. */
+void feed_encoder_clear(feed_encoder *encoder);
+void feed_encoder_destroy(feed_encoder *encoder);
+
+#endif

@@ -1,0 +1,107 @@
+#include "pipeline/base/system.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "pipeline/base/error.h"
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * FEED_SECOND + now.tv_nsec;
+}
+
+int64_t feed_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t feed_deadline(int64_t timeout_ms)
+{
+    if (timeout_ms < 0 || timeout_ms > FEED_NEVER / 2 / FEED_MILLISECOND)
+        return FEED_NEVER;
+    return feed_now() + timeout_ms * FEED_MILLISECOND;
+}
+
+void feed_cond_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+bool feed_cond_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline)
+{
+    if (deadline == FEED_NEVER)
+        return pthread_cond_wait(condition, lock) == 0;
+    if (feed_now() >= deadline)
+        return false;
+    struct timespec until = {deadline / FEED_SECOND, deadline % FEED_SECOND};
+    return pthread_cond_timedwait(condition, lock, &until) == 0;
+}
+
+int feed_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    /* Faults are raised by the thread itself, and a program's crash handler should see them. */
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int refused = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (refused)
+        return feed_fail_errno(FEED_ERR_SYSTEM, refused, "cannot start a thread for %s", name);
+
+    char short_name[16];
+    snprintf(short_name, sizeof short_name, "fl:%.12s", name);
+    pthread_setname_np(*thread, short_name);
+    return FEED_OK;
+}
+
+feed_thread_usage feed_thread_usage_now(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return (feed_thread_usage){read_clock(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
+}
+
+static atomic_uint generation;
+
+static void note_fork(void)
+{
+    generation++;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+unsigned feed_fork_generation(void)
+{
+    return atomic_load_explicit(&generation, memory_order_relaxed);
+}
+
+int64_t feed_environment_number(const char *const *names)
+{
+    for (; *names; names++) {
+        const char *text = getenv(*names);
+        char *end;
+        if (text && *text >= '0' && *text <= '9') {
+            int64_t number = strtoll(text, &end, 10);
+            if (!*end)
+                return number;
+        }
+    }
+    return -1;
+}

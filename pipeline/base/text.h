@@ -1,0 +1,40 @@
+/* A growing string. Running out of memory sticks, so a writer checks once, at the end. */
+#ifndef FEED_PIPELINE_BASE_TEXT_H
+#define FEED_PIPELINE_BASE_TEXT_H
+
+#include "pipeline/base/error.h"
+
+typedef struct {
+    char *data;
+    size_t size, capacity;
+    bool failed;
+} feed_text;
+
+void feed_text_append(feed_text *text, const char *bytes, size_t size);
+void feed_text_add(feed_text *text, const char *format, ...) FEED_PRINTF(2, 3);
+
+/* Adds a string with its control characters and invalid bytes escaped. */
+void feed_text_add_printable(feed_text *text, const char *string);
+
+/* Adds the shortest digits that read back as `number`, whatever the program's locale. */
+void feed_text_add_real(feed_text *text, double number);
+
+/* What was written so far; never NULL. */
+const char *feed_text_get(const feed_text *text);
+
+/* Hands the string to the caller and leaves `text` empty, also when it fails. */
+int feed_text_finish(feed_text *text, char **out);
+void feed_text_free(feed_text *text);
+
+/* strtod(), whatever the program's locale. */
+double feed_strtod(const char *string, char **end);
+
+/* Keeps the known name that is nearest to one that a user mistyped. */
+typedef struct {
+    const char *typed, *best;
+    size_t distance;
+} feed_nearest;
+
+void feed_nearest_offer(feed_nearest *nearest, const char *known);
+
+#endif

@@ -1,0 +1,66 @@
+#include "pipeline/exec/chunk.h"
+
+#include <stdlib.h>
+
+#include "pipeline/base/array.h"
+
+feed_chunk *feed_chunk_new(size_t word_count)
+{
+    return calloc(1, sizeof(feed_chunk) + word_count * sizeof(uint64_t));
+}
+
+int feed_chunk_cut(feed_chunk *chunk, size_t count, feed_chunk *front)
+{
+    if (FEED_RESERVE(front->rows.items, front->rows.capacity, count) ||
+        FEED_RESERVE(front->outcomes, front->outcome_capacity, count))
+        return FEED_ERR_NOMEM;
+    feed_row *rows = chunk->rows.items;
+    for (size_t i = 0; i < count; i++) {
+        feed_outcome empty = front->outcomes[i];
+        front->outcomes[i] = chunk->outcomes[i];
+        chunk->outcomes[i] = empty;
+        feed_row_swap(&front->rows.items[i], &rows[i]);
+    }
+    for (size_t i = count; i < chunk->rows.count; i++)
+        feed_row_swap(&rows[i - count], &rows[i]);
+
+    front->rows.count = count;
+    front->has_outcomes = chunk->has_outcomes;
+    front->ordinal = chunk->ordinal;
+    front->cut = true;
+    front->finished = chunk->finished;
+    front->bytes = chunk->bytes;
+    front->read_time = chunk->read_time;
+    chunk->rows.count -= count;
+    chunk->ordinal += count;
+    chunk->finished = chunk->bytes = 0;
+    return FEED_OK;
+}
+
+void feed_chunk_clear(feed_chunk *chunk)
+{
+    for (size_t i = 0; chunk->has_outcomes && i < chunk->rows.count; i++) {
+        feed_outcome *outcome = &chunk->outcomes[i];
+        free(outcome->origin);
+        free(outcome->message);
+        outcome->origin = outcome->message = NULL;
+        outcome->fatal = false;
+        feed_rows_truncate(&outcome->emitted.rows, 0);
+        outcome->emitted = (feed_emission){outcome->emitted.rows};
+        feed_row_clear(&outcome->input);
+    }
+    for (size_t i = 0; i < chunk->rows.count; i++)
+        feed_row_clear(&chunk->rows.items[i]);
+    chunk->has_outcomes = false;
+}
+
+void feed_chunk_free(feed_chunk *chunk)
+{
+    for (size_t i = 0; i < chunk->outcome_capacity; i++) {
+        feed_rows_destroy(&chunk->outcomes[i].emitted.rows);
+        feed_row_destroy(&chunk->outcomes[i].input);
+    }
+    feed_rows_destroy(&chunk->rows);
+    free(chunk->outcomes);
+    free(chunk);
+}

@@ -1,0 +1,62 @@
+/* A chunk: rows that were pulled together, and that keep their place in line while workers work on
+ * them. Chunks are recycled with all their arrays. */
+#ifndef FEED_PIPELINE_EXEC_CHUNK_H
+#define FEED_PIPELINE_EXEC_CHUNK_H
+
+#include <stdatomic.h>
+
+#include "pipeline/row/row.h"
+
+/* The rows that a flat_map makes of one. They come in portions, whose ends depend on their sizes
+ * alone. A portion that is complete may be handed on while the callback still runs, so it is handed
+ * on even if that fails. */
+typedef struct {
+    feed_rows rows;
+    uint64_t gone, complete; /* rows before those of the list, and before the open portion */
+    size_t bytes;            /* of the open portion */
+} feed_emission;
+
+/* What a row left behind, beside itself. Most rows leave nothing. */
+typedef struct {
+    char *origin, *message; /* of a failure; NULL if there was no memory for them */
+    uint64_t tag;
+    int64_t rows_lost; /* see feed_work */
+    bool fatal;        /* no mode can save the run */
+    bool absence;      /* the row lacks a column that the stage needs */
+    feed_emission emitted;
+    feed_row input; /* as it came, if it may have to stand in for another */
+} feed_outcome;
+
+typedef struct feed_chunk {
+    struct feed_chunk *next;
+    feed_rows rows;
+    feed_outcome *outcomes;
+    size_t outcome_capacity;
+    atomic_bool has_outcomes;
+    uint64_t ordinal;       /* of its first row, since the pool started */
+    bool unclaimed;         /* it has rows to work on, and no worker */
+    bool cut;               /* off the front of another, so it has no words */
+    size_t offered;         /* not 0: its worker waits inside the last of so many rows */
+    size_t finished, bytes; /* the first rows, and what they hold */
+    int64_t read_time;      /* nanoseconds for each row, if they come straight from a stream */
+    uint64_t words[];       /* the input's position after these rows */
+} feed_chunk;
+
+feed_chunk *feed_chunk_new(size_t word_count);
+
+/* The outcome of row `index`, for writing. */
+static inline feed_outcome *feed_chunk_outcome(feed_chunk *chunk, size_t index)
+{
+    atomic_store_explicit(&chunk->has_outcomes, true, memory_order_relaxed);
+    return &chunk->outcomes[index];
+}
+
+/* Moves the first `count` rows, which include all that are finished, to the empty chunk `front`. */
+int feed_chunk_cut(feed_chunk *chunk, size_t count, feed_chunk *front);
+
+/* Lets go of what the rows and outcomes hold. It needs no lock, since it leaves alone the counts
+ * that workers read while the chunk is in the queue. */
+void feed_chunk_clear(feed_chunk *chunk);
+void feed_chunk_free(feed_chunk *chunk);
+
+#endif

@@ -1,0 +1,207 @@
+/* What a stage's worker does with one row. */
+#include <string.h>
+
+#include "pipeline/base/array.h"
+#include "pipeline/graph/source.h"
+#include "pipeline/base/system.h"
+
+#define REPLACE_KEY UINT64_C(0x7265706c616365)
+
+/* Stand-ins for a row of an endless input are drawn from this many of its first rows. */
+#define ENDLESS_DRAWS (INT64_C(1) << 40)
+
+/* The read of a row that is this far on in the chunk is announced to the source. */
+enum { PREFETCH_DISTANCE = 2 };
+
+enum { PORTION_BYTES = 4 << 20 }; /* see feed_emission */
+
+static int read_ticket(const feed_stage *stage, feed_row *row, feed_work *work)
+{
+    const feed_chain *chain = &stage->cursor->dataset->chain;
+    int64_t before = work->timed_rows ? feed_now() : 0;
+    work->last_step = !chain->count;
+    int status = stage->source->def->source->read(stage->source, row, work);
+    if (work->timed_rows)
+        stage->times[chain->count] += (feed_now() - before) * work->timed_rows;
+    return status;
+}
+
+int feed_stage_transform(const feed_stage *stage, feed_row *row, feed_work *work, bool *unread)
+{
+    int status = stage->source ? read_ticket(stage, row, work) : FEED_OK;
+    *unread = status != FEED_OK;
+    return status ? status
+                  : feed_chain_apply(&stage->cursor->dataset->chain, row, work, stage->times);
+}
+
+/* Keeps the thread's current failure for the collector. */
+static int record_failure(feed_outcome *outcome, const feed_row *row, int status)
+{
+    feed_free(outcome->message);
+    outcome->message = strdup(feed_error_message());
+    outcome->tag = feed_error_tag();
+    outcome->absence = feed_error_is_absence();
+    if (!outcome->origin) {
+        feed_text origin = {0};
+        feed_row_describe(row, &origin);
+        feed_text_finish(&origin, &outcome->origin);
+    }
+    return outcome->message && outcome->origin ? status : FEED_ERR_NOMEM;
+}
+
+/* Tries the input's rows in an order that depends on the bad row's place alone. It is a
+ * permutation, so a good row is found if there is one among the first so many. */
+static int draw_replacement(const feed_stage *stage, feed_row *row, feed_work *work)
+{
+    const feed_cursor *input = stage->cursor->inputs[0];
+    uint64_t length = (uint64_t)FEED_MIN(input->dataset->nominal.length, ENDLESS_DRAWS);
+    feed_permutation order = feed_permutation_make(feed_mix(row->id, REPLACE_KEY), length);
+    feed_row place = *row;
+    work->timed_rows = 0;
+    for (uint64_t attempt = 0; attempt < FEED_MIN(length, FEED_BAD_ROWS_IN_A_ROW); attempt++) {
+        if (feed_work_cancelled(work))
+            return feed_fail_cancelled();
+        feed_row_clear(row);
+        feed_row_identify(row, &place);
+        work->slot.open = false;
+        int status = feed_cursor_get(input, input->pass, feed_permute(&order, attempt), row, work);
+        bool unread;
+        work->slot.open = stage->slots.batch_rows;
+        if (!status)
+            status = feed_stage_transform(stage, row, work, &unread);
+        if (status != FEED_ERR_BAD_ROW)
+            return status ? status : FEED_ROW_REPLACED;
+    }
+    feed_row_identify(row, &place);
+    return FEED_ERR_BAD_ROW;
+}
+
+static int handle_failure(const feed_stage *stage, feed_outcome *outcome, feed_row *row, int status,
+                          feed_work *work)
+{
+    status = record_failure(outcome, row, status);
+    if (status != FEED_ERR_BAD_ROW || outcome->fatal || stage->mode != FEED_ON_ERROR_REPLACE ||
+        feed_stage_follows(stage))
+        return status;
+    status = draw_replacement(stage, row, work);
+    if (status == FEED_ROW_REPLACED || status == FEED_ERR_BAD_ROW)
+        return status;
+    feed_free(outcome->origin);
+    outcome->origin = NULL;
+    return record_failure(outcome, row, status);
+}
+
+static void announce_read(const feed_stage *stage, const feed_chunk *chunk, size_t index)
+{
+    const feed_dataset *source = stage->source;
+    if (source && source->def->source->prefetch && index < chunk->rows.count)
+        source->def->source->prefetch(source, chunk->rows.items[index].origin.record);
+}
+
+typedef struct {
+    feed_emitter base;
+    const feed_stage *stage;
+    feed_chunk *chunk;
+    size_t index;
+} emitter;
+
+static size_t weight_of(const feed_row *row)
+{
+    return feed_row_bytes(row) + sizeof *row + row->count * sizeof *row->columns;
+}
+
+static bool fills_portion(const feed_emitter *base)
+{
+    const emitter *self = (const emitter *)base;
+    const feed_emission *emitted = &self->chunk->outcomes[self->index].emitted;
+    const feed_rows *rows = &emitted->rows;
+    return rows->count &&
+           emitted->bytes + weight_of(&rows->items[rows->count - 1]) >= PORTION_BYTES;
+}
+
+/* Ends the portion if it is full, and then waits for the collector if memory is short. */
+static int end_portion(const emitter *self, feed_emission *emitted, feed_work *work)
+{
+    feed_rows *rows = &emitted->rows;
+    rows->items[rows->count - 1].work = NULL;
+    emitted->bytes += weight_of(&rows->items[rows->count - 1]);
+    if (emitted->bytes < PORTION_BYTES)
+        return FEED_OK;
+    emitted->bytes = 0;
+    emitted->complete = emitted->gone + rows->count;
+    size_t lists = rows->count * (sizeof(feed_row) + sizeof(feed_column));
+    if (feed_buffer_pool_has_room(work->run->buffers, work->run->memory / 2 + lists))
+        return FEED_OK;
+    bool taken;
+    int status = feed_worker_pool_offer(self->stage->pool, self->chunk, self->index, work, &taken);
+    if (taken) {
+        emitted->gone = emitted->complete;
+        feed_rows_truncate(rows, 0);
+    }
+    return status;
+}
+
+static int emit(feed_emitter *base, const feed_row *parent, feed_row **row)
+{
+    const emitter *self = (const emitter *)base;
+    feed_emission *emitted = &feed_chunk_outcome(self->chunk, self->index)->emitted;
+    int status = emitted->rows.count ? end_portion(self, emitted, parent->work) : FEED_OK;
+    if (status || !(*row = feed_rows_add(&emitted->rows)))
+        return status ? status : FEED_ERR_NOMEM;
+    feed_row_identify(*row, parent);
+    (*row)->id = feed_mix(parent->id, emitted->gone + emitted->rows.count);
+    (*row)->work = parent->work;
+    return FEED_OK;
+}
+
+/* Returns the bytes that the rows hold. */
+static size_t end_emission(feed_emission *emitted, int status)
+{
+    feed_rows *rows = &emitted->rows;
+    if (status)
+        feed_rows_truncate(rows, emitted->complete - emitted->gone);
+    size_t bytes = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        rows->items[i].work = NULL;
+        bytes += weight_of(&rows->items[i]);
+    }
+    return bytes;
+}
+
+size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_work *work)
+{
+    feed_stage *stage = owner;
+    feed_row *row = &chunk->rows.items[index];
+    row->status = FEED_OK;
+    if (row->hollow)
+        return 0;
+    if (work->timed_rows)
+        stage->timed_rows += work->timed_rows;
+    announce_read(stage, chunk, index + PREFETCH_DISTANCE);
+    work->slot.slots = &stage->slots;
+    work->slot.ordinal = chunk->ordinal + index;
+    work->slot.open = stage->slots.batch_rows;
+    emitter out = {{emit, fills_portion}, stage, chunk, index};
+    work->emitter = stage->cursor->dataset->def->yield == FEED_YIELDS_ANY ? &out.base : NULL;
+
+    bool unread = false;
+    int status = FEED_OK;
+    work->rows_lost = 0;
+    if (feed_stage_follows(stage))
+        status = feed_row_share(&feed_chunk_outcome(chunk, index)->input, row);
+    if (!status)
+        status = feed_stage_transform(stage, row, work, &unread);
+    if (status < 0) {
+        feed_outcome *outcome = feed_chunk_outcome(chunk, index);
+        outcome->rows_lost = work->rows_lost;
+        outcome->fatal = unread && stage->read_is_fatal;
+        status = handle_failure(stage, outcome, row, status, work);
+    }
+    row->status = status;
+
+    size_t bytes = feed_row_bytes(row);
+    if (work->emitter)
+        bytes += end_emission(&chunk->outcomes[index].emitted, status);
+    work->emitter = NULL;
+    return bytes;
+}

@@ -1,0 +1,175 @@
+#include "pipeline/graph/cursor.h"
+
+#include <string.h>
+
+#include "pipeline/base/array.h"
+
+enum { SKIPPED_AT_ONCE = 256 };
+
+int feed_cursor_stop(feed_cursor *cursor, feed_work *work)
+{
+    /* From the top down: only when a stage has halted is nobody inside the cursors below it. */
+    int status = cursor->ops->stop ? cursor->ops->stop(cursor, work) : FEED_OK;
+    for (size_t i = 0; !status && i < cursor->input_count; i++)
+        status = feed_cursor_stop(cursor->inputs[i], work);
+    cursor->started = false;
+    return status;
+}
+
+int feed_cursor_start_input(feed_cursor *cursor, size_t index, const feed_start *start,
+                            feed_work *work)
+{
+    return feed_cursor_start(cursor->inputs[index], start->pass,
+                             start->words + feed_cursor_input_offset(cursor, index), start->from,
+                             work);
+}
+
+static int start_own(feed_cursor *cursor, const uint64_t *words, uint64_t from, feed_work *work)
+{
+    int status = feed_cursor_stop(cursor, work);
+    if (status)
+        return status;
+    cursor->started = true;
+    memcpy(cursor->state, words + FEED_WORD_OWN, cursor->ops->words * sizeof *words);
+    feed_start start = {cursor->pass, words, from};
+    if (cursor->ops->start)
+        return cursor->ops->start(cursor, &start, work);
+    for (size_t i = 0; !status && i < cursor->input_count; i++)
+        status = feed_cursor_start_input(cursor, i, &start, work);
+    return status;
+}
+
+/* The rows of an indexed cursor, on all ranks together. */
+static uint64_t whole_length(const feed_cursor *cursor)
+{
+    return (uint64_t)cursor->dataset->nominal.length;
+}
+
+int feed_cursor_start(feed_cursor *cursor, feed_pass pass, const uint64_t *words, uint64_t from,
+                      feed_work *work)
+{
+    words = words ? words : cursor->run->zeros;
+    from += words[FEED_WORD_POSITION];
+    cursor->pass = pass;
+    cursor->ended = false;
+    cursor->skip = words[FEED_WORD_SKIP];
+    if (!cursor->divides)
+        return start_own(cursor, words, from, work);
+    cursor->position = FEED_MIN(from, whole_length(cursor));
+    return start_own(cursor, cursor->run->zeros,
+                     cursor->position + (uint64_t)cursor->run->ranks.rank, work);
+}
+
+/* `position` is where all ranks together have come to, so it moves by a whole round for each row.
+ * A rank whose turn in the last round is past the end pads with a row from the start. */
+static int next_divided(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
+{
+    feed_ranks ranks = cursor->run->ranks;
+    uint64_t whole = whole_length(cursor);
+    int64_t left = (int64_t)(whole - cursor->position);
+    if (whole < (uint64_t)ranks.world)
+        ranks.remainder = cursor->run->remainder_asked;
+    size_t owed = (size_t)feed_ranks_share(&ranks, left);
+    ranks.remainder = FEED_REMAINDER_KEEP;
+    size_t own = (size_t)feed_ranks_share(&ranks, left);
+    if (!owed) {
+        cursor->position = whole;
+        return FEED_END;
+    }
+    int status = FEED_OK;
+    if (!own)
+        status = start_own(cursor, cursor->run->zeros,
+                           (cursor->position + (uint64_t)ranks.rank) % whole, work);
+    size_t before = out->count;
+    if (!status)
+        status = cursor->ops->next(cursor, out, FEED_MIN(most, FEED_CLAMP(own, 1, owed)), work);
+    uint64_t rounds = out->count - before;
+    cursor->position = FEED_MIN(cursor->position + rounds * (uint64_t)ranks.world, whole);
+    return status == FEED_END && rounds ? FEED_OK : status;
+}
+
+static int next_own(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
+{
+    if (cursor->ended)
+        return FEED_END;
+    if (feed_work_cancelled(work))
+        return feed_fail_cancelled();
+    int status = cursor->divides ? next_divided(cursor, out, most, work)
+                                 : cursor->ops->next(cursor, out, most, work);
+    cursor->ended = status == FEED_END;
+    return status;
+}
+
+int feed_cursor_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
+{
+    while (cursor->skip) {
+        int status =
+            next_own(cursor, &cursor->skipped, FEED_MIN(cursor->skip, SKIPPED_AT_ONCE), work);
+        cursor->skip -= cursor->skipped.count;
+        feed_rows_truncate(&cursor->skipped, 0);
+        if (status)
+            return status;
+    }
+    size_t before = out->count;
+    int status = next_own(cursor, out, most, work);
+    for (size_t i = before; cursor->sieve && i < out->count; i++)
+        if (cursor->sieve->unwanted(cursor->sieve, &out->items[i]))
+            out->items[i].hollow = true;
+    return status;
+}
+
+int feed_cursor_fill(feed_cursor *cursor, feed_rows *out, size_t count, feed_work *work)
+{
+    int status = FEED_OK;
+    while (!status && out->count < count)
+        status = feed_cursor_next(cursor, out, count - out->count, work);
+    return status;
+}
+
+int feed_cursor_pass_on(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
+{
+    return feed_cursor_next(cursor->inputs[0], out, most, work);
+}
+
+int feed_cursor_get(const feed_cursor *cursor, feed_pass pass, uint64_t position, feed_row *row,
+                    feed_work *work)
+{
+    if (cursor->ops->get)
+        return cursor->ops->get(cursor, pass, position, row, work);
+    return feed_cursor_get(cursor->inputs[0], pass, position, row, work);
+}
+
+void feed_cursor_save(const feed_cursor *cursor, uint64_t *words)
+{
+    if (!cursor->started || cursor->divides) {
+        memset(words, 0, cursor->word_count * sizeof *words);
+        words[FEED_WORD_POSITION] = cursor->started ? cursor->position : 0;
+        return;
+    }
+    words[FEED_WORD_SKIP] = cursor->skip;
+    words[FEED_WORD_POSITION] = 0;
+    memcpy(words + FEED_WORD_OWN, cursor->state, cursor->ops->words * sizeof *words);
+    if (cursor->ops->save) {
+        cursor->ops->save(cursor, words);
+        return;
+    }
+    words += FEED_WORD_OWN + cursor->ops->words;
+    for (size_t i = 0; i < cursor->input_count; words += cursor->inputs[i++]->word_count)
+        feed_cursor_save(cursor->inputs[i], words);
+}
+
+void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t count)
+{
+    if (!count)
+        return;
+    if (cursor->divides)
+        words[FEED_WORD_POSITION] = FEED_MIN(
+            feed_steps_on(words[FEED_WORD_POSITION], count, (uint64_t)cursor->run->ranks.world),
+            whole_length(cursor));
+    else if (cursor->ops->advance)
+        cursor->ops->advance(cursor, words, count);
+    else if (cursor->one_to_one)
+        feed_cursor_advance(cursor->inputs[0], words + feed_cursor_input_offset(cursor, 0), count);
+    else
+        words[FEED_WORD_SKIP] += count;
+}

@@ -1,0 +1,150 @@
+/* Datasets: the nodes of the tree, and the descriptor of each kind of node. */
+#ifndef FEED_PIPELINE_GRAPH_DATASET_H
+#define FEED_PIPELINE_GRAPH_DATASET_H
+
+#include "pipeline/graph/classes.h"
+
+typedef struct feed_cursor_ops feed_cursor_ops;
+typedef struct feed_source_ops feed_source_ops;
+typedef struct feed_selection feed_selection;
+
+enum { FEED_MAX_DEPTH = 128, FEED_MAX_NODES = 4096 };
+
+/* What is known of a node's rows before it runs. */
+typedef struct {
+    int64_t length;  /* or FEED_LENGTH_UNKNOWN, or FEED_LENGTH_ENDLESS */
+    bool indexed;    /* any row can be had by its position */
+    bool portable;   /* a saved position means the same to any number of ranks */
+    bool drops;      /* which rows come out depends on their data */
+    bool replaces;   /* a row may stand in for another */
+    bool batched;    /* rows are batches, which each rank makes for itself */
+    bool random;     /* some transform draws */
+    bool reshuffles; /* the order changes from pass to pass */
+    bool resamples;  /* so does which rows come, since they are drawn by weight */
+    bool frozen;     /* a cache keeps the first order of a shuffle, and no other shuffle follows */
+    bool repeats;    /* `repeat` gives each row more than once in a pass */
+
+    /* Hashes of every shuffle that the rows went through, and of the rows that `split` chose; 0 for
+     * none. Where two datasets differ in them, their rows have parted ways. */
+    uint64_t order, split;
+} feed_extent;
+
+/* The arguments of measure(). Where the node is not indexed, all lengths are one rank's. */
+typedef struct {
+    const feed_dataset *dataset;
+    const feed_extent *inputs;
+    feed_ranks ranks;
+} feed_measuring;
+
+/* What a stage makes of one row. */
+typedef enum {
+    FEED_NO_STAGE,
+    FEED_YIELDS_ONE,
+    FEED_YIELDS_ONE_OR_NONE,
+    FEED_YIELDS_ANY
+} feed_yield;
+
+typedef struct {
+    feed_entry entry;
+
+    /* What is made once from the options, in `state`: `state_size` bytes that start as zeros. Both
+     * functions are optional, and deinit() also follows an init() that failed. */
+    size_t state_size;
+    int (*init)(feed_dataset *dataset);
+    void (*deinit)(feed_dataset *dataset);
+
+    /* Optional: corrects *extent, which starts as that of the first input with the flags of all,
+     * or refuses the inputs. */
+    int (*measure)(const feed_measuring *measuring, feed_extent *extent);
+
+    /* A node is a source (source.h), a stage that runs its `ops` (stage.h), or an operator with a
+     * cursor (cursor.h). A source that is a stream has a cursor too. */
+    const feed_source_ops *source;
+    feed_yield yield;
+    const feed_cursor_ops *cursor;
+    int (*edit)(const feed_dataset *dataset, feed_row *row); /* for feed_editing_cursor */
+} feed_dataset_def;
+
+struct feed_dataset {
+    const feed_dataset_def *def;
+    atomic_size_t references;
+    feed_config config;
+    feed_file_ids built_from; /* the files that its options name, and its spec, for output.h */
+    feed_dataset **inputs;
+    size_t input_count;
+    feed_transform **ops;
+    size_t op_count;
+    feed_chain chain; /* of the `ops`; where there are none, init() may build it */
+    void *state;
+    bool checking; /* its rows are only looked at, so no number of bad ones is too many */
+
+    /* A source's init() sets these. */
+    int64_t records;   /* if it is indexed; otherwise FEED_LENGTH_UNKNOWN */
+    uint64_t left_out; /* files in its folder that are no rows */
+    uint64_t files;    /* of a stream, whose `shuffle` orders them */
+    uint64_t identity; /* a hash of its file names that stays the same when the files move */
+    feed_selection *selection;
+
+    /* Those of the first input that has any, until init() sets or corrects them. */
+    feed_classes classes;
+
+    feed_extent extent;  /* on one rank, with the tree's own on_error */
+    feed_extent nominal; /* on one rank, if no row were bad */
+    size_t depth, nodes;
+};
+
+/* What a node is built from. All of it is borrowed. */
+typedef struct {
+    const char *options;
+    feed_dataset *const *inputs;
+    size_t input_count;
+    feed_transform *const *ops;
+    size_t op_count;
+    const void *state; /* if not NULL, the first contents of the node's `state` */
+    bool checking;
+} feed_dataset_parts;
+
+/* If `parts.state` is given and this fails, deinit() has seen a copy of it. */
+int feed_dataset_new(const feed_dataset_def *def, feed_dataset_parts parts, feed_dataset **out);
+
+/* Builds a node with *data as its one input, and puts it in the place of *data. */
+int feed_dataset_stack(feed_dataset **data, const feed_dataset_def *def, feed_dataset_parts parts);
+
+/* The same for a stage around a user's callback. */
+int feed_dataset_stack_callback(feed_dataset **data, const feed_dataset_def *def,
+                                feed_callback callback, const char *options);
+
+/* Refuses inputs of which some are batches and some are not. */
+int feed_extents_check_alike(const feed_measuring *measuring);
+
+/* How many of its own rows a cursor counts for `count` in an option: the ranks share the rows of a
+ * stream, an indexed cursor counts those of all ranks, and batches are each rank's own. */
+static inline int64_t feed_extent_share(const feed_extent *extent, const feed_ranks *ranks,
+                                        int64_t count)
+{
+    return extent->indexed || extent->batched ? count : feed_ranks_share(ranks, count);
+}
+
+/* The extent of a node, where `on_error` is the mode of its stage. */
+int feed_dataset_measure(const feed_measuring *measuring, feed_on_error on_error,
+                         feed_extent *extent);
+
+/* How many nodes of this one's kind a row has passed before it. Unlike a node's place in the tree,
+ * that is alike on the two sides of a `zip`, so it is what keys the orders that must stay aligned.
+ */
+uint64_t feed_dataset_ordinal(const feed_dataset *dataset);
+
+static inline const void *feed_dataset_opts(const feed_dataset *dataset)
+{
+    return dataset->config.values;
+}
+
+static inline bool feed_length_is_finite(int64_t length)
+{
+    return length != FEED_LENGTH_UNKNOWN && length != FEED_LENGTH_ENDLESS;
+}
+
+/* The length of two datasets in a row. */
+int64_t feed_length_add(int64_t a, int64_t b);
+
+#endif

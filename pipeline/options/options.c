@@ -1,0 +1,220 @@
+#include "pipeline/options/options.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/base/array.h"
+#include "pipeline/options/value.h"
+#include "pipeline/base/random.h"
+
+const char *feed_kind_name(feed_kind kind)
+{
+    static const char *const names[] = {"source", "operator",  "transform", "loader", "layer",
+                                        "loss",   "optimizer", "schedule",  "model",  "writer"};
+    return (size_t)kind < FEED_COUNT(names) ? names[kind] : "unknown";
+}
+
+const feed_option *feed_entry_option(const feed_entry *entry, size_t index)
+{
+    for (const feed_option *option = entry ? entry->options : NULL; option && option->name;
+         option++)
+        if (index-- == 0)
+            return option;
+    return NULL;
+}
+
+#define EACH_OPTION(entry, option) \
+    for (const feed_option *(option) = (entry)->options; (option) && (option)->name; (option)++)
+
+int feed_entry_find_option(const feed_entry *entry, const char *name, const feed_option **option)
+{
+    feed_nearest nearest = {.typed = name};
+    EACH_OPTION (entry, known) {
+        if (!strcmp(known->name, name)) {
+            *option = known;
+            return FEED_OK;
+        }
+        feed_nearest_offer(&nearest, known->name);
+    }
+    if (!nearest.best)
+        return feed_fail(FEED_ERR_INVALID, "%s takes no options", entry->name);
+    return feed_fail(FEED_ERR_INVALID, "%s has no option '%s'; the nearest is '%s'", entry->name,
+                     name, nearest.best);
+}
+
+static uint64_t bit_of(const feed_config *config, const feed_option *option)
+{
+    return UINT64_C(1) << (option - config->entry->options);
+}
+
+static feed_option_value read_field(const feed_config *config, const feed_option *option)
+{
+    feed_option_value value = {0};
+    memcpy(&value, (const char *)config->values + option->offset, feed_option_field_size(option));
+    return value;
+}
+
+/* Takes a parsed value into its field, or releases it if `status` is a failure. */
+static int store(feed_config *config, const feed_option *option, feed_option_value *value,
+                 int status)
+{
+    if (status) {
+        feed_option_release(option, value);
+        return feed_fail_at(status, "%s: %s", config->entry->name, option->name);
+    }
+    feed_option_value old = read_field(config, option);
+    feed_option_release(option, &old);
+    memcpy((char *)config->values + option->offset, value, feed_option_field_size(option));
+    return FEED_OK;
+}
+
+int feed_config_init(feed_config *config, const feed_entry *entry)
+{
+    *config = (feed_config){.entry = entry, .values = calloc(1, entry->options_size + 1)};
+    if (!config->values)
+        return feed_fail_nomem();
+    EACH_OPTION (entry, option) {
+        feed_option_value value;
+        int status = store(config, option, &value, feed_option_default(option, &value));
+        if (status)
+            return status;
+    }
+    return FEED_OK;
+}
+
+static int set_one(feed_config *config, feed_slice text, bool first)
+{
+    const feed_entry *entry = config->entry;
+    const feed_option *option = feed_entry_option(entry, 0);
+    feed_slice name = feed_slice_cut_name(&text);
+    if (name.start < name.end || !option) {
+        char typed[64];
+        snprintf(typed, sizeof typed, "%.*s", (int)(name.end - name.start), name.start);
+        int status = feed_entry_find_option(entry, typed, &option);
+        if (status)
+            return status;
+    } else if (!first) {
+        return feed_fail(
+            FEED_ERR_INVALID,
+            "%s: '%.*s' needs a name, as in name=value; text that holds | needs quotes",
+            entry->name, (int)(text.end - text.start), text.start);
+    }
+    feed_option_value value;
+    int status = store(config, option, &value, feed_option_parse(option, text, &value));
+    if (!status)
+        config->given |= bit_of(config, option);
+    return status;
+}
+
+int feed_config_set(feed_config *config, const char *options)
+{
+    int status = FEED_OK;
+    feed_slice rest = {options, options ? strchr(options, 0) : NULL};
+    for (bool first = true; !status && rest.start; first = false) {
+        feed_slice text = feed_slice_cut(&rest, '|');
+        if (text.start < text.end)
+            status = set_one(config, text, first);
+    }
+    return status;
+}
+
+int feed_config_check(const feed_config *config)
+{
+    EACH_OPTION (config->entry, option)
+        if (option->required && !(config->given & bit_of(config, option)))
+            return feed_fail(FEED_ERR_INVALID, "%s needs the option '%s': %s", config->entry->name,
+                             option->name, option->help);
+    return FEED_OK;
+}
+
+int feed_config_parse(feed_config *config, const feed_entry *entry, const char *options)
+{
+    int status = feed_config_init(config, entry);
+    if (!status)
+        status = feed_config_set(config, options);
+    return status ? status : feed_config_check(config);
+}
+
+void feed_config_free(feed_config *config)
+{
+    if (!config->values)
+        return;
+    EACH_OPTION (config->entry, option) {
+        feed_option_value value = read_field(config, option);
+        feed_option_release(option, &value);
+    }
+    free(config->values);
+    config->values = NULL;
+}
+
+bool feed_config_given(const feed_config *config, const char *name)
+{
+    EACH_OPTION (config->entry, option)
+        if (!strcmp(option->name, name))
+            return config->given & bit_of(config, option);
+    return false;
+}
+
+void feed_config_write_value(const feed_config *config, const feed_option *option, feed_text *out)
+{
+    feed_option_value value = read_field(config, option);
+    feed_option_write(option, &value, out);
+}
+
+void feed_config_write(const feed_config *config, feed_text *out)
+{
+    const char *separator = "";
+    EACH_OPTION (config->entry, option) {
+        if (config->given & bit_of(config, option)) {
+            feed_text_add(out, "%s%s=", separator, option->name);
+            feed_config_write_value(config, option, out);
+            separator = " | ";
+        }
+    }
+}
+
+static int hash_option(const feed_config *config, const feed_option *option, uint64_t *hash)
+{
+    feed_text own = {0}, usual = {0};
+    feed_option_value value;
+    int status = feed_option_default(option, &value);
+    if (!status)
+        feed_option_write(option, &value, &usual);
+    feed_option_release(option, &value);
+    feed_config_write_value(config, option, &own);
+    if (own.failed || usual.failed)
+        status = feed_fail_nomem();
+    /* A sum, so that the order of the table does not matter. */
+    if (strcmp(feed_text_get(&own), feed_text_get(&usual)) != 0)
+        *hash += feed_hash_string(feed_hash_string(0, option->name), feed_text_get(&own));
+    feed_text_free(&own);
+    feed_text_free(&usual);
+    return status;
+}
+
+int feed_config_hash(const feed_config *config, uint64_t *hash)
+{
+    *hash = feed_hash_string(*hash, config->entry->name);
+    EACH_OPTION (config->entry, option) {
+        bool path = option->type == FEED_OPT_PATH || option->type == FEED_OPT_PATHS;
+        if (option->tuning || path || !(config->given & bit_of(config, option)))
+            continue;
+        int status = hash_option(config, option, hash);
+        if (status)
+            return status;
+    }
+    return FEED_OK;
+}
+
+const char *feed_pairs_find(const feed_pairs *pairs, const char *key)
+{
+    const char *fallback = NULL;
+    for (size_t i = 0; i < pairs->count; i++) {
+        if (!pairs->items[i].key)
+            fallback = pairs->items[i].value;
+        else if (!strcmp(pairs->items[i].key, key))
+            return pairs->items[i].value;
+    }
+    return fallback;
+}

@@ -1,0 +1,100 @@
+/* Options: one table for each entry, parsed into a struct of that entry's own.
+ *
+ * The field that a table row points at, and its value when the option is neither given nor has a
+ * default:
+ *
+ *     BOOL           bool          false      TEXT, PATH     const char *   NULL
+ *     INT, SIZE      int64_t       -1         INTS, REALS    feed_ints...   empty
+ *     REAL           double        NaN        TEXTS, PATHS   feed_texts     empty
+ *     CHOICE         int           -1         PAIRS          feed_pairs     empty
+ *     LIMIT          feed_limit    -1
+ *
+ * The keyword of an INT reads as -1, and that of REALS sets `keyword`.
+ */
+#ifndef FEED_PIPELINE_OPTIONS_OPTIONS_H
+#define FEED_PIPELINE_OPTIONS_OPTIONS_H
+
+#include <feedline/catalog.h>
+
+#include "pipeline/base/text.h"
+
+enum { FEED_UNSET = -1 };
+
+/* The `max` of a count that has no limit of its own. */
+#define FEED_MANY 0x1p62
+
+/* As the `max` of an INT that has a default: the field is a uint64_t. */
+#define FEED_ALL_64_BITS 0x1p64
+
+typedef struct {
+    int64_t *items;
+    size_t count;
+} feed_ints;
+
+typedef struct {
+    double *items;
+    size_t count;
+    bool keyword;
+} feed_reals;
+
+typedef struct {
+    char **items;
+    size_t count;
+} feed_texts;
+
+typedef struct {
+    struct feed_pair {
+        char *key; /* NULL for an item without one */
+        char *value;
+    } * items;
+    size_t count;
+} feed_pairs;
+
+typedef struct {
+    double amount;
+    bool percent;
+} feed_limit;
+
+/* Starts a table row: {FEED_OPTION(flip_opts, p, REAL, "the chance of a flip"), .def = "0.5"} */
+#define FEED_OPTION(opts, field, kind, text) \
+    FEED_OPTION_AT(#field, offsetof(opts, field), kind, text)
+#define FEED_OPTION_AT(option, at, kind, text) \
+    .name = (option), .offset = (at), .type = FEED_OPT_##kind, .help = (text)
+
+/* The options of one object. A table has 64 rows at most. */
+typedef struct {
+    const feed_entry *entry;
+    void *values;
+    uint64_t given; /* a bit for each row of the table */
+} feed_config;
+
+/* Defaults, then `options`, then the check that nothing required is missing. The config needs
+ * feed_config_free() after a failure too. */
+int feed_config_parse(feed_config *config, const feed_entry *entry, const char *options);
+
+/* Its steps, for objects whose options are set over time. A later value overrides an earlier one;
+ * an option whose new value is refused keeps the old. */
+int feed_config_init(feed_config *config, const feed_entry *entry);
+int feed_config_set(feed_config *config, const char *options);
+int feed_config_check(const feed_config *config);
+void feed_config_free(feed_config *config);
+
+/* Finds an option. An unknown name is refused with the nearest known one. */
+int feed_entry_find_option(const feed_entry *entry, const char *name, const feed_option **option);
+
+bool feed_config_given(const feed_config *config, const char *name);
+
+/* One value as it would be written in an options string; nothing for one that is unset. */
+void feed_config_write_value(const feed_config *config, const feed_option *option, feed_text *out);
+
+/* The options that were given, as an options string. */
+void feed_config_write(const feed_config *config, feed_text *out);
+
+/* Mixes into *hash the entry's name and the options that decide which rows come out. Defaults stay
+ * out, so a new option voids no saved state; so do paths, since data may move. */
+int feed_config_hash(const feed_config *config, uint64_t *hash);
+
+/* The value for a key, else that of an item without a key, else NULL. */
+const char *feed_pairs_find(const feed_pairs *pairs, const char *key);
+
+#endif

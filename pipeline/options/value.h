@@ -1,0 +1,31 @@
+/* One option's value: from text into its field, back to text, and its release. */
+#ifndef FEED_PIPELINE_OPTIONS_VALUE_H
+#define FEED_PIPELINE_OPTIONS_VALUE_H
+
+#include "pipeline/options/syntax.h"
+#include "pipeline/options/options.h"
+
+/* Room for the field of any option. */
+typedef union {
+    bool flag;
+    int choice;
+    int64_t whole;
+    double real;
+    feed_limit limit;
+    char *text;
+    feed_ints ints;
+    feed_reals reals;
+    feed_texts texts;
+    feed_pairs pairs;
+} feed_option_value;
+
+size_t feed_option_field_size(const feed_option *option);
+
+/* Both fill a value that then needs feed_option_release(), after a failure too. */
+int feed_option_default(const feed_option *option, feed_option_value *value);
+int feed_option_parse(const feed_option *option, feed_slice text, feed_option_value *value);
+
+void feed_option_write(const feed_option *option, const feed_option_value *value, feed_text *out);
+void feed_option_release(const feed_option *option, feed_option_value *value);
+
+#endif

@@ -1,0 +1,208 @@
+#include "pipeline/row/row.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/base/array.h"
+#include "pipeline/graph/source.h"
+#include "pipeline/row/work.h"
+
+enum { FIRST_COLUMNS = 3, BYTES_OF_NAMES_SHOWN = 400 };
+
+feed_column *feed_row_column(const feed_row *row, const char *name)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        const char *own = row->columns[i].name;
+        if (own == name || (own[0] == name[0] && !strcmp(own, name)))
+            return &row->columns[i];
+    }
+    return NULL;
+}
+
+int feed_row_need(const feed_row *row, const char *name, feed_column **column)
+{
+    *column = feed_row_column(row, name);
+    if (*column)
+        return FEED_OK;
+    feed_text names = {0};
+    size_t listed = 0;
+    for (; listed < row->count && names.size < BYTES_OF_NAMES_SHOWN; listed++)
+        feed_text_add(&names, "%s%s", listed ? ", " : "", row->columns[listed].name);
+    if (listed < row->count)
+        feed_text_add(&names, " and %zu more", row->count - listed);
+    feed_error_format(
+        "there is no column '%s', or it is null; the row has %s%s", name,
+        row->count ? feed_text_get(&names) : "none",
+        strchr(name, '.') ? "; to reach into nested JSON, give that name a type in `types`" : "");
+    feed_error_mark_absence();
+    bool failed = names.failed;
+    feed_text_free(&names);
+    return failed ? feed_fail_nomem() : FEED_ERR_BAD_ROW;
+}
+
+int feed_row_demand(const feed_row *row, const char *name, feed_column **column)
+{
+    int status = feed_row_need(row, name, column);
+    if (status != FEED_ERR_BAD_ROW)
+        return status;
+    return feed_fail(FEED_ERR_DATA, "%s; " FEED_ABSENCE_ADVICE, feed_error_message(), name);
+}
+
+static int append(feed_row *row, feed_column column)
+{
+    if (FEED_RESERVE(row->columns, row->capacity, FEED_MAX(row->count + 1, FIRST_COLUMNS))) {
+        feed_buffer_unref(column.value.buffer);
+        return FEED_ERR_NOMEM;
+    }
+    row->columns[row->count++] = column;
+    return FEED_OK;
+}
+
+static int put(feed_row *row, const char *name, feed_value value, bool exclusive)
+{
+    feed_column *column = feed_row_column(row, name);
+    if (!column)
+        return append(row, (feed_column){name, exclusive, .value = value});
+    feed_buffer_unref(column->value.buffer);
+    *column = (feed_column){name, exclusive, column->mark, value};
+    return FEED_OK;
+}
+
+int feed_row_append(feed_row *row, const char *name, const feed_value *value)
+{
+    return append(row, (feed_column){name, true, .value = *value});
+}
+
+int feed_row_put(feed_row *row, const char *name, const feed_value *value)
+{
+    return put(row, name, *value, true);
+}
+
+int feed_row_put_shared(feed_row *row, const char *name, const feed_value *value)
+{
+    feed_buffer_ref(value->buffer);
+    return put(row, name, *value, false);
+}
+
+int feed_row_alias(feed_row *row, feed_column *column, const char *name)
+{
+    if (!strcmp(column->name, name))
+        return FEED_OK;
+    column->exclusive = false;
+    uint8_t mark = column->mark;
+    int status = feed_row_put_shared(row, name, &column->value);
+    if (!status)
+        feed_row_column(row, name)->mark = mark;
+    return status;
+}
+
+void feed_row_drop_column(feed_row *row, feed_column *column)
+{
+    feed_buffer_unref(column->value.buffer);
+    size_t after = (size_t)(row->columns + --row->count - column);
+    memmove(column, column + 1, after * sizeof *column);
+}
+
+void feed_row_identify(feed_row *to, const feed_row *from)
+{
+    to->id = from->id;
+    to->position = from->position;
+    to->origin = from->origin;
+    to->lap = from->lap;
+}
+
+int feed_row_share(feed_row *to, feed_row *from)
+{
+    feed_row_clear(to);
+    if (FEED_RESERVE(to->columns, to->capacity, from->count))
+        return FEED_ERR_NOMEM;
+    feed_row_identify(to, from);
+    to->batch_size = from->batch_size;
+    for (; to->count < from->count; to->count++) {
+        feed_column *column = &from->columns[to->count];
+        if (column->exclusive)
+            column->exclusive = false;
+        feed_buffer_ref(column->value.buffer);
+        to->columns[to->count] = *column;
+    }
+    return FEED_OK;
+}
+
+size_t feed_row_bytes(const feed_row *row)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < row->count; i++)
+        bytes += row->columns[i].value.size;
+    return bytes;
+}
+
+void feed_row_describe(const feed_row *row, feed_text *out)
+{
+    const feed_dataset *source = row->origin.source;
+    feed_text raw = {0};
+    if (row->batch_size)
+        feed_text_add(&raw, "the batch that starts with ");
+    if (source->def->source->describe)
+        source->def->source->describe(source, row, &raw);
+    else
+        feed_text_add(&raw, "%s[%" PRIu64 "]", source->def->entry.name, row->origin.record);
+    feed_text_add_printable(out, feed_text_get(&raw));
+    out->failed |= raw.failed;
+    feed_text_free(&raw);
+}
+
+int feed_row_blame(const feed_row *row, int status)
+{
+    feed_text origin = {0};
+    feed_row_describe(row, &origin);
+    feed_error_place("row %" PRId64 " (%s)", row->position, feed_text_get(&origin));
+    bool failed = origin.failed;
+    feed_text_free(&origin);
+    return failed ? FEED_ERR_NOMEM : status;
+}
+
+void feed_row_clear(feed_row *row)
+{
+    for (size_t i = 0; i < row->count; i++)
+        feed_buffer_unref(row->columns[i].value.buffer);
+    *row = (feed_row){.columns = row->columns, .capacity = row->capacity};
+}
+
+void feed_row_destroy(feed_row *row)
+{
+    feed_row_clear(row);
+    free(row->columns);
+    *row = (feed_row){0};
+}
+
+feed_row *feed_rows_add(feed_rows *rows)
+{
+    if (FEED_RESERVE(rows->items, rows->capacity, rows->count + 1))
+        return NULL;
+    return &rows->items[rows->count++];
+}
+
+int feed_rows_take(feed_rows *rows, feed_row *row)
+{
+    feed_row *place = feed_rows_add(rows);
+    if (!place)
+        return FEED_ERR_NOMEM;
+    feed_row_swap(place, row);
+    return FEED_OK;
+}
+
+void feed_rows_truncate(feed_rows *rows, size_t count)
+{
+    for (size_t i = count; i < rows->count; i++)
+        feed_row_clear(&rows->items[i]);
+    rows->count = count;
+}
+
+void feed_rows_destroy(feed_rows *rows)
+{
+    for (size_t i = 0; i < rows->capacity; i++)
+        feed_row_destroy(&rows->items[i]);
+    free(rows->items);
+    *rows = (feed_rows){0};
+}

@@ -1,0 +1,183 @@
+/* What users can do with a row: read any, and change the one that a callback was given. */
+#include <string.h>
+
+#include "pipeline/base/random.h"
+#include "pipeline/base/utf8.h"
+#include "pipeline/row/work.h"
+
+size_t feed_row_columns(const feed_row *row)
+{
+    return row ? row->count : 0;
+}
+
+const char *feed_row_name(const feed_row *row, size_t column)
+{
+    return column < feed_row_columns(row) ? row->columns[column].name : NULL;
+}
+
+const feed_value *feed_row_value(const feed_row *row, size_t column)
+{
+    return column < feed_row_columns(row) ? &row->columns[column].value : NULL;
+}
+
+const feed_value *feed_row_find(const feed_row *row, const char *name)
+{
+    const feed_column *column = row && name ? feed_row_column(row, name) : NULL;
+    return column ? &column->value : NULL;
+}
+
+int64_t feed_row_batch_size(const feed_row *row)
+{
+    return row ? row->batch_size : 0;
+}
+
+int64_t feed_row_position(const feed_row *row)
+{
+    return row ? row->position : -1;
+}
+
+static int check_in_callback(const feed_row *row)
+{
+    if (row && row->work)
+        return FEED_OK;
+    return feed_fail(FEED_ERR_STATE, "this call is for the row that a callback is given");
+}
+
+/* Checks the arguments of a setter, and makes the name one that lasts. */
+static int begin_set(feed_row *row, const char **name, feed_type type)
+{
+    int status = check_in_callback(row);
+    if (status)
+        return status;
+    if (!*name || (unsigned)type > FEED_TEXT)
+        return feed_fail(FEED_ERR_INVALID, "a column needs a name and a valid type");
+    return feed_work_name(row->work, *name, strlen(*name), name);
+}
+
+static int check_text(const char *name, feed_type type, const char *string, size_t size)
+{
+    size_t valid = type == FEED_TEXT && size ? feed_utf8_valid_prefix(string, size) : size;
+    if (valid == size)
+        return FEED_OK;
+    return feed_fail(FEED_ERR_BAD_ROW, "the text of column '%s' is not UTF-8, at byte %zu", name,
+                     valid);
+}
+
+static int copy_value(feed_row *row, const char *name, const feed_value *value, feed_value *copy)
+{
+    int status = FEED_OK;
+    if (!feed_type_is_string(value->type))
+        return feed_work_result(row->work, value->type, value->rank, value->shape, copy);
+    status = feed_value_shape(copy, value->type, value->rank, value->shape);
+    for (size_t i = 0; !status && i < feed_value_count(value); i++) {
+        size_t size;
+        const char *string = feed_value_string(value, i, &size);
+        status = check_text(name, value->type, string, size);
+    }
+    copy->size = value->size;
+    return status ? status : feed_work_allocate(row->work, copy);
+}
+
+int feed_row_set(feed_row *row, const char *name, const feed_value *value)
+{
+    if (!value)
+        return feed_fail_null();
+    feed_value copy = {0};
+    int status = begin_set(row, &name, value->type);
+    if (!status)
+        status = copy_value(row, name, value, &copy);
+    if (status)
+        return status;
+    if (copy.size)
+        memcpy(copy.data, value->data, copy.size);
+    return feed_row_put(row, name, &copy);
+}
+
+int feed_row_set_int(feed_row *row, const char *name, int64_t number)
+{
+    int status = begin_set(row, &name, FEED_INT64);
+    return status ? status : feed_row_put_int(row, name, number, row->work);
+}
+
+int feed_row_set_strings(feed_row *row, const char *name, feed_type type,
+                         const char *const *strings, const size_t *sizes, size_t count)
+{
+    int status = begin_set(row, &name, type);
+    if (!status && (!feed_type_is_string(type) || (count && (!strings || !sizes))))
+        status = feed_fail(FEED_ERR_INVALID, "a list of strings is of type bytes or text");
+    size_t bytes = 0;
+    for (size_t i = 0; !status && i < count; i++) {
+        status = check_text(name, type, strings[i], sizes[i]);
+        bytes += sizes[i];
+    }
+    feed_value list;
+    if (!status)
+        status = feed_work_strings(row->work, type, count, bytes, &list);
+    if (status)
+        return status;
+    for (size_t i = 0; i < count; i++)
+        feed_strings_write(list.data, count, i, strings[i], sizes[i]);
+    return feed_row_put(row, name, &list);
+}
+
+int feed_row_set_tensor(feed_row *row, const char *name, feed_type type, int rank,
+                        const int64_t *shape, void **data)
+{
+    if (!data || (rank > 0 && !shape))
+        return feed_fail_null();
+    int status = begin_set(row, &name, type);
+    if (!status && feed_type_is_string(type))
+        status = feed_fail(FEED_ERR_INVALID, "a tensor holds numbers, not bytes or text");
+    feed_value tensor;
+    if (!status)
+        status = feed_work_result(row->work, type, rank, shape, &tensor);
+    if (status)
+        return status;
+    *data = tensor.data;
+    return feed_row_put(row, name, &tensor);
+}
+
+void feed_row_remove(feed_row *row, const char *name)
+{
+    feed_column *column = row && row->work && name ? feed_row_column(row, name) : NULL;
+    if (column)
+        feed_row_drop_column(row, column);
+}
+
+int feed_row_emit(feed_row *row, feed_row **emitted)
+{
+    if (!emitted)
+        return feed_fail_null();
+    if (!row || !row->work || !row->work->emitter)
+        return feed_fail(FEED_ERR_STATE, "only a flat_map callback can emit rows");
+    feed_row parent = *row; /* `row` may itself be in the list, which is about to change */
+    return parent.work->emitter->emit(parent.work->emitter, &parent, emitted);
+}
+
+bool feed_row_emit_may_wait(const feed_row *row)
+{
+    const feed_emitter *emitter = row && row->work ? row->work->emitter : NULL;
+    return emitter && emitter->may_wait(emitter);
+}
+
+uint64_t feed_row_seed(const feed_row *row)
+{
+    return row && row->work ? feed_mix(row->id, row->work->salt) : 0;
+}
+
+int feed_row_origin(const feed_row *row, char **origin)
+{
+    if (!origin)
+        return feed_fail_null();
+    int status = check_in_callback(row);
+    if (status)
+        return status;
+    feed_text text = {0};
+    feed_row_describe(row, &text);
+    return feed_text_finish(&text, origin);
+}
+
+bool feed_row_cancelled(const feed_row *row)
+{
+    return row && row->work && feed_work_cancelled(row->work);
+}

@@ -1,0 +1,234 @@
+#include "pipeline/tuning/tuner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/base/array.h"
+#include "pipeline/tuning/policy.h"
+#include "pipeline/base/system.h"
+
+#define TICK (100 * FEED_MILLISECOND)
+#define HUNGRY_WAIT 0.01 /* of the consumer's time */
+#define HUNGRY_FILL 0.4  /* of the prefetch queue */
+
+/* "Recent" starts at the older of two readings, which move on every so many ticks. */
+enum { TICKS_BETWEEN_MARKS = 7 };
+enum { NOW, LAST_TICK, NEWER_MARK, OLDER_MARK, SPAN, READINGS };
+
+struct feed_tuner {
+    feed_run *run;
+    feed_worker_pool *loader_pool;
+    size_t readings_size;
+    bool started;
+    pthread_t thread;
+
+    /* Written by the consumer alone. While it waits, `wait` is negative: the total so far, less the
+     * time at which it began. So one load gives a reader the wait in progress too. */
+    atomic_llong wait, rows, batches;
+
+    pthread_mutex_t lock; /* guards the rest, and each stage's `automatic` */
+    pthread_cond_t stop;  /* the thread waits: the next tick, or `stopping` */
+    bool stopping;
+    int64_t began;
+    feed_readings *readings[READINGS];
+    feed_policy_notes *notes;
+    uint64_t decision_count;
+    feed_decision decisions[FEED_DECISIONS_KEPT];
+};
+
+/* Larger than any total, so that a wait in progress stays negative just after the machine starts.
+ */
+#define WAITING (INT64_C(1) << 62)
+
+void feed_tuner_consumer_waits(feed_tuner *tuner, bool waits)
+{
+    int64_t now = feed_now() + WAITING;
+    tuner->wait += waits ? -now : now;
+}
+
+void feed_tuner_count_batch(feed_tuner *tuner, int64_t rows)
+{
+    tuner->rows += rows;
+    tuner->batches++;
+}
+
+static void take_readings(feed_tuner *tuner, feed_readings *readings)
+{
+    const feed_run *run = tuner->run;
+    int64_t wait = tuner->wait;
+    readings->consumer_wait = (double)(wait < 0 ? wait + WAITING + feed_now() : wait);
+    readings->rows = tuner->rows;
+    readings->batches = tuner->batches;
+    for (size_t i = 0; i < run->stage_count; i++)
+        feed_worker_pool_read(run->stages[i]->pool, &readings->pools[i]);
+    feed_worker_pool_read(tuner->loader_pool, &readings->pools[run->stage_count]);
+}
+
+static void subtract(const feed_tuner *tuner, feed_readings *readings, const feed_readings *before)
+{
+    readings->consumer_wait -= before->consumer_wait;
+    readings->rows -= before->rows;
+    readings->batches -= before->batches;
+    for (size_t i = 0; i <= tuner->run->stage_count; i++)
+        feed_meter_subtract(&readings->pools[i].meter, &before->pools[i].meter);
+}
+
+static void steer(feed_tuner *tuner, const feed_readings *tick)
+{
+    const feed_run *run = tuner->run;
+    const feed_totals *loader = &tick->pools[run->stage_count].meter.totals;
+    if (loader->active <= 0)
+        return;
+    feed_policy_load load = {
+        .cores = FEED_MIN(run->cores, FEED_MAX_WORKERS),
+        .consumer_hungry = tick->consumer_wait > HUNGRY_WAIT * loader->active ||
+                           loader->fill < HUNGRY_FILL * loader->active,
+    };
+    for (size_t i = 0; i < run->stage_count; i++)
+        load.cores_used += tick->pools[i].meter.totals.cpu / loader->active;
+
+    for (size_t i = 0; i < run->stage_count; i++) {
+        feed_stage *stage = run->stages[i];
+        const feed_pool_reading *pool = &tick->pools[i];
+        if (!stage->automatic) {
+            tuner->notes[i] = (feed_policy_notes){0};
+            continue;
+        }
+        feed_policy_choice choice =
+            feed_policy_choose(&tuner->notes[i], pool->workers, &pool->meter.totals, &load);
+        /* If the system refuses more threads, the stage goes on with those it has. */
+        if (choice.reason && feed_worker_pool_resize(stage->pool, choice.workers) == FEED_OK)
+            tuner->decisions[tuner->decision_count++ % FEED_DECISIONS_KEPT] =
+                (feed_decision){(double)(feed_now() - tuner->began) / FEED_SECOND, stage->name,
+                                pool->workers, choice.workers, choice.reason};
+    }
+}
+
+static void *run_tuner(void *argument)
+{
+    feed_tuner *tuner = argument;
+    feed_readings **readings = tuner->readings;
+    pthread_mutex_lock(&tuner->lock);
+    for (uint64_t ticks = 1;; ticks++) {
+        int64_t next = feed_now() + TICK;
+        while (!tuner->stopping && feed_cond_wait_until(&tuner->stop, &tuner->lock, next))
+            continue;
+        if (tuner->stopping)
+            break;
+        take_readings(tuner, readings[NOW]);
+        memcpy(readings[SPAN], readings[NOW], tuner->readings_size);
+        subtract(tuner, readings[SPAN], readings[LAST_TICK]);
+        memcpy(readings[LAST_TICK], readings[NOW], tuner->readings_size);
+        if (ticks % TICKS_BETWEEN_MARKS == 0) {
+            memcpy(readings[OLDER_MARK], readings[NEWER_MARK], tuner->readings_size);
+            memcpy(readings[NEWER_MARK], readings[NOW], tuner->readings_size);
+        }
+        steer(tuner, readings[SPAN]);
+    }
+    pthread_mutex_unlock(&tuner->lock);
+    return NULL;
+}
+
+int feed_tuner_set(feed_tuner *tuner, feed_stage *stage, int workers, bool relative)
+{
+    bool automatic = !relative && workers == FEED_WORKERS_AUTO;
+    int status = FEED_OK;
+    pthread_mutex_lock(&tuner->lock);
+    int64_t count = (int64_t)workers + (relative || automatic ? feed_worker_pool_size(stage->pool) : 0);
+    if (count < 1 || count > FEED_MAX_WORKERS)
+        status = feed_fail(FEED_ERR_INVALID, "%s: a stage has 1 to %d workers, not %lld",
+                           stage->name, FEED_MAX_WORKERS, (long long)count);
+    else if (count > 1 && feed_stage_is_serial(stage))
+        status = feed_fail(FEED_ERR_INVALID, "%s: a generator runs on one thread", stage->name);
+    else
+        status = feed_worker_pool_resize(stage->pool, (int)count);
+    if (!status)
+        stage->automatic = automatic && !feed_stage_is_serial(stage);
+    pthread_mutex_unlock(&tuner->lock);
+    return status;
+}
+
+bool feed_tuner_steers(feed_tuner *tuner, const feed_stage *stage)
+{
+    pthread_mutex_lock(&tuner->lock);
+    bool automatic = stage->automatic;
+    pthread_mutex_unlock(&tuner->lock);
+    return automatic;
+}
+
+int feed_tuner_read(feed_tuner *tuner, feed_span span, feed_readings **out, int64_t *rows,
+                    int64_t *batches)
+{
+    feed_readings *readings = *out = malloc(tuner->readings_size);
+    if (!readings)
+        return feed_fail_nomem();
+    pthread_mutex_lock(&tuner->lock);
+    take_readings(tuner, readings);
+    *rows = readings->rows;
+    *batches = readings->batches;
+    if (span == FEED_SPAN_RECENT)
+        subtract(tuner, readings, tuner->readings[OLDER_MARK]);
+    pthread_mutex_unlock(&tuner->lock);
+    return FEED_OK;
+}
+
+size_t feed_tuner_decisions(feed_tuner *tuner, feed_decision out[FEED_DECISIONS_KEPT])
+{
+    pthread_mutex_lock(&tuner->lock);
+    size_t count = FEED_MIN(tuner->decision_count, FEED_DECISIONS_KEPT);
+    for (size_t i = 0; i < count; i++)
+        out[i] = tuner->decisions[(tuner->decision_count - count + i) % FEED_DECISIONS_KEPT];
+    pthread_mutex_unlock(&tuner->lock);
+    return count;
+}
+
+int feed_tuner_create(feed_run *run, feed_worker_pool *loader_pool, feed_tuner **out)
+{
+    feed_tuner *tuner = *out = calloc(1, sizeof *tuner);
+    if (!tuner)
+        return feed_fail_nomem();
+    tuner->run = run;
+    tuner->loader_pool = loader_pool;
+    tuner->readings_size =
+        sizeof(feed_readings) + (run->stage_count + 1) * sizeof(feed_pool_reading);
+    pthread_mutex_init(&tuner->lock, NULL);
+    feed_cond_init(&tuner->stop);
+    for (size_t i = 0; i < READINGS; i++)
+        if (!(tuner->readings[i] = calloc(1, tuner->readings_size)))
+            return feed_fail_nomem();
+    tuner->notes = calloc(run->stage_count + 1, sizeof *tuner->notes);
+    return tuner->notes ? FEED_OK : feed_fail_nomem();
+}
+
+int feed_tuner_start(feed_tuner *tuner)
+{
+    if (tuner->started)
+        return FEED_OK;
+    tuner->began = feed_now();
+    int status = feed_thread_start(&tuner->thread, "tuner", run_tuner, tuner);
+    tuner->started = !status;
+    return status;
+}
+
+void feed_tuner_stop(feed_tuner *tuner)
+{
+    pthread_mutex_lock(&tuner->lock);
+    tuner->stopping = true;
+    pthread_cond_signal(&tuner->stop);
+    pthread_mutex_unlock(&tuner->lock);
+    if (tuner->started)
+        pthread_join(tuner->thread, NULL);
+    tuner->started = false;
+}
+
+void feed_tuner_free(feed_tuner *tuner)
+{
+    if (!tuner)
+        return;
+    for (size_t i = 0; i < READINGS; i++)
+        free(tuner->readings[i]);
+    free(tuner->notes);
+    pthread_cond_destroy(&tuner->stop);
+    pthread_mutex_destroy(&tuner->lock);
+    free(tuner);
+}

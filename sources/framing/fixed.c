@@ -1,0 +1,87 @@
+#include "sources/framing/fixed.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "sources/storage/input.h"
+
+static int load(const feed_path *path, char **contents, size_t *size)
+{
+    feed_input *input;
+    int status = feed_input_open(path->full, (feed_input_settings){0}, &input);
+    if (status)
+        return status;
+    *size = feed_input_file_size(input);
+    if (!feed_input_is_plain(input) && (status = feed_input_load(input, SIZE_MAX, contents, size)))
+        feed_error_place("%s", path->shown);
+    feed_input_close(input);
+    return status;
+}
+
+static int add_file(feed_fixed *fixed, const feed_path *path,
+                    int (*choose)(feed_fixed *fixed, uint64_t file_size))
+{
+    char *contents = NULL;
+    size_t size = 0;
+    int status = load(path, &contents, &size);
+    if (status)
+        return status;
+    if (!fixed->record_size)
+        status = choose(fixed, size);
+    if (!status && size % fixed->record_size)
+        status = feed_fail(FEED_ERR_DATA,
+                           "it ends inside a record: %zu bytes are %zu records of %zu bytes, and "
+                           "%zu more",
+                           size, size / fixed->record_size, fixed->record_size,
+                           size % fixed->record_size);
+    if (!status)
+        return feed_file_set_add(&fixed->files, path, size / fixed->record_size, contents);
+    free(contents);
+    return feed_fail_at(status, "%s", path->shown);
+}
+
+int feed_fixed_open(feed_dataset *source, const feed_texts *patterns,
+                    int (*choose)(feed_fixed *fixed, uint64_t file_size))
+{
+    feed_fixed *fixed = source->state;
+    int status = feed_paths_expand(&fixed->paths, patterns);
+    for (size_t i = 0; !status && i < fixed->paths.count; i++)
+        status = add_file(fixed, &fixed->paths.items[i], choose);
+    source->records = (int64_t)fixed->files.records;
+    source->identity = fixed->paths.identity;
+    return status;
+}
+
+void feed_fixed_deinit(feed_dataset *source)
+{
+    feed_fixed *fixed = source->state;
+    feed_file_set_free(&fixed->files);
+    feed_paths_free(&fixed->paths);
+}
+
+int feed_fixed_read(const feed_dataset *source, uint64_t index, void *data, size_t size)
+{
+    const feed_fixed *fixed = source->state;
+    const feed_set_file *file = feed_file_set_find(&fixed->files, index);
+    int status = feed_file_set_read(file, data, size, (index - file->first) * fixed->record_size);
+    /* Nothing in such a record shows that the file was written anew. */
+    return status ? status : feed_kept_file_explain(&file->file, FEED_OK);
+}
+
+void feed_fixed_describe(const feed_dataset *source, const feed_row *row, feed_text *out)
+{
+    const feed_fixed *fixed = source->state;
+    const feed_set_file *file = feed_file_set_find(&fixed->files, row->origin.record);
+    feed_text_add(out, "%s, record %" PRIu64, file->file.path->shown,
+                  row->origin.record - file->first);
+}
+
+const char *feed_fixed_file(const feed_dataset *source, size_t index, char room[PATH_MAX])
+{
+    return feed_paths_file(&((const feed_fixed *)source->state)->paths, index);
+}
+
+uint64_t feed_fixed_key(const feed_dataset *source, uint64_t index)
+{
+    return feed_file_set_key(&((const feed_fixed *)source->state)->files, index);
+}

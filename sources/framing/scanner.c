@@ -1,0 +1,221 @@
+#include "sources/framing/scanner.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "pipeline/base/array.h"
+
+enum {
+    SMALLEST_BLOCK = 256 << 10, /* stays in a core's cache between the read and the scan */
+    LARGEST_BLOCK = 4 << 20,    /* unless one record needs more */
+    RECORDS_IN_A_BLOCK = 8,     /* so that the cut record is a small part of it */
+    SKIPPED_AT_ONCE = 16 << 20,
+    NEIGHBOURS = 16, /* files whose sizes say what a cut one may have had */
+};
+
+static const feed_format *format_of(const feed_scanner *scanner)
+{
+    return ((const feed_framed *)scanner->source->state)->format;
+}
+
+static bool cancelled(const feed_scanner *scanner)
+{
+    return scanner->work && feed_work_cancelled(scanner->work);
+}
+
+/* Reads up to the place, and compares what stands before it with its seal. */
+static int go_to(feed_scanner *scanner, feed_place place)
+{
+    char before[FEED_SEALED_BYTES];
+    size_t wanted = place.seal ? place.seal % (1 << FEED_SEAL_SIZE_BITS) : place.offset > 0,
+           got = 0;
+    if (wanted > FEED_MIN(place.offset, sizeof before))
+        return FEED_END;
+    int status = FEED_OK;
+    for (uint64_t left = place.offset - wanted; !status && left;
+         left -= FEED_MIN(left, SKIPPED_AT_ONCE))
+        status = cancelled(scanner)
+                     ? feed_fail_cancelled()
+                     : feed_input_skip(scanner->input, FEED_MIN(left, SKIPPED_AT_ONCE));
+    if (status || (status = feed_input_fill(scanner->input, before, wanted, &got, &(bool){false})))
+        return status;
+    if (got < wanted || (place.seal && place.seal != feed_seal(before, got)))
+        return FEED_END;
+    scanner->window.previous = (char)(got ? before[got - 1] : '\0');
+    return FEED_OK;
+}
+
+int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
+                      feed_place place, feed_buffer_pool *pool, const feed_work *work)
+{
+    const feed_framed *framed = source->state;
+    const feed_path *path = &framed->paths.items[file];
+    *scanner = (feed_scanner){source,
+                              framed->parts[file].layout,
+                              pool,
+                              work,
+                              file,
+                              .window = {"", .offset = place.offset, .notes = &scanner->notes},
+                              .lines = place.lines};
+    int status = feed_input_open(path->full, framed->settings, &scanner->input);
+    if (!status)
+        status = go_to(scanner, place);
+    if (status != FEED_END && status != FEED_ERR_BAD_ROW)
+        return status;
+    return feed_fail(FEED_ERR_MISMATCH,
+                     "%s has changed before byte %" PRIu64 ", where the reading was to go on; put "
+                     "the old file back, or build the dataset anew and start the epoch again",
+                     path->shown, place.offset);
+}
+
+static void leave_block(feed_scanner *scanner)
+{
+    if (scanner->block)
+        feed_buffer_drop(scanner->block, scanner->references);
+}
+
+void feed_scanner_close(feed_scanner *scanner)
+{
+    feed_input_close(scanner->input);
+    leave_block(scanner);
+    free(scanner->notes);
+    *scanner = (feed_scanner){0};
+}
+
+/* A window that holds no whole record at least doubles, so the scans of a long record add up to twice
+ * its size, and no size that a file claims is ever trusted. */
+static size_t next_block_size(const feed_scanner *scanner)
+{
+    size_t size = FEED_CLAMP(RECORDS_IN_A_BLOCK * scanner->usual, SMALLEST_BLOCK, LARGEST_BLOCK);
+    size = FEED_MAX(size, 2 * scanner->window.size);
+    if (size >= format_of(scanner)->record_limit) /* the last step, which settles it either way */
+        size = format_of(scanner)->record_limit + SMALLEST_BLOCK;
+    if (feed_input_is_plain(scanner->input)) /* one byte more, to meet the end */
+        size = FEED_MIN(size, feed_input_file_size(scanner->input) - scanner->window.offset + 1);
+    return size;
+}
+
+/* A block of `size` bytes that begins with the window. One that has given no record yet is the
+ * scanner's alone and grows, so that a long record is not in memory once for each doubling. */
+static feed_buffer *next_block(feed_scanner *scanner, size_t size)
+{
+    const feed_window *window = &scanner->window;
+    if (window->size >= LARGEST_BLOCK && window->data == feed_buffer_data(scanner->block))
+        return feed_buffer_grow(scanner->block, size);
+    feed_buffer *block = feed_buffer_new(scanner->pool, size);
+    if (block) {
+        memcpy(feed_buffer_data(block), window->data, window->size);
+        leave_block(scanner);
+    }
+    return block;
+}
+
+static int extend_window(feed_scanner *scanner)
+{
+    if (cancelled(scanner))
+        return feed_fail_cancelled();
+    feed_window *window = &scanner->window;
+    size_t size = next_block_size(scanner), before = window->size;
+    feed_buffer *block = next_block(scanner, size);
+    if (!block)
+        return feed_fail_nomem();
+    char *data = feed_buffer_data(block);
+    scanner->block = block;
+    scanner->references = size + 1;
+    atomic_store_explicit(&block->references, scanner->references, memory_order_relaxed);
+    window->data = data;
+
+    int status = feed_input_fill(scanner->input, data, size, &window->size, &window->last);
+    /* The input reports its damage again, once the records before it are out. */
+    return status == FEED_ERR_BAD_ROW && window->size > before ? FEED_OK : status;
+}
+
+static int next_frame(feed_scanner *scanner, feed_frame *frame)
+{
+    const feed_format *format = format_of(scanner);
+    for (;;) {
+        *frame = (feed_frame){0};
+        int status = format->frame(scanner->source, scanner->layout, &scanner->window, frame);
+        bool more = status == FEED_FRAME_MORE;
+        if ((more ? scanner->window.size : frame->size) > format->record_limit)
+            return feed_fail(FEED_ERR_BAD_ROW, "a record is longer than the limit of %zu MiB",
+                             format->record_limit >> 20);
+        if (more)
+            status = extend_window(scanner);
+        if (!more || status)
+            return status;
+    }
+}
+
+int feed_scanner_next(feed_scanner *scanner, feed_record *record)
+{
+    feed_window *window = &scanner->window;
+    int status = FEED_FRAME_FILLER;
+    while (status == FEED_FRAME_FILLER) {
+        feed_frame frame;
+        status = next_frame(scanner, &frame);
+        record->place = feed_scanner_place(scanner);
+        if (status == FEED_ERR_BAD_ROW) {
+            feed_failure cause;
+            feed_failure_catch(&cause, status);
+            return feed_fail(status, "%s; the rest of the file is not read", cause.message);
+        }
+        if (status < 0 || status == FEED_END)
+            return status;
+        record->place.offset += frame.start;
+        record->bytes.type = FEED_BYTES;
+        record->bytes.rank = 0;
+        record->bytes.data = (char *)window->data + frame.start;
+        record->bytes.size = scanner->usual = frame.end - frame.start;
+        record->bytes.buffer = scanner->block;
+        feed_window_pass(window, frame.size);
+        scanner->lines += frame.lines;
+    }
+    return status;
+}
+
+uint64_t feed_scanner_seal(const feed_scanner *scanner)
+{
+    const char *start = feed_buffer_data(scanner->block);
+    return feed_seal(start, (size_t)(scanner->window.data - start));
+}
+
+/* True if more bytes would have let the reading go on. */
+static bool is_cut_short(const feed_scanner *scanner)
+{
+    feed_window window = scanner->window;
+    window.last = false;
+    return feed_input_is_cut_short(scanner->input) ||
+           (scanner->window.last && format_of(scanner)->frame(scanner->source, scanner->layout, &window,
+                                                            &(feed_frame){0}) == FEED_FRAME_MORE);
+}
+
+static uint64_t largest_neighbour(const feed_scanner *scanner)
+{
+    const feed_paths *paths = &((const feed_framed *)scanner->source->state)->paths;
+    uint64_t largest = 0;
+    for (size_t i = 1; i < FEED_MIN(paths->count, NEIGHBOURS); i++) {
+        struct stat facts;
+        if (!stat(paths->items[(scanner->file + i) % paths->count].full, &facts))
+            largest = FEED_MAX(largest, (uint64_t)facts.st_size);
+    }
+    return largest;
+}
+
+int64_t feed_scanner_loss(const feed_scanner *scanner, uint64_t records, double usual_records)
+{
+    uint64_t size = feed_input_file_size(scanner->input);
+    uint64_t whole = is_cut_short(scanner) ? largest_neighbour(scanner) : size;
+    double unpacked = (double)(scanner->window.offset + scanner->window.size);
+    double all = usual_records;
+    if (records && whole >= size) {
+        double used = (double)feed_input_file_offset(scanner->input) *
+                      (double)scanner->window.offset / unpacked;
+        all = (double)records * (double)whole / used;
+    }
+    if (all <= 0 || all < (double)records)
+        return FEED_LENGTH_UNKNOWN;
+    return (int64_t)FEED_CLAMP(all - (double)records - 1, 0, 0x1p50);
+}

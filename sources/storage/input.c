@@ -1,0 +1,394 @@
+#include "sources/storage/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <iconv.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "pipeline/base/array.h"
+#include "pipeline/io/file.h"
+
+#define GZIP_SIGNATURE "\x1f\x8b\x08"
+#define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
+
+enum {
+    STAGING_SIZE = 64 << 10,
+    SIGNATURE_SIZE = 16,
+    GZIP_WINDOW = 32 + MAX_WBITS, /* with the header of gzip or of zlib */
+    ZSTD_WINDOW_LOG = 31,         /* what `zstd --long` can write */
+};
+
+static const char cut_short[] = "the file is cut short";
+
+/* Bytes between two steps. Those from `start` to `end` are yet to be used. */
+typedef struct {
+    char *data;
+    size_t start, end;
+} staging;
+
+struct feed_input {
+    const char *path, *encoding;
+    int descriptor;
+    uint64_t size, offset; /* in the file */
+
+    enum { PLAIN, GZIP, ZSTD } packing;
+    z_stream gzip;
+    ZSTD_DCtx *zstd;
+    staging packed;
+    bool in_frame;
+    const char *damage; /* static, and reported once the bytes before it are out */
+
+    iconv_t converter; /* open if there is an encoding */
+    staging encoded, converted;
+};
+
+static size_t waiting(const staging *bytes)
+{
+    return bytes->end - bytes->start;
+}
+
+static int allocate(staging *bytes)
+{
+    bytes->data = malloc(STAGING_SIZE);
+    return bytes->data ? FEED_OK : feed_fail_nomem();
+}
+
+static int open_converter(const char *encoding, iconv_t *out)
+{
+    /* iconv's own Shift JIS turns each backslash into a yen sign, which spoils JSON and paths. */
+    bool japanese =
+        !fnmatch("shift[-_]jis", encoding, FNM_CASEFOLD) || !strcasecmp(encoding, "sjis");
+    *out = iconv_open("UTF-8", japanese ? "CP932" : encoding);
+    if ((intptr_t)*out != -1)
+        return FEED_OK;
+    if (errno == ENOMEM)
+        return feed_fail_nomem();
+    return feed_fail(FEED_ERR_INVALID,
+                     "encoding: '%.100s' is not known; use a name from `iconv -l`, such as utf-8, "
+                     "utf-16, cp1252, latin1 or shift_jis",
+                     encoding);
+}
+
+int feed_encoding_check(const char *encoding)
+{
+    iconv_t converter;
+    int status = open_converter(encoding, &converter);
+    if (!status)
+        iconv_close(converter);
+    return status;
+}
+
+static int refuse_other_packing(const char *path, const uint8_t *start)
+{
+    static const struct {
+        const char *signature, *name;
+        size_t offset;
+    } others[] = {
+        {"PK\3\4", "a zip archive or a workbook (save a sheet as CSV)"},
+        {"\xd0\xcf\x11\xe0\xa1\xb1", "an old Office file (save a sheet as CSV)"},
+        {"PAR1\x15", "a Parquet file"},
+        {"\3757zXZ", "compressed with xz"},
+        {"\4\"M\x18", "compressed with lz4"},
+        {"1AY&SY", "compressed with bzip2", 4},
+    };
+    for (size_t i = 0; i < FEED_COUNT(others); i++)
+        if (!memcmp(start + others[i].offset, others[i].signature, strlen(others[i].signature)))
+            return feed_fail(FEED_ERR_UNSUPPORTED,
+                             "%s is %s; only plain, gzip and zstd files are read", path,
+                             others[i].name);
+    return FEED_OK;
+}
+
+/* True if the name promises what the first bytes all but are: the signature is cut, down to
+ * nothing, or has one wrong byte. The name alone proves nothing, since browsers unpack a file and
+ * keep it. */
+static bool lost_signature(const char *path, const char *pattern, const char *signature,
+                           const uint8_t *start, size_t size)
+{
+    size_t length = strlen(signature), wrong = size < length;
+    for (size_t i = 0; i < FEED_MIN(size, length); i++)
+        wrong += start[i] != (uint8_t)signature[i];
+    return wrong <= 1 && !fnmatch(pattern, path, FNM_CASEFOLD);
+}
+
+/* RFC 1950: deflate, a window that it allows, and a check of the two bytes. */
+static bool begins_zlib(const uint8_t *start)
+{
+    return (start[0] & 0x8f) == Z_DEFLATED && (start[0] << 8 | start[1]) % 31 == 0;
+}
+
+static int open_packing(feed_input *input, feed_input_settings settings)
+{
+    uint8_t start[SIGNATURE_SIZE] = {0};
+    size_t size = FEED_MIN(sizeof start, input->size);
+    int status = feed_file_read_at(input->descriptor, input->path, start, size, 0);
+    if (status || (settings.is_plain && settings.is_plain(start, size)))
+        return status;
+    if ((!memcmp(start, GZIP_SIGNATURE, 3) && start[3] < 0x20) ||
+        (settings.is_plain && begins_zlib(start)) ||
+        lost_signature(input->path, "*[.t]gz", GZIP_SIGNATURE, start, size)) {
+        if (inflateInit2(&input->gzip, GZIP_WINDOW) != Z_OK)
+            return feed_fail_nomem();
+        input->packing = GZIP;
+    } else if (!memcmp(start, ZSTD_SIGNATURE, 4) ||
+               lost_signature(input->path, "*[.t]zst", ZSTD_SIGNATURE, start, size) ||
+               (start[0] >> 4 == 5 && !memcmp(start + 1, "\x2a\x4d\x18", 3))) {
+        input->zstd = ZSTD_createDCtx();
+        if (!input->zstd)
+            return feed_fail_nomem();
+        ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG);
+        input->packing = ZSTD;
+    } else {
+        return refuse_other_packing(input->path, start);
+    }
+    input->in_frame = true;
+    return allocate(&input->packed);
+}
+
+static int open_encoding(feed_input *input, const char *encoding)
+{
+    int status = open_converter(encoding, &input->converter);
+    if (status)
+        return status;
+    input->encoding = encoding;
+    status = allocate(&input->encoded);
+    return status ? status : allocate(&input->converted);
+}
+
+int feed_input_open(const char *path, feed_input_settings settings, feed_input **out)
+{
+    feed_input *input = malloc(sizeof *input);
+    if (!input)
+        return feed_fail_nomem();
+    *input = (feed_input){.path = path, .descriptor = -1};
+    int status = feed_file_open(path, &input->descriptor, &input->size);
+    if (!status)
+        status = open_packing(input, settings);
+    if (!status && settings.encoding)
+        status = open_encoding(input, settings.encoding);
+    if (status) {
+        feed_input_close(input);
+        return status;
+    }
+    posix_fadvise(input->descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    *out = input;
+    return FEED_OK;
+}
+
+void feed_input_close(feed_input *input)
+{
+    if (!input)
+        return;
+    if (input->descriptor >= 0)
+        close(input->descriptor);
+    if (input->packing == GZIP)
+        inflateEnd(&input->gzip);
+    ZSTD_freeDCtx(input->zstd);
+    if (input->encoding)
+        iconv_close(input->converter);
+    free(input->packed.data);
+    free(input->encoded.data);
+    free(input->converted.data);
+    free(input);
+}
+
+static int read_file(feed_input *input, void *data, size_t size, size_t *got)
+{
+    size = FEED_MIN(size, input->size - input->offset);
+    int status = feed_file_read_at(input->descriptor, input->path, data, size, input->offset);
+    *got = status ? 0 : size;
+    input->offset += *got;
+    return status;
+}
+
+static int step_gzip(feed_input *input, void *data, size_t size, size_t *got)
+{
+    staging *packed = &input->packed;
+    /* Tape and block devices pad a file with zeros, which gzip itself passes over. */
+    while (!input->in_frame && waiting(packed) && !packed->data[packed->start])
+        packed->start++;
+    if (!input->in_frame && !waiting(packed))
+        return FEED_OK;
+    z_stream *gzip = &input->gzip;
+    gzip->next_in = (Bytef *)packed->data + packed->start;
+    gzip->avail_in = (uInt)waiting(packed);
+    gzip->next_out = data;
+    gzip->avail_out = (uInt)FEED_MIN(size, UINT_MAX);
+    int result = inflate(gzip, Z_NO_FLUSH);
+    packed->start = packed->end - gzip->avail_in;
+    *got = (size_t)(gzip->next_out - (Bytef *)data);
+    input->in_frame = result != Z_STREAM_END;
+    if (result == Z_STREAM_END)
+        inflateReset(gzip);
+    else if (result == Z_MEM_ERROR)
+        return feed_fail_nomem();
+    else if (result != Z_OK && result != Z_BUF_ERROR)
+        input->damage = gzip->msg ? gzip->msg : "it cannot be decoded";
+    return FEED_OK;
+}
+
+static int step_zstd(feed_input *input, void *data, size_t size, size_t *got)
+{
+    ZSTD_inBuffer from = {input->packed.data, input->packed.end, input->packed.start};
+    ZSTD_outBuffer to = {data, size, 0};
+    size_t result = ZSTD_decompressStream(input->zstd, &to, &from);
+    input->packed.start = from.pos;
+    *got = to.pos;
+    input->in_frame = result != 0;
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        return feed_fail_nomem();
+    if (ZSTD_isError(result))
+        input->damage = ZSTD_getErrorName(result);
+    return FEED_OK;
+}
+
+static int read_unpacked(feed_input *input, void *data, size_t size, size_t *got)
+{
+    if (input->packing == PLAIN)
+        return read_file(input, data, size, got);
+    staging *packed = &input->packed;
+    int status = FEED_OK;
+    for (*got = 0; !status && !*got;) {
+        if (input->damage)
+            return feed_fail(FEED_ERR_BAD_ROW, "the %s data is damaged (%s)",
+                             input->packing == GZIP ? "gzip" : "zstd", input->damage);
+        if (!waiting(packed)) {
+            packed->start = 0;
+            status = read_file(input, packed->data, STAGING_SIZE, &packed->end);
+        }
+        bool dry = !waiting(packed);
+        if (status || (dry && !input->in_frame))
+            break;
+        status = (input->packing == GZIP ? step_gzip : step_zstd)(input, data, size, got);
+        if (dry && !*got && input->in_frame && !input->damage)
+            input->damage = cut_short;
+    }
+    return status;
+}
+
+/* Fills `converted`, which is empty, unless the file has ended. */
+static int convert(feed_input *input)
+{
+    staging *encoded = &input->encoded, *converted = &input->converted;
+    for (;;) {
+        char *from = encoded->data + encoded->start, *to = converted->data;
+        size_t left = waiting(encoded), room = STAGING_SIZE;
+        bool invalid =
+            iconv(input->converter, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ;
+        encoded->start = encoded->end - left;
+        *converted = (staging){converted->data, 0, STAGING_SIZE - room};
+        if (converted->end)
+            return FEED_OK;
+
+        size_t got = 0;
+        *encoded = (staging){memmove(encoded->data, from, left), 0, left};
+        int status = invalid
+                         ? FEED_OK
+                         : read_unpacked(input, encoded->data + left, STAGING_SIZE - left, &got);
+        encoded->end += got;
+        if (!status && !got && left)
+            return feed_fail(FEED_ERR_BAD_ROW, "the text is not valid %s; is `encoding` right?",
+                             input->encoding);
+        if (!status && !got) { /* some encodings hold a letter back, in case an accent follows */
+            iconv(input->converter, NULL, NULL, &to, &room);
+            converted->end = STAGING_SIZE - room;
+        }
+        if (status || !got)
+            return status;
+    }
+}
+
+/* Reads up to `size` bytes. Only at the end is *got 0. */
+static int read_some(feed_input *input, void *data, size_t size, size_t *got)
+{
+    if (!input->encoding)
+        return read_unpacked(input, data, size, got);
+    staging *converted = &input->converted;
+    int status = waiting(converted) ? FEED_OK : convert(input);
+    *got = FEED_MIN(size, waiting(converted));
+    memcpy(data, converted->data + converted->start, *got);
+    converted->start += *got;
+    return status;
+}
+
+int feed_input_fill(feed_input *input, char *data, size_t capacity, size_t *size, bool *ended)
+{
+    int status = FEED_OK;
+    while (!status && !*ended && *size < capacity) {
+        size_t got = 0;
+        status = read_some(input, data + *size, capacity - *size, &got);
+        *size += got;
+        *ended = !status && !got;
+    }
+    return status;
+}
+
+int feed_input_skip(feed_input *input, uint64_t size)
+{
+    if (feed_input_is_plain(input)) {
+        if (size > input->size - input->offset)
+            return FEED_END;
+        input->offset += size;
+        return FEED_OK;
+    }
+    staging unwanted = {0};
+    int status = allocate(&unwanted);
+    for (size_t got = 0; !status && size; size -= got) {
+        status = read_some(input, unwanted.data, FEED_MIN(size, STAGING_SIZE), &got);
+        if (!status && !got)
+            status = FEED_END;
+    }
+    free(unwanted.data);
+    return status;
+}
+
+int feed_input_load(feed_input *input, size_t limit, char **data, size_t *size)
+{
+    char *bytes = NULL;
+    size_t used = 0;
+    bool ended = false;
+    int status = FEED_OK;
+    while (!status && !ended && used < limit) {
+        size_t capacity = FEED_MIN(limit, FEED_MAX(2 * used, input->size + 1));
+        char *larger = realloc(bytes, capacity);
+        bytes = larger ? larger : bytes;
+        status =
+            larger ? feed_input_fill(input, bytes, capacity, &used, &ended) : feed_fail_nomem();
+    }
+    if (status) {
+        free(bytes);
+        return status == FEED_ERR_BAD_ROW ? FEED_ERR_DATA : status;
+    }
+    *data = bytes;
+    *size = used;
+    return FEED_OK;
+}
+
+bool feed_input_is_plain(const feed_input *input)
+{
+    return input->packing == PLAIN && !input->encoding;
+}
+
+uint64_t feed_input_file_size(const feed_input *input)
+{
+    return input->size;
+}
+
+uint64_t feed_input_file_offset(const feed_input *input)
+{
+    return input->offset - waiting(&input->packed);
+}
+
+bool feed_input_is_cut_short(const feed_input *input)
+{
+    return input->damage == cut_short;
+}

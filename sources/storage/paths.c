@@ -1,0 +1,355 @@
+#include "sources/storage/paths.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "pipeline/base/array.h"
+#include "pipeline/base/random.h"
+
+enum { MAX_BRACES = 16, MAX_DIGITS = 18 };
+
+/* One item of the option, while it is expanded. */
+typedef struct {
+    feed_paths *paths;
+    size_t shown, name; /* where those begin in each full path */
+    bool globbed, wild;
+    feed_text path; /* the folder or file that the walk has come to */
+} expansion;
+
+static void cut(feed_text *text, size_t size)
+{
+    text->size = size;
+    if (text->data)
+        text->data[size] = '\0';
+}
+
+static int fail_too_many(void)
+{
+    return feed_fail(FEED_ERR_INVALID, "a path may name %d files at most", FEED_MAX_PATHS);
+}
+
+static int add(expansion *item)
+{
+    feed_paths *paths = item->paths;
+    if (paths->count == FEED_MAX_PATHS)
+        return fail_too_many();
+    int status = FEED_RESERVE(paths->items, paths->capacity, paths->count + 1);
+    if (status)
+        return status;
+    char *full = strdup(feed_text_get(&item->path));
+    if (!full)
+        return feed_fail_nomem();
+    paths->items[paths->count++] =
+        (feed_path){full, full + item->shown, full + item->name, item->wild};
+    return FEED_OK;
+}
+
+static int add_literal(expansion *item)
+{
+    if (item->path.failed)
+        return feed_fail_nomem();
+    const char *full = feed_text_get(&item->path), *shown = full + item->shown;
+    struct stat facts;
+    if (stat(full, &facts)) {
+        int number = errno;
+        return feed_fail_errno(number == ENOENT || number == ENOTDIR ? FEED_ERR_NOT_FOUND
+                                                                     : FEED_ERR_IO,
+                               number, "cannot open %s", shown);
+    }
+    if (S_ISDIR(facts.st_mode))
+        return feed_fail(FEED_ERR_INVALID,
+                         "%s is a folder; name the files in it with a pattern, such as %s%s*",
+                         shown, shown, full[item->path.size - 1] == '/' ? "" : "/");
+    return add(item);
+}
+
+static int walk(expansion *item, const char *pattern);
+
+/* Goes on from the entry `name` of the present folder, with what is left of the pattern. A link
+ * that leads nowhere counts as a file, so that reading it fails and it is not silently missed. */
+static int enter(expansion *item, const char *name, const char *rest, bool follow_links)
+{
+    size_t size = item->path.size;
+    feed_text_add(&item->path, "%s", name);
+    if (item->path.failed)
+        return feed_fail_nomem();
+    struct stat facts;
+    bool folder = !(follow_links ? stat : lstat)(item->path.data, &facts) && S_ISDIR(facts.st_mode);
+    int status = FEED_OK;
+    if (rest && folder) {
+        feed_text_append(&item->path, "/", 1);
+        status = item->path.failed ? feed_fail_nomem() : walk(item, rest);
+    } else if (!rest && !folder && !lstat(item->path.data, &facts)) {
+        status = add(item);
+    }
+    cut(&item->path, size);
+    return status;
+}
+
+/* Matches `pattern` in the present folder. As in a shell, wildcards pass over hidden names, and
+ * `**` follows no link, so it cannot go round in a circle. */
+static int walk(expansion *item, const char *pattern)
+{
+    char part[NAME_MAX + 1];
+    int length = (int)strcspn(pattern, "/");
+    const char *rest = pattern[length] ? pattern + length + 1 : NULL;
+    if (length > NAME_MAX)
+        return FEED_OK;
+    snprintf(part, sizeof part, "%.*s", length, pattern);
+    if (!strpbrk(part, "*?["))
+        return enter(item, part, rest, true);
+
+    bool deep = !strcmp(part, "**");
+    int status = deep ? walk(item, rest ? rest : "*") : FEED_OK;
+    if (status)
+        return status;
+    DIR *folder = opendir(item->path.data);
+    int number = folder ? 0 : errno;
+    while (folder && !status) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        number = errno;
+        if (!entry)
+            break;
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !fnmatch(part, name, FNM_PERIOD))
+            status = enter(item, name, deep ? pattern : rest, !deep);
+    }
+    if (folder)
+        closedir(folder);
+    if (number)
+        return feed_fail_errno(number == ENOMEM ? FEED_ERR_NOMEM : FEED_ERR_IO, number,
+                               "cannot list %s", item->path.data);
+    return status;
+}
+
+/* A pattern that has no braces left. */
+static int match(expansion *item, const char *pattern)
+{
+    size_t size = item->path.size;
+    feed_text_add(&item->path, "%s", pattern);
+    bool literal = item->path.failed || !strpbrk(pattern, "*?[") || !access(item->path.data, F_OK);
+    int status = literal ? add_literal(item) : FEED_OK;
+    cut(&item->path, size);
+    item->globbed |= !literal;
+    item->wild = !literal && strpbrk(pattern, "*?");
+    return literal ? status : walk(item, pattern);
+}
+
+typedef struct {
+    long long first, last;
+    int width;
+} range;
+
+static bool parse_range(const char *text, const char *end, range *out)
+{
+    size_t first = strspn(text, "0123456789");
+    if (!first || first > MAX_DIGITS || strncmp(text + first, "..", 2) != 0)
+        return false;
+    const char *second = text + first + 2;
+    size_t last = strspn(second, "0123456789");
+    if (!last || last > MAX_DIGITS || second + last != end)
+        return false;
+    bool padded = (first > 1 && *text == '0') || (last > 1 && *second == '0');
+    *out = (range){strtoll(text, NULL, 10), strtoll(second, NULL, 10),
+                   padded ? (int)FEED_MAX(first, last) : 0};
+    return true;
+}
+
+/* A pair of braces around a range or a list. Any other brace is a character of a name. */
+typedef struct {
+    const char *open, *close;
+    bool is_range;
+    range numbers;
+    long long choices;
+} braces;
+
+static bool find_braces(const char *text, braces *out)
+{
+    for (const char *open = text; (open = strchr(open, '{')); open++) {
+        *out = (braces){open, open + 1 + strcspn(open + 1, "{}"), .choices = 1};
+        if (*out->close != '}')
+            continue;
+        out->is_range = parse_range(open + 1, out->close, &out->numbers);
+        if (out->is_range)
+            out->choices += llabs(out->numbers.last - out->numbers.first);
+        for (const char *at = open; at < out->close; at++)
+            out->choices += *at == ',';
+        if (out->is_range || out->choices > 1)
+            return true;
+    }
+    return false;
+}
+
+/* Holds a pattern to the limits before any of it is expanded. */
+static int check_braces(const char *pattern)
+{
+    long long patterns = 1;
+    braces pair;
+    for (int pairs = 1; find_braces(pattern, &pair); pairs++, pattern = pair.close + 1) {
+        size_t unclosed = 0;
+        for (const char *at = pattern; at < pair.open; at++)
+            if (*at == '{')
+                unclosed++;
+            else if (*at == '}' && unclosed)
+                unclosed--;
+        if (unclosed)
+            return feed_fail(FEED_ERR_INVALID,
+                             "braces in a path do not nest; give a list of paths instead");
+        if (pairs > MAX_BRACES)
+            return feed_fail(FEED_ERR_INVALID, "a path may have %d pairs of braces at most",
+                             MAX_BRACES);
+        if (pair.choices > FEED_MAX_PATHS / patterns)
+            return fail_too_many();
+        patterns *= pair.choices;
+    }
+    return FEED_OK;
+}
+
+static int expand_braces(expansion *item, const char *pattern);
+
+static int substitute(expansion *item, const char *pattern, const braces *pair, const char *text,
+                      size_t size)
+{
+    feed_text whole = {0};
+    feed_text_add(&whole, "%.*s%.*s%s", (int)(pair->open - pattern), pattern, (int)size, text,
+                  pair->close + 1);
+    int status = whole.failed ? feed_fail_nomem() : expand_braces(item, feed_text_get(&whole));
+    feed_text_free(&whole);
+    return status;
+}
+
+static int expand_braces(expansion *item, const char *pattern)
+{
+    braces pair;
+    if (!find_braces(pattern, &pair))
+        return match(item, pattern);
+    int status = FEED_OK;
+    if (pair.is_range) {
+        long long step = pair.numbers.first <= pair.numbers.last ? 1 : -1;
+        for (long long i = 0; !status && i < pair.choices; i++) {
+            char digits[MAX_DIGITS + 4];
+            int size = snprintf(digits, sizeof digits, "%0*lld", pair.numbers.width,
+                                pair.numbers.first + i * step);
+            status = substitute(item, pattern, &pair, digits, (size_t)size);
+        }
+        return status;
+    }
+    for (const char *word = pair.open + 1; !status && word <= pair.close;
+         word += strcspn(word, ",}") + 1)
+        status = substitute(item, pattern, &pair, word, strcspn(word, ",}"));
+    return status;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const feed_path *)a)->full, ((const feed_path *)b)->full);
+}
+
+/* Sorts the paths from `first` on. Patterns that overlap, as in {a*,*b}, give each file once. */
+static void sort_matches(feed_paths *paths, size_t first)
+{
+    qsort(paths->items + first, paths->count - first, sizeof *paths->items, compare_paths);
+    size_t kept = first + 1;
+    for (size_t i = kept; i < paths->count; i++) {
+        if (compare_paths(&paths->items[i], &paths->items[kept - 1]))
+            paths->items[kept++] = paths->items[i];
+        else
+            free(paths->items[i].full);
+    }
+    paths->count = kept;
+}
+
+/* Moves to the deepest folder that exists as it is written, and returns the rest of the pattern. */
+static const char *pass_fixed_folders(expansion *item, const char *pattern)
+{
+    for (const char *slash; (slash = strchr(pattern, '/')) && slash[1]; pattern = slash + 1) {
+        size_t size = item->path.size;
+        feed_text_append(&item->path, pattern, (size_t)(slash - pattern) + 1);
+        if (access(feed_text_get(&item->path), F_OK)) {
+            cut(&item->path, size);
+            break;
+        }
+    }
+    return pattern;
+}
+
+static int expand_item(expansion *item, const char *pattern)
+{
+    if (!*pattern)
+        return feed_fail(FEED_ERR_INVALID, "a path is empty");
+    if (*pattern != '/') {
+        char folder[PATH_MAX];
+        if (!getcwd(folder, sizeof folder))
+            return feed_fail_errno(FEED_ERR_IO, errno, "cannot find the current folder");
+        feed_text_add(&item->path, "%s/", folder);
+    }
+    item->shown = item->path.size;
+    const char *rest = pass_fixed_folders(item, pattern);
+    item->name = item->path.size;
+    feed_text_add(&item->path, "%s", rest);
+    if (item->path.failed || !access(item->path.data, F_OK))
+        return add_literal(item);
+    cut(&item->path, item->name);
+
+    size_t first = item->paths->count;
+    int status = check_braces(rest);
+    if (!status)
+        status = expand_braces(item, rest);
+    if (!status && item->paths->count == first)
+        return feed_fail(FEED_ERR_NOT_FOUND, "no file matches %s", pattern);
+    if (!status && item->globbed)
+        sort_matches(item->paths, first);
+    return status;
+}
+
+/* Hashes what is left of each path after the folder that holds them all. */
+static uint64_t identify(const feed_paths *paths)
+{
+    const char *first = paths->items[0].full;
+    size_t common = strlen(first);
+    for (size_t i = 0; i < paths->count; i++)
+        while (common &&
+               (first[common - 1] != '/' || strncmp(first, paths->items[i].full, common) != 0))
+            common--;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < paths->count; i++)
+        hash = feed_hash_string(hash, paths->items[i].full + common);
+    return hash;
+}
+
+int feed_paths_expand(feed_paths *paths, const feed_texts *patterns)
+{
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < patterns->count; i++) {
+        expansion item = {.paths = paths};
+        status = expand_item(&item, patterns->items[i]);
+        feed_text_free(&item.path);
+    }
+    if (status)
+        return status;
+    if (!paths->count)
+        return feed_fail(FEED_ERR_INVALID, "the list of paths is empty");
+    paths->identity = identify(paths);
+    return FEED_OK;
+}
+
+void feed_paths_free(feed_paths *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        free(paths->items[i].full);
+    free(paths->items);
+    *paths = (feed_paths){0};
+}
+
+uint64_t feed_path_key(const feed_path *path, uint64_t record)
+{
+    return feed_mix(feed_hash_string(0, path->name), record);
+}

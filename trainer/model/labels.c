@@ -1,0 +1,96 @@
+/* A model's class names, and datasets whose labels are brought to its numbers by name. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/graph/dataset.h"
+#include "trainer/model/model.h"
+
+int feed_model_set_classes(feed_model *model, const feed_texts *names)
+{
+    size_t size = (names->count + 1) * sizeof *names->items;
+    for (size_t i = 0; i < names->count; i++)
+        size += strlen(names->items[i]) + 1;
+    char **items = malloc(size);
+    if (!items)
+        return feed_fail_nomem();
+    char *at = (char *)(items + names->count + 1);
+    for (size_t i = 0; i < names->count; i++)
+        at = stpcpy(items[i] = at, names->items[i]) + 1;
+    free(model->classes.items);
+    model->classes = (feed_texts){items, names->count};
+    return FEED_OK;
+}
+
+const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset)
+{
+    const feed_texts *targets = &feed_model_options(model)->target;
+    for (size_t i = 0; dataset && dataset->classes.column && i < targets->count; i++)
+        if (!strcmp(targets->items[i], dataset->classes.column))
+            return &dataset->classes.names;
+    return NULL;
+}
+
+typedef struct {
+    feed_classes classes;
+    int64_t *labels;
+} relabelling;
+
+static int relabel(feed_row *batch, void *user)
+{
+    const relabelling *how = user;
+    return feed_row_relabel(batch, &how->classes, how->labels, batch->work);
+}
+
+static void free_relabelling(void *user)
+{
+    free(((relabelling *)user)->labels);
+    free(user);
+}
+
+static int check_scorable(const feed_classes *own, const int64_t *labels, const feed_texts *known)
+{
+    if (!own->names.count && !own->changed_by)
+        return feed_fail(FEED_ERR_INVALID,
+                         "it has no classes, so all its rows would count as '%s'; put its images "
+                         "in class folders",
+                         known->items[0]);
+    for (size_t i = 0; labels && i < own->names.count; i++)
+        if (labels[i] < 0)
+            return feed_fail(FEED_ERR_INVALID,
+                             "it has the class '%s', which the model has not learnt; give every "
+                             "source the same list of "
+                             "classes, with unlisted: skip to leave that one out",
+                             own->names.items[i]);
+    if (labels && own->changed_by)
+        return feed_fail(FEED_ERR_INVALID,
+                         "it has other classes than the model, and its labels cannot be matched by "
+                         "name after %s, "
+                         "which may have used them; give its source the model's list of classes",
+                         own->changed_by);
+    return FEED_OK;
+}
+
+int feed_model_match_labels(const feed_model *model, feed_dataset **data, bool scoring)
+{
+    const feed_classes *own = &(*data)->classes;
+    if (!model->classes.count || !feed_model_target_classes(model, *data))
+        return FEED_OK;
+    relabelling *how = calloc(1, sizeof *how);
+    if (!how)
+        return feed_fail_nomem();
+    how->classes = *own;
+    int status = feed_class_names_match(&own->names, &model->classes, &how->labels);
+    if (!status && scoring)
+        status = check_scorable(own, how->labels, &model->classes);
+    if (status || !how->labels || own->changed_by) {
+        free_relabelling(how);
+        return status;
+    }
+    feed_transform *op = NULL;
+    status = feed_transform_callback("match_classes",
+                                     (feed_callback){relabel, how, free_relabelling}, &op);
+    if (!status)
+        status = feed_dataset_map(data, &op, 1, "workers=1 | on_error=error");
+    feed_transform_unref(op);
+    return status;
+}

@@ -1,0 +1,200 @@
+/* The trainer: objects behind handles, and the model that owns them.
+ *
+ *     handle.c     the table of handles, options and ownership
+ *     access.c       who may use a model when
+ *     model.c      a model's options, and editing it
+ *     compile.c    from its list of layers to a graph, which graph.h runs
+ *     run.c        the epochs and steps of training
+ *
+ * Locks. One mutex, the *registry*, guards the table, every object's options and links, and each
+ * model's state. It is held for moments: never while computing, waiting for data or calling a
+ * user's function. Long work holds a model's *access*, which is a flag under the registry, and owns
+ * the graph, the datasets and the loader; options cannot change meanwhile. The order is access,
+ * then the registry. A thread that has access never waits for another, but is told FEED_ERR_BUSY.
+ * The locks of an executor, a thread pool, a loader and BLAS are never held together with the registry.
+ *
+ * A waiter keeps only a handle, and looks it up again each time that it wakes. So destroying a
+ * model needs no count of references: it takes the handles out of the table, and then frees.
+ */
+#ifndef FEED_TRAINER_MODEL_MODEL_H
+#define FEED_TRAINER_MODEL_MODEL_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include <feedline/model.h>
+
+#include "trainer/graph/graph.h"
+
+enum { FEED_MAX_LAYERS = 4096, FEED_ROLES = 3 };
+
+typedef struct feed_model feed_model;
+
+typedef struct feed_object {
+    feed_handle handle;
+    unsigned generation;
+    feed_config config;
+    char *place; /* its line in a spec, for messages; or NULL */
+    struct feed_object *owner;
+    struct feed_object *part;           /* a model's optimizer, or an optimizer's schedule */
+    const struct feed_object *previous; /* the layer that was last when this one was appended */
+    feed_model *model;                  /* of a model */
+} feed_object;
+
+typedef struct {
+    const char *input;
+    feed_texts target, loss;
+    feed_reals loss_weights;
+    double label_smoothing;
+    uint64_t seed;
+    int64_t threads;
+
+    /* A run's own. */
+    int64_t epochs, save_every, patience;
+    const char *save, *save_best, *resume;
+    bool keep_best;
+    int best_by;
+} feed_model_opts;
+
+enum { FEED_BEST_BY_LOSS, FEED_BEST_BY_ACCURACY };
+
+extern const feed_entry feed_model_entry, feed_run_entry;
+
+/* How far training has come. With the loader's state and the tensors, this is a checkpoint. */
+typedef struct {
+    int64_t step, epoch;             /* done in the model's life */
+    int64_t first_step, first_epoch; /* done when the run began */
+    int64_t best_epoch;              /* of the run, from 1; 0 for none yet */
+    double best;                     /* lower is better */
+    int64_t best_by;
+    bool ended_on_best; /* the tensors hold the best weights, and their `best` the latest */
+
+    /* The epoch under way. */
+    int64_t epoch_step;
+    feed_score_sums tally;
+    double seconds;
+    bool drained; /* its batches are done, and its validation is not */
+} feed_history;
+
+typedef struct {
+    feed_dataset *dataset;
+    char *options;
+} feed_supply;
+
+struct feed_model {
+    feed_object *self;
+    feed_object **layers;
+    size_t layer_count, layer_capacity;
+    feed_supply supplies[FEED_ROLES];
+    feed_monitor monitor;
+    feed_graph *graph;  /* NULL until it is compiled */
+    feed_texts classes; /* by output, from its training data or a checkpoint; one block */
+
+    bool held;                      /* a thread has access */
+    pthread_t holder;               /* which */
+    bool in_monitor;                /* and it may take access again, to look at the model */
+    bool training;                  /* from the start of a run, even a queued one, to its end */
+    const feed_executor *queued_on; /* where that run is */
+    int finishing;                  /* calls of feed_run_done that have not returned */
+    feed_failure outcome;           /* of the last run */
+    atomic_bool stop;
+
+    feed_executor *executor; /* for runs that are given none */
+    feed_loader *loader;     /* of the last run, which knows where the next goes on */
+    feed_history history;
+};
+
+static inline const feed_model_opts *feed_model_options(const feed_model *model)
+{
+    return model->self->config.values;
+}
+
+/* handle.c. All but the last three need the registry. A kind of FEED_ANY_KIND takes them all. */
+#define FEED_ANY_KIND ((feed_kind)-1)
+
+void feed_registry_lock(void);
+int feed_registry_unlock(int status);
+bool feed_registry_wait(int64_t deadline);
+void feed_registry_wake(void);
+int feed_object_find(feed_handle handle, feed_kind kind, feed_object **object);
+
+/* Finds an object that is to be attached, and so must have no owner. */
+int feed_object_find_free(feed_handle handle, feed_kind kind, feed_object **object);
+
+/* Sets options, all or none. */
+int feed_object_set(feed_object *object, const char *options);
+
+int feed_object_create(const feed_entry *entry, const char *options, feed_handle *out);
+int feed_object_set_place(feed_handle handle, const char *place);
+int feed_object_attach_part(feed_handle owner, feed_kind owner_kind, feed_handle part,
+                            feed_kind part_kind);
+
+/* access.c */
+typedef enum {
+    FEED_WAITS = 0,
+    FEED_REFUSED_IN_TRAINING = 1,
+    FEED_OPEN_TO_MONITOR = 2,
+    FEED_NEEDS_COMPILED = 4,
+    FEED_BEGINS_RUN = 8,
+} feed_access_rule;
+
+/* With the registry: finds an object, and waits until no thread has access of the model that it
+ * belongs to, so that it can be destroyed. */
+int feed_object_await(feed_handle handle, feed_object **object);
+
+/* The same for an edit, which a compiled model refuses. */
+int feed_object_edit(feed_handle handle, feed_kind kind, feed_object **object);
+
+typedef struct {
+    feed_model *model;
+    bool nested; /* taken by the monitor, inside the run's own */
+} feed_access;
+
+/* Without the registry. `rules` is a set of feed_access_rule. */
+int feed_access_acquire(feed_handle handle, unsigned rules, feed_access *access);
+int feed_access_release(feed_access access, int status);
+
+/* With access: calls the monitor. */
+int feed_model_tell(feed_model *model, const feed_progress *progress);
+
+/* model.c. With the registry: refuses a model's options, or an attached layer's, that are wrong. */
+int feed_object_check(const feed_object *object, const feed_config *config);
+
+/* Frees what the model holds beside its objects. */
+void feed_model_free(feed_model *model);
+
+/* compile.c. True for a name that, where no layer has it, stands for the model's `input`. */
+bool feed_model_names_its_input(const feed_model *model, const char *name);
+
+/* The rest needs access. evaluate.c: */
+int feed_model_open(const feed_model *model, feed_dataset *dataset, const char *options,
+                    feed_purpose purpose, feed_loader **loader);
+int feed_model_next(feed_model *model, feed_loader *loader, feed_row **batch);
+int feed_model_score(feed_model *model, feed_dataset *dataset, const char *options,
+                     feed_score *score);
+feed_score feed_score_of(const feed_graph *graph, feed_score_sums tally);
+void feed_score_sums_add(feed_score_sums *sum, feed_score_sums more);
+
+/* labels.c. The names of the dataset's labels if they are one of the model's targets, or NULL. */
+const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset);
+int feed_model_set_classes(feed_model *model, const feed_texts *names);
+
+/* Puts in the place of *data a dataset with the model's numbers for its classes. One that the model
+ * lacks is refused for `scoring`, and is otherwise -1. */
+int feed_model_match_labels(const feed_model *model, feed_dataset **data, bool scoring);
+
+/* run.c */
+int feed_model_remember_weights(feed_model *model);
+void feed_model_forget_best(feed_model *model);
+void feed_model_swap_best(feed_model *model);
+int feed_run_options(const feed_model *model, const char *options, feed_config *run);
+int feed_model_train(feed_model *model, const feed_model_opts *opts);
+
+/* checkpoint.c. Resuming changes the model and `loader` only if all of the file fits. */
+int feed_checkpoint_write(const feed_model *model, const char *path);
+int feed_checkpoint_resume(feed_model *model, const feed_model_opts *opts, feed_loader *loader);
+
+/* Refuses a path that holds anything but an earlier checkpoint. */
+int feed_checkpoint_check_path(const feed_model *model, const char *path);
+
+#endif
