@@ -43,18 +43,18 @@ if TYPE_CHECKING:
 '''
 
 TYPES = {
-    "true or false": "bool",
-    "whole number": "int",
-    "number": "float",
-    "size in bytes": "int | str",
-    "count or share": "int | str",
-    "text": "str",
-    "path": "str | PathLike[str]",
-    "list of whole numbers": "int | Iterable[int]",
-    "list of numbers": "float | Iterable[float]",
-    "list of text": "str | float | Iterable[str | float]",
-    "list of paths": "str | PathLike[str] | Iterable[str | PathLike[str]]",
-    "mapping": "Mapping[str, Any] | Sequence[str] | str | float",
+    "BOOL": "bool",
+    "INT": "int",
+    "REAL": "float",
+    "SIZE": "int | str",
+    "LIMIT": "int | str",
+    "TEXT": "str",
+    "PATH": "str | PathLike[str]",
+    "INTS": "int | Iterable[int]",
+    "REALS": "float | Iterable[float]",
+    "TEXTS": "str | float | Iterable[str | float]",
+    "PATHS": "str | PathLike[str] | Iterable[str | PathLike[str]]",
+    "PAIRS": "Mapping[str, Any] | Sequence[str] | str | float",
 }
 
 
@@ -132,7 +132,7 @@ AFTER_FIRST = {("operator", "select"): Extra("*more: str", "further columns")}
 
 def annotation(option: "Option") -> str:
     words = [*option.choices, *filter(None, [option.keyword])]
-    kinds = [] if option.choices else [TYPES[option.type]]
+    kinds = [] if option.choices else [TYPES[option.type.name]]
     if words:
         kinds.append(f"Literal[{', '.join(map(repr, words))}]")
     if option.default is None and not option.required:

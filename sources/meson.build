@@ -29,7 +29,6 @@ library_sources += files(
   'memory/sequence.c',
   'storage/file_set.c',
   'storage/input.c',
-  'storage/kept_file.c',
   'storage/paths.c',
   'writers/record_shards.c',
   'writers/records.c',

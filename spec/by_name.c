@@ -1,5 +1,7 @@
 /* Making datasets and transforms by their names in the catalog. */
+#include "pipeline/graph/build.h"
 #include "pipeline/graph/dataset.h"
+#include "spec/catalog.h"
 
 /* Finds an entry, and checks that the caller has what it is built from. */
 static int find(feed_kind kind, const char *name, feed_takes given, const void **descriptor)
@@ -8,8 +10,7 @@ static int find(feed_kind kind, const char *name, feed_takes given, const void *
         [FEED_TAKES_NOTHING] = "takes only options",
         [FEED_TAKES_INPUTS] = "takes a list of datasets, as its inputs",
         [FEED_TAKES_TRANSFORMS] = "takes a list of transforms, as its ops",
-        [FEED_TAKES_PROGRAM] =
-            "takes a program's memory or functions, so only C and Python make it",
+        [FEED_TAKES_PROGRAM] = FEED_ONLY_FOR_PROGRAMS,
     };
     const feed_entry *entry;
     int status = feed_catalog_find(kind, name, &entry);
@@ -27,7 +28,7 @@ int feed_transform_wrap(const char *name, feed_transform *const *ops, size_t cou
     const void *def;
     feed_takes given = count ? FEED_TAKES_TRANSFORMS : FEED_TAKES_NOTHING;
     int status = out ? find(FEED_KIND_TRANSFORM, name, given, &def) : feed_fail_null();
-    return status ? status : feed_transform_new(def, ops, count, options, out);
+    return status ? status : feed_transform_new(def, ops, count, NULL, options, out);
 }
 
 int feed_transform_create(const char *name, const char *options, feed_transform **out)

@@ -1,13 +1,14 @@
-/* From a YAML node to an entry of the catalog and its options string. */
+/* From a YAML node to an entry of the catalog and its options. */
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-#include "pipeline/options/syntax.h"
+#include "pipeline/io/path.h"
 #include "spec/catalog.h"
 #include "spec/document.h"
 
-static int add_scalar(const feed_spec *spec, const feed_option *option, const feed_node *node,
-                      feed_text *out)
+static int add_scalar(const feed_spec *spec, const feed_option *option, const char *key,
+                      const feed_node *node, feed_items *items)
 {
     const char *text = feed_node_text(node);
     bool path = option->type == FEED_OPT_PATH || option->type == FEED_OPT_PATHS;
@@ -15,62 +16,46 @@ static int add_scalar(const feed_spec *spec, const feed_option *option, const fe
         return feed_node_fail(spec, node, "%s: expected %s here, not a list or mapping%s",
                               option->name, path ? "a path" : "one value",
                               path ? "; a path that starts with { or [ needs quotes" : "");
-    if (option->keyword && !strcmp(text, option->keyword)) {
-        feed_text_add(out, "%s", text);
-        return FEED_OK;
-    }
-    const char *home = path && !strncmp(text, "~/", 2) ? getenv("HOME") : NULL;
-    const char *folder = home ? home : path && *text && *text != '/' ? spec->folder : NULL;
-    feed_text whole = {0};
-    feed_text_add(&whole, "%s%s%s", folder ? folder : "", folder ? "/" : "", text + (home ? 2 : 0));
-    feed_text_add_item(out, feed_text_get(&whole));
-    out->failed |= whole.failed;
-    feed_text_free(&whole);
-    return FEED_OK;
+    char *resolved = NULL;
+    int status = path ? feed_path_resolve(spec->folder, text, &resolved) : FEED_OK;
+    feed_items_add(items, key, resolved ? resolved : text);
+    free(resolved);
+    return status;
 }
 
 static int add_value(const feed_spec *spec, const feed_option *option, const feed_node *node,
-                     feed_text *out)
+                     feed_items *items)
 {
     bool list = option->type >= FEED_OPT_INTS && node->type == YAML_SEQUENCE_NODE;
     bool pairs = option->type == FEED_OPT_PAIRS && node->type == YAML_MAPPING_NODE;
     if (!list && !pairs)
-        return add_scalar(spec, option, node, out);
+        return add_scalar(spec, option, NULL, node, items);
     int status = FEED_OK;
     for (size_t i = 0; !status && i < feed_node_count(node); i++) {
-        feed_text_append(out, ",", i > 0);
-        if (pairs) {
-            feed_text_add_item(out, feed_node_text(feed_node_key(spec, node, i)));
-            feed_text_append(out, ":", 1);
-            status = add_scalar(spec, option, feed_node_value(spec, node, i), out);
-        } else if (option->type == FEED_OPT_PAIRS) { /* [0, {labels: -100}] */
-            status = add_value(spec, option, feed_node_item(spec, node, i), out);
-        } else {
-            status = add_scalar(spec, option, feed_node_item(spec, node, i), out);
-        }
+        if (pairs)
+            status = add_scalar(spec, option, feed_node_text(feed_node_key(spec, node, i)),
+                                feed_node_value(spec, node, i), items);
+        else if (option->type == FEED_OPT_PAIRS) /* [0, {labels: -100}] */
+            status = add_value(spec, option, feed_node_item(spec, node, i), items);
+        else
+            status = add_scalar(spec, option, NULL, feed_node_item(spec, node, i), items);
     }
     return status;
 }
 
-int feed_node_add_option(const feed_spec *spec, const feed_entry *entry, const feed_option *option,
-                         const feed_node *value, feed_text *options)
+int feed_node_set_option(const feed_spec *spec, const feed_option *option, const feed_node *value,
+                         feed_config *config)
 {
     if (feed_node_is_null(value))
         return FEED_OK;
-    feed_text_add(options, "%s", options->size ? " | " : "");
-    size_t start = options->size;
-    feed_text_add(options, "%s=", option->name);
-    int status = add_value(spec, option, value, options);
-    if (status || options->failed)
-        return status ? status : feed_fail_nomem();
-
-    /* The value is tried by itself here, where its line is known. */
-    feed_config trial;
-    status = feed_config_init(&trial, entry);
-    if (!status)
-        status = feed_config_set(&trial, options->data + start);
-    feed_config_free(&trial);
-    return status ? feed_node_blame(spec, value, status) : FEED_OK;
+    feed_items items = {0};
+    int status = add_value(spec, option, value, &items);
+    items.is_keyword = option->keyword && items.count == 1 &&
+                       !strcasecmp(feed_item_text(&items, 0), option->keyword);
+    if (!status && (status = feed_config_set_items(config, option, &items)))
+        feed_node_place(spec, value);
+    feed_items_free(&items);
+    return status;
 }
 
 static const char *parts_key(const feed_entry *entry)
@@ -81,7 +66,7 @@ static const char *parts_key(const feed_entry *entry)
 }
 
 static int read_named(const feed_spec *spec, const feed_node *body, const char *extra_key,
-                      feed_call *call, feed_text *options)
+                      feed_call *call)
 {
     const char *parts = parts_key(call->entry);
     int status = FEED_OK;
@@ -96,7 +81,7 @@ static int read_named(const feed_spec *spec, const feed_node *body, const char *
         else if ((status = feed_entry_find_option(call->entry, feed_node_text(key), &option)))
             feed_node_place(spec, key);
         else
-            status = feed_node_add_option(spec, call->entry, option, value, options);
+            status = feed_node_set_option(spec, option, value, &call->config);
     }
     return status;
 }
@@ -112,20 +97,20 @@ static bool is_positional(const feed_spec *spec, const feed_option *first, const
 }
 
 static int read_body(const feed_spec *spec, const feed_node *body, const char *extra_key,
-                     feed_call *call, feed_text *options)
+                     feed_call *call)
 {
     const feed_option *first = feed_entry_option(call->entry, 0);
     if (!body || feed_node_is_null(body))
         return FEED_OK;
     if (!is_positional(spec, first, body))
-        return read_named(spec, body, extra_key, call, options);
+        return read_named(spec, body, extra_key, call);
     if (parts_key(call->entry)) {
         call->parts = body;
         return FEED_OK;
     }
     if (!first)
         return feed_node_fail(spec, body, "%s takes no options", call->entry->name);
-    return feed_node_add_option(spec, call->entry, first, body, options);
+    return feed_node_set_option(spec, first, body, &call->config);
 }
 
 int feed_node_call(const feed_spec *spec, const feed_node *node, unsigned kinds,
@@ -147,16 +132,17 @@ int feed_node_call(const feed_spec *spec, const feed_node *node, unsigned kinds,
     if (status)
         return feed_node_blame(spec, node, status);
 
-    feed_text options = {0};
-    status =
-        read_body(spec, mapping ? feed_node_value(spec, node, 0) : NULL, extra_key, call, &options);
+    status = feed_config_init(&call->config, call->entry);
+    if (!status)
+        status = read_body(spec, mapping ? feed_node_value(spec, node, 0) : NULL, extra_key, call);
     const char *parts = parts_key(call->entry);
     if (!status && parts &&
         (!call->parts || call->parts->type != YAML_SEQUENCE_NODE || !feed_node_count(call->parts)))
         status = feed_node_fail(spec, call->parts ? call->parts : node,
                                 "%s needs a list under '%s'", call->entry->name, parts);
-    if (!status)
-        status = feed_text_finish(&options, &call->options);
-    feed_text_free(&options);
+    if (!status && call->entry->takes == FEED_TAKES_PROGRAM)
+        status = feed_node_fail(spec, node, "%s " FEED_ONLY_FOR_PROGRAMS, call->entry->name);
+    if (status)
+        feed_config_free(&call->config);
     return status;
 }

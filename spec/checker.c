@@ -1,34 +1,30 @@
 /* The loader of `feedline check`: the spec's tree, built again without all that would make it miss
  * a row, meet one twice, or stop at a bad one. */
 #include <stdlib.h>
-#include <string.h>
-
-#include <feedline/spec.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/graph/build.h"
 #include "pipeline/loader/loader.h"
+#include "spec/document.h"
 
-extern const feed_dataset_def feed_operator_concat, feed_operator_map;
+extern const feed_dataset_def feed_operator_map;
 
 static const char *const choose_rows[] = {"shuffle", "weights", NULL};
 static const char *const lose_rows[] = {"on_error", "max_errors", "drop_last", NULL};
 static const char *const divide_rows[] = {"rank", "world_size", "shard", "epoch_batches", NULL};
 
-/* Clears the options' bits in a copy of a config, and says if any was set. */
+/* Says if any of the options was given. */
 static bool forget(feed_config *copy, const char *const *names)
 {
-    uint64_t before = copy->given;
-    const feed_option *option;
-    for (size_t i = 0; (option = feed_entry_option(copy->entry, i)); i++)
-        for (const char *const *name = names; *name; name++)
-            if (!strcmp(option->name, *name))
-                copy->given &= ~(UINT64_C(1) << i);
-    return copy->given != before;
+    bool any = false;
+    for (; *names; names++)
+        any |= feed_config_forget(copy, *names);
+    return any;
 }
 
-static bool is(const feed_dataset *node, const char *name)
+static bool has(const feed_dataset *node, feed_trait trait)
 {
-    return !strcmp(node->def->entry.name, name);
+    return node->def->traits & trait;
 }
 
 typedef struct {
@@ -39,12 +35,12 @@ typedef struct {
 
 static bool is_left_out(const feed_dataset *node, const rebuilding *how)
 {
-    if (is(node, "repeat"))
+    if (has(node, FEED_REPEATS))
         return !how->paired || node->nominal.length == FEED_LENGTH_ENDLESS;
     /* Of rows in random order, any may be among those that are taken. */
-    if (is(node, "take") || is(node, "skip"))
+    if (has(node, FEED_CUTS))
         return !how->paired && how->reordered;
-    return is(node, "shuffle") || is(node, "cache");
+    return has(node, FEED_SAME_ROWS);
 }
 
 static int copy_node(const feed_dataset *node, feed_dataset *const *inputs, rebuilding *how,
@@ -52,31 +48,24 @@ static int copy_node(const feed_dataset *node, feed_dataset *const *inputs, rebu
 {
     feed_config config = node->config;
     const feed_dataset_def *def = node->def;
-    how->reordered |= forget(&config, choose_rows) || is(node, "mix");
+    how->reordered |= forget(&config, choose_rows);
     forget(&config, lose_rows);
-    if (is(node, "mix")) {
-        def = &feed_operator_concat;
-        config.given = 0;
-    }
-    feed_text options = {0};
-    feed_config_write(&config, &options);
-    if (is(node, "map")) /* fused with a crop, a decoder reads only part of its file */
-        feed_text_add(&options, " | fuse=false");
+    feed_dataset_parts parts = {NULL,
+                                def->in_turn ? NULL : &config,
+                                inputs,
+                                node->input_count,
+                                node->ops,
+                                node->op_count,
+                                .checking = true};
     if (how->paired && (def->source || def->yield))
-        feed_text_add(&options, " | on_error=%s", node->nominal.batched ? "error" : "replace");
-    feed_dataset_parts parts = {feed_text_get(&options), inputs,
-                                node->input_count,       node->ops,
-                                node->op_count,          .checking = true};
-    int status = options.failed ? feed_fail_nomem() : feed_dataset_new(def, parts, out);
-    feed_text_free(&options);
-    return status;
+        parts.options = node->nominal.batched ? "on_error=error" : "on_error=replace";
+    return feed_dataset_new(def->in_turn ? def->in_turn : def, parts, out);
 }
 
 static bool decodes(feed_transform *const *ops, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!strcmp(ops[i]->def->entry.name, "decode_image") ||
-            decodes(ops[i]->ops, ops[i]->op_count))
+        if (ops[i]->def->decodes_images || decodes(ops[i]->ops, ops[i]->op_count))
             return true;
     return false;
 }
@@ -112,8 +101,8 @@ static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out
         return feed_fail_nomem();
     int status = FEED_OK;
     for (size_t i = 0; !status && i < node->input_count; i++) {
-        rebuilding below = {.paired =
-                                how->paired || (is(node, "zip") && !node->inputs[i]->nominal.drops),
+        rebuilding below = {.paired = how->paired ||
+                                      (has(node, FEED_PAIRS) && !node->inputs[i]->nominal.drops),
                             .decoded = how->decoded || decodes(node->ops, node->op_count)};
         status = rebuild(node->inputs[i], &below, &inputs[i]);
         how->reordered |= below.reordered;
@@ -122,9 +111,9 @@ static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out
         *out = feed_dataset_ref(inputs[0]);
     else if (!status)
         status = copy_node(node, inputs, how, out);
-    if (!status && is(node, "image_folder") && !how->decoded)
+    if (!status && has(node, FEED_GIVES_IMAGES) && !how->decoded)
         status = add_trial_decode(out, how);
-    how->reordered |= is(node, "shuffle");
+    how->reordered |= has(node, FEED_REORDERS);
     for (size_t i = 0; i < node->input_count; i++)
         feed_dataset_unref(inputs[i]);
     free(inputs);
@@ -135,15 +124,12 @@ static int open_as_one_rank(const feed_spec *spec, feed_dataset *data, const cha
                             feed_loader **out)
 {
     feed_config config;
-    feed_text options = {0};
-    int status = feed_config_parse(&config, &feed_loader_entry, feed_spec_loader_options(spec));
-    if (!status) {
-        forget(&config, divide_rows);
-        feed_config_write(&config, &options);
-        feed_text_add(&options, " | shard=none | %s", more);
-        status = options.failed ? feed_fail_nomem() : feed_loader_open(data, options.data, out);
-    }
-    feed_text_free(&options);
+    int status = feed_spec_loader_config(spec, NULL, &config);
+    forget(&config, divide_rows);
+    if (!status)
+        status = feed_config_set(&config, more);
+    if (!status)
+        status = feed_loader_open_with(data, &config, out);
     feed_config_free(&config);
     return status;
 }
@@ -154,12 +140,12 @@ int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out)
     feed_loader *trial = NULL;
     int status = out ? feed_spec_dataset(spec, key, &written) : feed_fail_null();
     if (!status) /* a spec that cannot run as it is written must not pass */
-        status = open_as_one_rank(spec, written, "", &trial);
+        status = open_as_one_rank(spec, written, "shard=none", &trial);
     feed_loader_free(trial);
     if (!status)
         status = rebuild(written, &(rebuilding){0}, &rebuilt);
     if (!status)
-        status = open_as_one_rank(spec, rebuilt, "on_error=skip", out);
+        status = open_as_one_rank(spec, rebuilt, "shard=none | on_error=skip", out);
     feed_dataset_unref(written);
     feed_dataset_unref(rebuilt);
     return status;
@@ -175,5 +161,5 @@ static int64_t count_left_out(const feed_dataset *node)
 
 int64_t feed_loader_files_left_out(const feed_loader *loader)
 {
-    return loader ? count_left_out(loader->dataset) : 0;
+    return loader ? count_left_out(feed_loader_dataset(loader)) : 0;
 }

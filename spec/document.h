@@ -1,4 +1,4 @@
-/* A spec's YAML as a tree of nodes, and the way from a node to an entry with its options string. */
+/* A spec's YAML as a tree of nodes, and the way from a node to an entry with its options. */
 #ifndef FEED_SPEC_DOCUMENT_H
 #define FEED_SPEC_DOCUMENT_H
 
@@ -49,7 +49,7 @@ void feed_node_place(const feed_spec *spec, const feed_node *node);
 /* An entry as a spec gives it: `name`, `name: first option` or `name: {options}`. */
 typedef struct {
     const feed_entry *entry;
-    char *options;          /* for feed_free() */
+    feed_config config;     /* for feed_config_free() */
     const feed_node *parts; /* the list under `ops` or `inputs`, if the entry takes one */
     const feed_node *extra; /* the value under `extra_key`, or NULL */
 } feed_call;
@@ -59,13 +59,15 @@ typedef struct {
 int feed_node_call(const feed_spec *spec, const feed_node *node, unsigned kinds,
                    const char *extra_key, feed_call *call);
 
-/* Checks one option's value and adds it to an options string. Failures have their line. */
-int feed_node_add_option(const feed_spec *spec, const feed_entry *entry, const feed_option *option,
-                         const feed_node *value, feed_text *options);
+/* Sets one option. Failures have their line. */
+int feed_node_set_option(const feed_spec *spec, const feed_option *option, const feed_node *value,
+                         feed_config *config);
 
-/* Adds the loader options at the top, but for `except`, as they hold for the dataset under `key`:
- * `epoch_batches` does not cut "valid" or "test" short. Both may be NULL. */
-int feed_spec_add_loader_options(const feed_spec *spec, const char *key, const char *except,
-                                 feed_text *options);
+/* The options of `entry` that stand at the top. `config` needs freeing after a failure too. */
+int feed_spec_top_options(const feed_spec *spec, const feed_entry *entry, feed_config *config);
+
+/* Those of the loader, as they hold for the dataset under `key`, which may be NULL: `epoch_batches`
+ * does not cut "valid" or "test" short. */
+int feed_spec_loader_config(const feed_spec *spec, const char *key, feed_config *config);
 
 #endif

@@ -1,7 +1,8 @@
 /* Building the dataset that a spec's list of steps describes. */
 #include <stdlib.h>
 
-#include "pipeline/graph/dataset.h"
+#include "pipeline/graph/build.h"
+#include "pipeline/loader/loader.h"
 #include "spec/document.h"
 
 static int build_transforms(const feed_spec *spec, const feed_node *list, feed_transform ***ops);
@@ -18,11 +19,11 @@ static int build_transform(const feed_spec *spec, const feed_node *node, feed_tr
     int status = feed_node_call(spec, node, 1 << FEED_KIND_TRANSFORM, NULL, &call);
     if (!status && call.parts)
         status = build_transforms(spec, call.parts, &ops);
-    if (!status && (status = feed_transform_wrap(call.entry->name, ops, count_parts(&call),
-                                                 call.options, out)))
+    if (!status && (status = feed_transform_new((const feed_transform_def *)call.entry, ops,
+                                                count_parts(&call), &call.config, NULL, out)))
         feed_node_place(spec, node);
     feed_transforms_release(ops, ops ? count_parts(&call) : 0);
-    feed_free(call.options);
+    feed_config_free(&call.config);
     return status;
 }
 
@@ -36,12 +37,18 @@ static int build_transforms(const feed_spec *spec, const feed_node *list, feed_t
     return status;
 }
 
+static const feed_dataset_def *def_of(const feed_call *call)
+{
+    return (const feed_dataset_def *)call->entry;
+}
+
 static int add_map(const feed_spec *spec, const feed_node *node, const feed_call *call,
                    feed_dataset **data)
 {
     feed_transform **ops;
     int status = build_transforms(spec, call->parts, &ops);
-    if (!status && (status = feed_dataset_map(data, ops, count_parts(call), call->options)))
+    feed_dataset_parts parts = {.config = &call->config, .ops = ops, .op_count = count_parts(call)};
+    if (!status && (status = feed_dataset_stack(data, def_of(call), parts)))
         feed_node_place(spec, node);
     feed_transforms_release(ops, ops ? count_parts(call) : 0);
     return status;
@@ -63,8 +70,8 @@ static int add_combination(const feed_spec *spec, const feed_node *node, const f
     int status = FEED_OK;
     for (size_t i = 0; !status && i < count_parts(call); i++)
         status = build_steps(spec, feed_node_item(spec, call->parts, i), &inputs[count++]);
-    if (!status &&
-        (status = feed_dataset_combine(call->entry->name, inputs, count, call->options, data)))
+    feed_dataset_parts parts = {.config = &call->config, .inputs = inputs, .input_count = count};
+    if (!status && (status = feed_dataset_new(def_of(call), parts, data)))
         feed_node_place(spec, node);
     for (size_t i = 0; i < count; i++)
         feed_dataset_unref(inputs[i]);
@@ -89,8 +96,9 @@ static int add_call(const feed_spec *spec, const feed_node *node, const feed_cal
                               name);
     if (call->parts)
         return add_map(spec, node, call, data);
-    int status = source ? feed_dataset_source(name, call->options, data)
-                        : feed_dataset_apply(data, name, call->options);
+    feed_dataset_parts parts = {.config = &call->config};
+    int status = source ? feed_dataset_new(def_of(call), parts, data)
+                        : feed_dataset_stack(data, def_of(call), parts);
     return status ? feed_node_blame(spec, node, status) : FEED_OK;
 }
 
@@ -108,7 +116,7 @@ static int add_steps(const feed_spec *spec, const feed_node *node, feed_dataset 
     status = feed_node_call(spec, node, kinds, NULL, &call);
     if (!status)
         status = add_call(spec, node, &call, data);
-    feed_free(call.options);
+    feed_config_free(&call.config);
     return status;
 }
 
@@ -142,15 +150,16 @@ int feed_spec_dataset(const feed_spec *spec, const char *key, feed_dataset **out
 int feed_spec_loader(const feed_spec *spec, const char *key, const char *options, feed_loader **out)
 {
     feed_dataset *data = NULL;
-    feed_text all = {0};
-    int status = feed_spec_dataset(spec, key, &data);
+    feed_config config;
+    int status = out ? feed_spec_dataset(spec, key, &data) : feed_fail_null();
     if (status)
         return status;
-    status = feed_spec_add_loader_options(spec, key, NULL, &all);
-    feed_text_add(&all, " | %s", options ? options : "");
+    status = feed_spec_loader_config(spec, key, &config);
     if (!status)
-        status = all.failed ? feed_fail_nomem() : feed_loader_open(data, all.data, out);
-    feed_text_free(&all);
+        status = feed_config_set(&config, options);
+    if (!status)
+        status = feed_loader_open_with(data, &config, out);
+    feed_config_free(&config);
     feed_dataset_unref(data);
     return status ? feed_fail_at(status, "%s", spec->name) : FEED_OK;
 }

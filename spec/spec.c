@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/io/path.h"
 #include "pipeline/loader/loader.h"
 #include "spec/document.h"
 
@@ -32,17 +33,22 @@ static int check_key(const feed_spec *spec, const feed_node *key)
                           nearest.best);
 }
 
-int feed_spec_add_loader_options(const feed_spec *spec, const char *key, const char *except,
-                                 feed_text *options)
+int feed_spec_top_options(const feed_spec *spec, const feed_entry *entry, feed_config *config)
 {
-    bool whole = key && (!strcmp(key, "valid") || !strcmp(key, "test"));
-    int status = FEED_OK;
-    for (const feed_option *option = feed_loader_entry.options; !status && option->name; option++) {
+    int status = feed_config_init(config, entry);
+    for (const feed_option *option = entry->options; !status && option->name; option++) {
         const feed_node *value = feed_node_find(spec, feed_node_root(spec), option->name);
-        if (value && !(except && !strcmp(option->name, except)) &&
-            !(whole && !strcmp(option->name, "epoch_batches")))
-            status = feed_node_add_option(spec, &feed_loader_entry, option, value, options);
+        if (value)
+            status = feed_node_set_option(spec, option, value, config);
     }
+    return status;
+}
+
+int feed_spec_loader_config(const feed_spec *spec, const char *key, feed_config *config)
+{
+    int status = feed_spec_top_options(spec, &feed_loader_entry, config);
+    if (key && (!strcmp(key, "valid") || !strcmp(key, "test")))
+        feed_config_forget(config, "epoch_batches");
     return status;
 }
 
@@ -57,8 +63,10 @@ static int read_top(feed_spec *spec)
                                 "a spec has 'pipeline' or 'train', not both");
 
     feed_text options = {0};
-    if (!status)
-        status = feed_spec_add_loader_options(spec, NULL, NULL, &options);
+    feed_config config = {0};
+    if (!status && !(status = feed_spec_loader_config(spec, NULL, &config)))
+        feed_config_write(&config, &options);
+    feed_config_free(&config);
     if (!status)
         status = feed_text_finish(&options, &spec->loader_options);
     feed_text_free(&options);
@@ -94,13 +102,11 @@ int feed_spec_parse(const char *text, const char *folder, feed_spec **out)
     return create(text, strlen(text), "the spec", folder && *folder ? folder : NULL, SIZE_MAX, out);
 }
 
-int feed_spec_read(const char *path, feed_spec **out)
+static int read_spec(const char *path, feed_spec **out)
 {
-    if (!path || !out)
-        return feed_fail_null();
     FILE *file = fopen(path, "re");
     if (!file)
-        return feed_fail_errno(FEED_ERR_NOT_FOUND, errno, "cannot open the spec %s", path);
+        return feed_fail_errno(errno, "cannot open the spec %s", path);
     feed_text text = {0};
     char block[4096];
     for (size_t size;
@@ -108,8 +114,9 @@ int feed_spec_read(const char *path, feed_spec **out)
         feed_text_append(&text, block, size);
     int status = text.failed ? feed_fail_nomem() : FEED_OK;
     if (ferror(file))
-        status = feed_fail_errno(errno == EISDIR ? FEED_ERR_INVALID : FEED_ERR_IO, errno,
-                                 "cannot read the spec %s", path);
+        status = errno == EISDIR
+                     ? feed_fail(FEED_ERR_INVALID, "cannot read the spec %s: it is a folder", path)
+                     : feed_fail_errno(errno, "cannot read the spec %s", path);
     fclose(file);
 
     /* A spec from a pipe has no folder of its own. */
@@ -124,6 +131,18 @@ int feed_spec_read(const char *path, feed_spec **out)
         feed_spec_free(*out);
         *out = NULL;
     }
+    return status;
+}
+
+int feed_spec_read(const char *path, feed_spec **out)
+{
+    if (!path || !out)
+        return feed_fail_null();
+    char *resolved = NULL;
+    int status = feed_path_resolve(NULL, path, &resolved);
+    if (!status)
+        status = read_spec(resolved, out);
+    free(resolved);
     return status;
 }
 

@@ -6,7 +6,7 @@ static int create(feed_kind kind, const char *name, const char *options, feed_ha
 {
     const feed_entry *entry;
     int status = feed_catalog_find(kind, name, &entry);
-    return status ? status : feed_object_create(entry, options, out);
+    return status ? status : feed_object_create(entry, NULL, options, out);
 }
 
 int feed_layer_create(const char *name, const char *options, feed_handle *layer)
@@ -51,11 +51,12 @@ static int add_part(const feed_spec *spec, const feed_node *node, feed_kind kind
     feed_handle part = 0;
     feed_text place = {0};
     feed_text_add(&place, "%s, line %zu", spec->name, node->start_mark.line + 1);
-    status = place.failed ? feed_fail_nomem() : feed_object_create(call.entry, call.options, &part);
+    status = place.failed ? feed_fail_nomem()
+                          : feed_object_create(call.entry, &call.config, NULL, &part);
     if (!status && !(status = feed_object_set_place(part, place.data)))
         status = attach(owner, part);
     feed_text_free(&place);
-    feed_free(call.options);
+    feed_config_free(&call.config);
     if (status) {
         discard(part, status);
         return feed_node_blame(spec, node, status);
@@ -69,18 +70,13 @@ static int add_part(const feed_spec *spec, const feed_node *node, feed_kind kind
                : FEED_OK;
 }
 
-static int set_options(const feed_spec *spec, feed_handle model)
+static int create_model(const feed_spec *spec, feed_handle *model)
 {
-    int status = FEED_OK;
-    for (const feed_option *option = feed_model_entry.options; !status && option->name; option++) {
-        const feed_node *value = top(spec, option->name);
-        feed_text text = {0};
-        if (value &&
-            !(status = feed_node_add_option(spec, &feed_model_entry, option, value, &text)) &&
-            (status = feed_handle_set(model, feed_text_get(&text))))
-            feed_node_place(spec, value);
-        feed_text_free(&text);
-    }
+    feed_config config;
+    int status = feed_spec_top_options(spec, &feed_model_entry, &config);
+    if (!status && (status = feed_object_create(&feed_model_entry, &config, NULL, model)))
+        feed_node_place(spec, top(spec, "loss") ? top(spec, "loss") : feed_node_root(spec));
+    feed_config_free(&config);
     return status;
 }
 
@@ -100,15 +96,14 @@ static int add_layers(const feed_spec *spec, feed_handle model)
 /* The seed comes from the model, whose options may override the spec's. */
 static int set_dataset(const feed_spec *spec, feed_role role, const char *key, feed_handle model)
 {
-    feed_text options = {0};
-    feed_dataset *dataset = NULL;
-    int status = feed_spec_dataset(spec, key, &dataset);
-    if (!status)
-        status = feed_spec_add_loader_options(spec, key, "seed", &options);
-    if (!status)
-        status = feed_model_set_dataset(model, role, dataset, feed_text_get(&options));
-    feed_dataset_unref(dataset);
-    feed_text_free(&options);
+    feed_supply supply = {0};
+    int status = feed_spec_dataset(spec, key, &supply.dataset);
+    if (!status && !(status = feed_spec_loader_config(spec, key, &supply.config))) {
+        feed_config_forget(&supply.config, "seed");
+        status = feed_model_supply(model, role, &supply);
+    }
+    feed_dataset_unref(supply.dataset);
+    feed_config_free(&supply.config);
     return status;
 }
 
@@ -118,9 +113,8 @@ int feed_spec_model(const feed_spec *spec, const char *options, unsigned roles, 
     if (!spec || !model)
         return feed_fail_null();
     feed_handle made = 0;
-    int status = feed_model_create(NULL, &made);
-    if (!status && !(status = set_options(spec, made)) &&
-        !(status = feed_handle_set(made, options)))
+    int status = create_model(spec, &made);
+    if (!status && !(status = feed_handle_set(made, options)))
         status = add_layers(spec, made);
     if (!status && top(spec, "optimizer"))
         status = add_part(spec, top(spec, "optimizer"), FEED_KIND_OPTIMIZER,

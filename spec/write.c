@@ -1,15 +1,14 @@
 /* Writing a dataset as a spec. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <yaml.h>
 
 #include <feedline/spec.h>
 
-#include "pipeline/graph/dataset.h"
-#include "pipeline/options/syntax.h"
 #include "pipeline/base/utf8.h"
+#include "pipeline/graph/dataset.h"
+#include "pipeline/io/path.h"
 
 /* A failure sticks, and turns the calls after it into nothing. */
 typedef struct {
@@ -78,52 +77,39 @@ static void close_mapping(writer *out)
 }
 
 /* Paths are written whole, since relative ones would start at the new spec's folder. */
-static void write_item(writer *out, const feed_option *option, feed_slice item)
+static void write_item(writer *out, const feed_option *option, const feed_items *items,
+                       size_t index)
 {
-    char *text = NULL, *folder = NULL;
-    if (out->status || (out->status = feed_slice_unquote(item, &text)))
-        return;
-    bool path = option->type == FEED_OPT_PATH || option->type == FEED_OPT_PATHS;
-    if (path && *text != '/' && !(folder = getcwd(NULL, 0)))
-        out->status = feed_fail(FEED_ERR_IO, "the working directory cannot be found");
-    feed_text whole = {0};
-    feed_text_add(&whole, "%s%s%s", folder ? folder : "", folder ? "/" : "", text);
-    out->text.failed |= whole.failed;
-    scalar(out, feed_text_get(&whole));
-    feed_text_free(&whole);
-    free(folder);
-    free(text);
-}
-
-static void write_pair(writer *out, const feed_option *option, feed_slice item)
-{
-    feed_slice first = feed_slice_cut(&item, ':');
-    if (item.start)
+    const char *key = feed_item_key(items, index), *text = feed_item_text(items, index);
+    char *whole = NULL;
+    if (!out->status && (option->type == FEED_OPT_PATH || option->type == FEED_OPT_PATHS))
+        out->status = feed_path_absolute(text, &whole);
+    if (key) {
         open_mapping(out, true);
-    write_item(out, option, first);
-    if (item.start) {
-        write_item(out, option, item);
-        close_mapping(out);
+        scalar(out, key);
     }
+    scalar(out, whole ? whole : text);
+    if (key)
+        close_mapping(out);
+    free(whole);
 }
 
 static void write_option(writer *out, const feed_config *config, const feed_option *option)
 {
-    feed_text value = {0};
-    feed_config_write_value(config, option, &value);
-    out->text.failed |= value.failed;
-    feed_slice rest = {feed_text_get(&value), feed_text_get(&value) + value.size};
+    feed_items items = {0};
+    feed_config_list(config, option, &items);
+    out->text.failed |= items.words.failed;
+    bool list = option->type >= FEED_OPT_INTS && !items.is_keyword;
     scalar(out, option->name);
-    if (option->type < FEED_OPT_INTS || (option->keyword && !strcmp(rest.start, option->keyword))) {
-        write_item(out, option, rest);
-    } else {
+    if (list)
         open_list(out, true);
-        while (value.size && rest.start)
-            (option->type == FEED_OPT_PAIRS ? write_pair : write_item)(out, option,
-                                                                       feed_slice_cut(&rest, ','));
+    else if (!items.count)
+        scalar(out, items.is_keyword ? option->keyword : "");
+    for (size_t i = 0; i < items.count; i++)
+        write_item(out, option, &items, i);
+    if (list)
         close_list(out);
-    }
-    feed_text_free(&value);
+    feed_items_free(&items);
 }
 
 static void write_steps(writer *out, const feed_dataset *dataset);

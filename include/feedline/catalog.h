@@ -85,4 +85,8 @@ FEED_API const char *feed_option_type_name(feed_option_type type);
 /* Quotes any text so that it stands as one item in an options string. Free with feed_free(). */
 FEED_API int feed_option_quote(const char *text, char **quoted);
 
+/* The path that an option means, for feed_free(): a leading ~/ is the home folder, and a relative
+ * path starts at `folder`, unless that is NULL. */
+FEED_API int feed_option_path(const char *folder, const char *path, char **resolved);
+
 #endif

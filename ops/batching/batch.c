@@ -1,6 +1,5 @@
 /* Stacks rows, in their order, along a new first axis. */
 #include "ops/batching/collate.h"
-#include "pipeline/exec/stage.h"
 
 typedef struct {
     feed_collate_opts collate;
@@ -31,7 +30,7 @@ static int batch_open(feed_cursor *cursor)
     const feed_collate_opts *opts = feed_dataset_opts(cursor->dataset);
     int64_t length = cursor->inputs[0]->extent.length;
     if (!opts->pad.count && (length == FEED_LENGTH_UNKNOWN || length >= cursor->batch_rows))
-        feed_stage_expect_batches(cursor->inputs[0], cursor->batch_rows);
+        feed_cursor_expect_batches(cursor->inputs[0], cursor->batch_rows);
     return FEED_OK;
 }
 

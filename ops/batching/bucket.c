@@ -8,6 +8,7 @@
 
 #include "ops/batching/collate.h"
 #include "pipeline/base/array.h"
+#include "pipeline/graph/origin.h"
 
 enum { MAX_BUCKETS = 32 };
 
@@ -32,11 +33,16 @@ static const feed_option bucket_options[] = {
 typedef struct {
     uint64_t read;               /* rows of the input, in this pass */
     uint64_t first[MAX_BUCKETS]; /* for each bucket, 1 + the number of its first row; 0 if empty */
+    uint64_t
+        held; /* see feed_held_word(); it is the saved one until the buckets are filled again */
 } bucket_words;
+
+enum { HELD_WORD = offsetof(bucket_words, held) / sizeof(uint64_t) };
 
 typedef struct {
     bucket_words words;
     uint64_t resume_until;
+    uint16_t checks[MAX_BUCKETS]; /* of the rows in each */
     feed_rows buckets[MAX_BUCKETS], incoming;
     uint64_t *marks; /* the input's words before each bucket's first row, and one set to spare */
 } bucket_state;
@@ -84,12 +90,22 @@ static int bucket_start(feed_cursor *cursor, const feed_start *start, feed_work 
     return feed_cursor_start_input(cursor, 0, start, work);
 }
 
+static uint64_t held_word(const bucket_state *state)
+{
+    uint16_t sum = 0;
+    for (size_t i = 0; i < MAX_BUCKETS; i++)
+        sum += state->buckets[i].count ? state->checks[i] : 0;
+    return feed_held_word(sum);
+}
+
 static void bucket_save(const feed_cursor *cursor, uint64_t *words)
 {
     const bucket_state *state = cursor->state;
     uint64_t *input = words + feed_cursor_input_offset(cursor, 0);
     size_t oldest = oldest_bucket(&state->words);
     words[FEED_WORD_OWN] = FEED_MAX(state->words.read, state->resume_until);
+    if (state->words.read >= state->resume_until)
+        words[FEED_WORD_OWN + HELD_WORD] = held_word(state);
     if (oldest < MAX_BUCKETS && state->buckets[oldest].count)
         memcpy(input, mark_of(cursor, oldest), cursor->inputs[0]->word_count * sizeof *input);
     else
@@ -127,9 +143,11 @@ static int sort_row(feed_cursor *cursor, size_t *bucket)
         return FEED_OK; /* delivered before the state was saved */
     if (!state->buckets[*bucket].count) {
         *first = number + 1;
+        state->checks[*bucket] = 0;
         memcpy(mark_of(cursor, *bucket), mark_of(cursor, MAX_BUCKETS),
                cursor->inputs[0]->word_count * sizeof(uint64_t));
     }
+    state->checks[*bucket] += row->check;
     return feed_rows_take(&state->buckets[*bucket], row);
 }
 
@@ -153,6 +171,9 @@ static int bucket_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wo
         size_t bucket = 0;
         int sorted = sort_row(cursor, &bucket);
         feed_rows_truncate(&state->incoming, 0);
+        if (!sorted && state->words.read == state->resume_until && state->words.held &&
+            state->words.held != held_word(state))
+            sorted = feed_fail_held_differ();
         if (sorted)
             return sorted;
         if (state->buckets[bucket].count >= (size_t)opts->size) {
@@ -195,6 +216,7 @@ static void bucket_close(feed_cursor *cursor)
 static const feed_cursor_ops bucket_cursor = {
     .state_size = sizeof(bucket_state),
     .words = sizeof(bucket_words) / sizeof(uint64_t),
+    .new_words = UINT64_C(1) << HELD_WORD,
     .open = bucket_open,
     .close = bucket_close,
     .start = bucket_start,

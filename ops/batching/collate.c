@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/graph/origin.h"
 #include "pipeline/parse/numeral.h"
 
 #define BATCH_KEY UINT64_C(0x6261746368)
@@ -73,7 +74,8 @@ static int fail_unlike(const batch_column *column, size_t row, const char *advic
 }
 
 /* Gives `batched` its type, shape and size, with each axis as large as the largest row's. */
-static int find_shape(const batch_column *column, bool padded, int64_t multiple, feed_value *batched)
+static int find_shape(const batch_column *column, bool padded, int64_t multiple,
+                      feed_value *batched)
 {
     const feed_value *first = column->first;
     int64_t shape[FEED_MAX_RANK + 1] = {(int64_t)column->rows->count};
@@ -119,7 +121,7 @@ static int join_strings(const batch_column *column, feed_value *batched, feed_wo
     return FEED_OK;
 }
 
-/* True if the rows' values lie side by side from the start of one buffer, as landing leaves them.
+/* True if the rows' values lie side by side from the start of one buffer, as batch slots do.
  */
 static bool is_in_place(const batch_column *column)
 {

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/row/row_file.h"
 #include "pipeline/graph/transform.h"
+#include "pipeline/io/file.h"
+#include "pipeline/io/path.h"
+#include "pipeline/row/row_file.h"
 
 typedef struct {
     const char *root, *column, *output;
@@ -21,18 +23,24 @@ static const feed_option read_file_options[] = {
 };
 
 typedef struct {
-    char root[PATH_MAX]; /* absolute, so that a later chdir() changes nothing */
+    char *root; /* absolute, so that a later chdir() changes nothing */
 } read_file_state;
 
 static int read_file_init(feed_transform *transform)
 {
     const read_file_opts *opts = transform->config.values;
     const char *root = opts->root ? opts->root : ".";
-    if (realpath(root, ((read_file_state *)transform->state)->root))
-        return FEED_OK;
-    int number = errno;
-    return feed_fail_errno(number == ENOMEM ? FEED_ERR_NOMEM : FEED_ERR_NOT_FOUND, number,
-                           "root: cannot open %s", root);
+    read_file_state *state = transform->state;
+    feed_path_info info;
+    int status = feed_path_look(root, &info);
+    if (!status && !info.kind)
+        status = feed_fail_errno(ENOENT, "root: cannot open %s", root);
+    return status ? status : feed_path_absolute(root, &state->root);
+}
+
+static void read_file_deinit(feed_transform *transform)
+{
+    free(((read_file_state *)transform->state)->root);
 }
 
 static int read_file_apply(const feed_step *step, feed_row *row, feed_work *work)
@@ -54,9 +62,9 @@ static int read_file_apply(const feed_step *step, feed_row *row, feed_work *work
     char path[2 * PATH_MAX];
     if (name->size >= PATH_MAX)
         return feed_fail(FEED_ERR_BAD_ROW, "the path is longer than %d bytes", PATH_MAX - 1);
-    bool absolute = *text == '/';
-    snprintf(path, sizeof path, "%s%s%.*s", absolute ? "" : state->root, absolute ? "" : "/",
-             (int)name->size, text);
+    snprintf(path, sizeof path, "%.*s", (int)name->size, text);
+    if (!feed_path_is_absolute(path))
+        snprintf(path, sizeof path, "%s/%.*s", state->root, (int)name->size, text);
     status = feed_row_put_file(row, opts->output, path, work);
     if (status == FEED_ERR_BAD_ROW && strchr(path, '\\'))
         feed_error_place("folders are divided by /, not by \\");
@@ -68,5 +76,6 @@ const feed_transform_def feed_transform_read_file = {
               .options = read_file_options, .options_size = sizeof(read_file_opts)},
     .state_size = sizeof(read_file_state),
     .init = read_file_init,
+    .deinit = read_file_deinit,
     .apply = read_file_apply,
 };

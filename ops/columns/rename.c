@@ -55,9 +55,19 @@ static int rename_edit(const feed_dataset *rename, feed_row *row)
     return FEED_OK;
 }
 
+static const char *rename_name_before(const feed_dataset *rename, const char *column)
+{
+    const feed_pairs *names = &((const rename_opts *)feed_dataset_opts(rename))->columns;
+    for (size_t i = 0; i < names->count; i++)
+        if (!strcmp(names->items[i].value, column))
+            return names->items[i].key;
+    return column;
+}
+
 const feed_dataset_def feed_operator_rename = {
     .entry = {FEED_KIND_OPERATOR, "rename", "Gives columns new names.", .options = rename_options,
               .options_size = sizeof(rename_opts)},
+    .name_before = rename_name_before,
     .init = rename_init,
     .edit = rename_edit,
     .cursor = &feed_editing_cursor,

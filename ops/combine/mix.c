@@ -163,9 +163,13 @@ static const feed_cursor_ops mix_cursor = {
     .next = mix_next,
 };
 
+extern const feed_dataset_def feed_operator_concat;
+
 const feed_dataset_def feed_operator_mix = {
     .entry = {FEED_KIND_OPERATOR, "mix", "Draws each row from one of the inputs, by weight.",
               FEED_TAKES_INPUTS, mix_options, sizeof(mix_opts)},
+    .traits = FEED_REORDERS,
+    .in_turn = &feed_operator_concat,
     .state_size = sizeof(feed_common_classes),
     .init = mix_init,
     .deinit = feed_common_classes_deinit,

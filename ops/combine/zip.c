@@ -231,6 +231,7 @@ static const feed_cursor_ops zip_cursor = {
 const feed_dataset_def feed_operator_zip = {
     .entry = {FEED_KIND_OPERATOR, "zip", "Joins the columns of one row from each input.",
               FEED_TAKES_INPUTS, zip_options, sizeof(zip_opts)},
+    .traits = FEED_PAIRS,
     .measure = zip_measure,
     .cursor = &zip_cursor,
 };

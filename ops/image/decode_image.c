@@ -185,8 +185,9 @@ static uint8_t mark_for(const feed_step *step, feed_orientation turn)
     uint8_t mark = feed_orientation_mark(turn);
     if (mark && !feed_config_given(&step->transform->config, "exif"))
         mark |= FEED_MARK_UNASKED;
-    bool is_mask = opts->mode == FEED_MODE_UNCHANGED || opts->mode == FEED_MODE_GRAY ||
-                   strstr(opts->columns.output, "mask");
+    bool is_plain = opts->mode == FEED_MODE_UNCHANGED || opts->mode == FEED_MODE_GRAY;
+    bool is_mask = strstr(opts->columns.output, "mask") ||
+                   (is_plain && strcmp(opts->columns.output, "image") != 0);
     return mark | (is_mask ? FEED_MARK_MASK : FEED_MARK_PHOTO);
 }
 
@@ -197,7 +198,7 @@ static int check_partners(const feed_row *row, const feed_column *made)
     int status = FEED_OK;
     for (const feed_column *it = row->columns; !status && it < row->columns + row->count; it++)
         if (it->mark & other && strcmp(it->name, made->name) != 0)
-            status = feed_orientation_check_pair(it, made);
+            status = feed_image_check_pair(it, made);
     return status;
 }
 
@@ -239,5 +240,6 @@ const feed_transform_def feed_transform_decode_image = {
     .init = feed_view_init,
     .apply = feed_view_apply,
     .fuse = decode_fuse,
+    .decodes_images = true,
     .family = &(const feed_view_step){.open = decode_open},
 };

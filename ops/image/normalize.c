@@ -157,12 +157,24 @@ static int format_apply(const feed_step *step, feed_row *row, feed_work *work)
                               : "for other tensors there is scale");
 }
 
+static feed_levels normalize_levels(const feed_transform *normalize)
+{
+    const normalize_opts *opts = normalize->config.values;
+    feed_levels levels = {.scales_bytes = true};
+    for (size_t c = 0; c < FEED_LEVEL_CHANNELS; c++) {
+        levels.factor[c] = opts->std.items[c % opts->std.count];
+        levels.offset[c] = opts->mean.items[c % opts->mean.count];
+    }
+    return levels;
+}
+
 const feed_transform_def feed_transform_normalize = {
     .entry =
         {FEED_KIND_TRANSFORM, "normalize",
          "Turns an image, or a batch of them, into floats for a model: (x - mean) / std, where "
          "uint8 is first scaled to 0..1.",
          .options = normalize_options, .options_size = sizeof(normalize_opts)},
+    .levels = normalize_levels,
     .apply = format_apply,
     FEED_VIEW_STEP(.init = format_init, .edit = format_edit, .ends_run = true),
 };

@@ -12,8 +12,9 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/system.h"
+#include "pipeline/graph/cursor.h"
 #include "pipeline/row/kept_row.h"
-#include "pipeline/exec/stage.h"
 
 enum { PAGE_ROWS = 1 << 12, MOST_PAGES = 1 << 20 };
 
@@ -207,7 +208,7 @@ static int cache_open(feed_cursor *cursor)
 
     state->sieve.unwanted = is_kept;
     for (feed_cursor *below = cursor->inputs[0]; source; below = below->inputs[0]) {
-        if (below->ops == &feed_stage_cursor && feed_stage_follows(below->state))
+        if (below->borrows_rows)
             return feed_fail(FEED_ERR_INVALID,
                              "cache: a stage before it replaces rows after another has dropped "
                              "some; use on_error: skip there, or put that stage first");
@@ -246,6 +247,7 @@ const feed_dataset_def feed_operator_cache = {
               "Keeps its input's rows in memory. Straight over an indexed source and its maps, "
               "epochs still reshuffle; any other input that shuffles needs a shuffle after it.",
               .options = cache_options, .options_size = sizeof(cache_opts)},
+    .traits = FEED_SAME_ROWS,
     .measure = cache_measure,
     .cursor = &cache_cursor,
 };

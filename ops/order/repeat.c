@@ -122,6 +122,7 @@ const feed_dataset_def feed_operator_repeat = {
     .entry = {FEED_KIND_OPERATOR, "repeat",
               "Goes over its input several times, each with a new order and new draws.",
               .options = repeat_options, .options_size = sizeof(repeat_opts)},
+    .traits = FEED_REPEATS,
     .measure = repeat_measure,
     .cursor = &repeat_cursor,
 };

@@ -45,7 +45,9 @@ typedef struct {
     uint64_t read;    /* rows of the input */
     uint64_t emptied; /* slots, once it has ended */
     uint64_t mark;    /* the number of the row at which the input's saved words stand */
+    uint64_t held; /* see feed_held_word(); it is the saved one until the buffer is filled again */
 
+    uint16_t checks; /* of the rows in the slots */
     uint64_t size, key;
     uint64_t resume_until; /* `read`, when it was saved */
     feed_rows incoming;
@@ -107,6 +109,8 @@ static void shuffle_save(const feed_cursor *cursor, uint64_t *words)
     const shuffle_state *state = cursor->state;
     words[FEED_WORD_OWN] = FEED_MAX(state->read, state->resume_until);
     words[FEED_WORD_OWN + 2] = state->marks[0];
+    if (state->read >= state->resume_until)
+        words[FEED_WORD_OWN + 3] = feed_held_word(state->checks);
     memcpy(words + feed_cursor_input_offset(cursor, 0), state->marks + 1,
            cursor->inputs[0]->word_count * sizeof *words);
 }
@@ -179,8 +183,14 @@ static int shuffle_start(feed_cursor *cursor, const feed_start *start, feed_work
     return status ? status : add_mark(cursor);
 }
 
+static void empty(shuffle_state *state, slot *place)
+{
+    state->checks -= feed_kept_row_check(place->row);
+    feed_kept_row_empty(place->row);
+}
+
 /* A state that does not fit the input can leave a slot empty, or its row unread. */
-static int hand_on(slot *place, feed_rows *out, feed_work *work)
+static int hand_on(shuffle_state *state, slot *place, feed_rows *out, feed_work *work)
 {
     if (feed_kept_row_is_empty(place->row))
         return feed_fail_misfit();
@@ -190,7 +200,7 @@ static int hand_on(slot *place, feed_rows *out, feed_work *work)
     int status = feed_row_recall(row, place->row, true, work);
     if (status)
         feed_rows_truncate(out, out->count - 1);
-    feed_kept_row_empty(place->row);
+    empty(state, place);
     return status;
 }
 
@@ -200,12 +210,17 @@ static int exchange(shuffle_state *state, feed_row *row, feed_rows *out, feed_wo
 {
     uint64_t at = slot_of(state, state->read);
     int status = FEED_RESERVE(state->slots, state->slot_capacity, at + 1);
-    if (status || (out && (status = hand_on(&state->slots[at], out, work))))
+    if (status || (out && (status = hand_on(state, &state->slots[at], out, work))))
         return status;
     state->slot_count = FEED_MAX(state->slot_count, at + 1);
-    feed_kept_row_empty(state->slots[at].row);
+    empty(state, &state->slots[at]);
     state->slots[at].number = state->read++;
-    return row->hollow ? FEED_OK : feed_row_keep(row, work, &state->slots[at].row);
+    if (!row->hollow && !(status = feed_row_keep(row, work, &state->slots[at].row)))
+        state->checks += row->check;
+    if (!status && state->read == state->resume_until && state->held &&
+        state->held != feed_held_word(state->checks))
+        return feed_fail_held_differ();
+    return status;
 }
 
 /* Reads some rows, and hands on those that they push out. */
@@ -243,8 +258,8 @@ static int shuffle_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_w
     feed_permutation order = emptying_order(state, state->read);
     for (; out->count - before < most && state->emptied < order.count; state->emptied++) {
         uint64_t at = feed_permute(&order, state->emptied);
-        status =
-            at < state->slot_count ? hand_on(&state->slots[at], out, work) : feed_fail_misfit();
+        status = at < state->slot_count ? hand_on(state, &state->slots[at], out, work)
+                                        : feed_fail_misfit();
         if (status)
             return status;
     }
@@ -259,6 +274,7 @@ static int shuffle_stop(feed_cursor *cursor, feed_work *work)
         feed_kept_row_empty(place->row);
         place->number = 0;
     }
+    state->checks = 0;
     state->mark_count = 0;
     return FEED_OK;
 }
@@ -276,7 +292,8 @@ static void shuffle_close(feed_cursor *cursor)
 
 static const feed_cursor_ops shuffle_cursor = {
     .state_size = sizeof(shuffle_state),
-    .words = 3,
+    .words = 4,
+    .new_words = 1 << 3,
     .close = shuffle_close,
     .start = shuffle_start,
     .stop = shuffle_stop,
@@ -288,6 +305,7 @@ const feed_dataset_def feed_operator_shuffle = {
     .entry = {FEED_KIND_OPERATOR, "shuffle",
               "Shuffles rows through a buffer. An indexed source does better with shuffle: true.",
               .options = shuffle_options, .options_size = sizeof(shuffle_opts)},
+    .traits = FEED_SAME_ROWS | FEED_REORDERS,
     .measure = shuffle_measure,
     .cursor = &shuffle_cursor,
 };

@@ -88,6 +88,7 @@ static const feed_cursor_ops skip_cursor = {
 const feed_dataset_def feed_operator_skip = {
     .entry = {FEED_KIND_OPERATOR, "skip", "Leaves out the first rows.", .options = skip_options,
               .options_size = sizeof(skip_opts)},
+    .traits = FEED_CUTS,
     .measure = skip_measure,
     .cursor = &skip_cursor,
 };

@@ -48,6 +48,7 @@ static int take_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work
 const feed_dataset_def feed_operator_take = {
     .entry = {FEED_KIND_OPERATOR, "take", "Ends after the first rows.", .options = take_options,
               .options_size = sizeof(take_opts)},
+    .traits = FEED_CUTS,
     .measure = take_measure,
     .cursor =
         &(const feed_cursor_ops){

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/graph/build.h"
+#include "pipeline/graph/stage_options.h"
 #include "pipeline/parse/numeral.h"
-#include "pipeline/exec/stage.h"
 
 typedef struct {
     feed_stage_opts stage;

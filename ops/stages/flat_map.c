@@ -1,5 +1,6 @@
 /* A stage that turns each row into any number of rows. */
-#include "pipeline/exec/stage.h"
+#include "pipeline/graph/build.h"
+#include "pipeline/graph/stage_options.h"
 
 static const feed_option flat_map_options[] = {FEED_STAGE_OPTIONS, {0}};
 

@@ -1,5 +1,6 @@
 /* A stage that runs transforms on each row. */
-#include "pipeline/exec/stage.h"
+#include "pipeline/graph/build.h"
+#include "pipeline/graph/stage_options.h"
 
 static const feed_option map_options[] = {
     FEED_STAGE_OPTIONS,

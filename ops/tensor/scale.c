@@ -35,8 +35,20 @@ static int scale_apply(const feed_step *step, feed_row *row, feed_work *work)
     return feed_row_put_filled(row, feed_output_name(&opts->columns), &to, status);
 }
 
+static feed_levels scale_levels(const feed_transform *scale)
+{
+    const scale_opts *opts = scale->config.values;
+    feed_levels levels = {0};
+    for (size_t c = 0; c < FEED_LEVEL_CHANNELS; c++) {
+        levels.factor[c] = opts->factor != 0 ? 1 / opts->factor : 1;
+        levels.offset[c] = opts->factor != 0 ? -opts->offset / opts->factor : 0;
+    }
+    return levels;
+}
+
 const feed_transform_def feed_transform_scale = {
     .entry = {FEED_KIND_TRANSFORM, "scale", "Turns each element x into x * factor + offset.",
               .options = scale_options, .options_size = sizeof(scale_opts)},
     .apply = scale_apply,
+    .levels = scale_levels,
 };

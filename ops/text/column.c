@@ -15,7 +15,7 @@ int feed_row_strings(const feed_row *row, const char *name, const feed_value **v
     return FEED_OK;
 }
 
-int feed_row_text(const feed_row *row, const char *name, feed_piece *text)
+int feed_row_text(const feed_row *row, const char *name, feed_slice *text)
 {
     const feed_value *value;
     int status = feed_row_strings(row, name, &value);
@@ -25,7 +25,7 @@ int feed_row_text(const feed_row *row, const char *name, feed_piece *text)
         return feed_fail(FEED_ERR_DATA, "column '%s' is %s, not one text%s", name,
                          feed_value_describe(value).text,
                          row->batch_size ? "; put this step before batch" : "");
-    *text = feed_value_piece(value, 0);
+    *text = feed_value_slice(value, 0);
     size_t valid =
         value->type == FEED_TEXT ? value->size : feed_utf8_valid_prefix(text->at, value->size);
     if (valid < value->size)
@@ -33,13 +33,13 @@ int feed_row_text(const feed_row *row, const char *name, feed_piece *text)
     return FEED_OK;
 }
 
-feed_piece feed_value_piece(const feed_value *value, size_t index)
+feed_slice feed_value_slice(const feed_value *value, size_t index)
 {
     size_t size;
     const char *string = feed_value_string(value, index, &size);
     if (!size)
         string = "";
-    return (feed_piece){string, string + size};
+    return (feed_slice){string, string + size};
 }
 
 static bool is_blank(char byte)
@@ -47,12 +47,12 @@ static bool is_blank(char byte)
     return byte == ' ' || (byte >= '\t' && byte <= '\r');
 }
 
-feed_piece feed_piece_cut_word(feed_piece *rest)
+feed_slice feed_slice_cut_word(feed_slice *rest)
 {
     while (rest->at < rest->end && is_blank(*rest->at))
         rest->at++;
     const char *start = rest->at;
     while (rest->at < rest->end && !is_blank(*rest->at))
         rest->at++;
-    return (feed_piece){start, rest->at};
+    return (feed_slice){start, rest->at};
 }

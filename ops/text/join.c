@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "ops/text/column.h"
-#include "pipeline/graph/transform.h"
 #include "pipeline/base/utf8.h"
+#include "pipeline/graph/transform.h"
 
 enum { MAX_COLUMNS = 64 };
 
@@ -24,13 +24,13 @@ static int join_apply(const feed_step *step, feed_row *row, feed_work *work)
 {
     const join_opts *opts = feed_step_opts(step);
     const char *separator = opts->separator ? opts->separator : " ";
-    feed_piece parts[MAX_COLUMNS];
+    feed_slice parts[MAX_COLUMNS];
     size_t count = opts->columns.count, gap = strlen(separator), size = (count - 1) * gap;
     for (size_t i = 0; i < count; i++) {
         int status = feed_row_text(row, opts->columns.items[i], &parts[i]);
         if (status)
             return status;
-        size += feed_piece_size(parts[i]);
+        size += feed_slice_size(parts[i]);
     }
     feed_value joined;
     int status = feed_work_string(work, FEED_TEXT, size, &joined);
@@ -39,7 +39,7 @@ static int join_apply(const feed_step *step, feed_row *row, feed_work *work)
     char *to = joined.data;
     for (size_t i = 0; i < count; i++) {
         to = mempcpy(to, separator, i ? gap : 0);
-        to = mempcpy(to, parts[i].at, feed_piece_size(parts[i]));
+        to = mempcpy(to, parts[i].at, feed_slice_size(parts[i]));
     }
     return feed_row_put(row, opts->output, &joined);
 }

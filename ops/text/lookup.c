@@ -5,9 +5,9 @@
 #include "ops/text/column.h"
 #include "ops/text/table.h"
 #include "pipeline/base/array.h"
-#include "pipeline/io/file.h"
-#include "pipeline/graph/transform.h"
 #include "pipeline/base/utf8.h"
+#include "pipeline/graph/transform.h"
+#include "pipeline/io/file.h"
 
 enum { MAX_FILE_BYTES = 1 << 30, BYTES_SHOWN = 80 };
 
@@ -66,7 +66,7 @@ static int add_file(feed_transform *lookup, const char *path)
     feed_table *table = &((lookup_state *)lookup->state)->table;
     char *text;
     size_t size;
-    int status = feed_file_read(path, MAX_FILE_BYTES, &text, &size);
+    int status = feed_file_load(path, MAX_FILE_BYTES, &text, &size);
     if (status)
         return status;
     while (size && (text[size - 1] == '\n' || text[size - 1] == '\r'))
@@ -110,9 +110,9 @@ static void lookup_deinit(feed_transform *lookup)
     feed_table_destroy(&((lookup_state *)lookup->state)->table);
 }
 
-static int find_id(const lookup_state *state, feed_piece text, int64_t *id)
+static int find_id(const lookup_state *state, feed_slice text, int64_t *id)
 {
-    uint32_t found = feed_table_find(&state->table, text.at, feed_piece_size(text));
+    uint32_t found = feed_table_find(&state->table, text.at, feed_slice_size(text));
     *id = found == FEED_ABSENT ? state->unknown : found;
     if (*id != FEED_ABSENT)
         return FEED_OK;
@@ -120,17 +120,17 @@ static int find_id(const lookup_state *state, feed_piece text, int64_t *id)
     return feed_fail(FEED_ERR_BAD_ROW,
                      "'%.*s' is not in the vocabulary, whose first entry is '%.*s'; "
                      "add it, or set unknown",
-                     shown(feed_piece_size(text)), text.at, shown(first->size), first->key);
+                     shown(feed_slice_size(text)), text.at, shown(first->size), first->key);
 }
 
-static int find_words(const lookup_state *state, feed_piece text, feed_value *ids, feed_work *work)
+static int find_words(const lookup_state *state, feed_slice text, feed_value *ids, feed_work *work)
 {
     int64_t count = 0;
-    for (feed_piece rest = text; feed_piece_size(feed_piece_cut_word(&rest));)
+    for (feed_slice rest = text; feed_slice_size(feed_slice_cut_word(&rest));)
         count++;
     int status = feed_work_tensor(work, FEED_INT64, 1, &count, ids);
     for (int64_t i = 0; !status && i < count; i++)
-        status = find_id(state, feed_piece_cut_word(&text), (int64_t *)ids->data + i);
+        status = find_id(state, feed_slice_cut_word(&text), (int64_t *)ids->data + i);
     return status;
 }
 
@@ -139,7 +139,7 @@ static int find_each(const lookup_state *state, const feed_value *texts, feed_va
 {
     int status = feed_work_tensor(work, FEED_INT64, texts->rank, texts->shape, ids);
     for (size_t i = 0, count = feed_value_count(texts); !status && i < count; i++)
-        status = find_id(state, feed_value_piece(texts, i), (int64_t *)ids->data + i);
+        status = find_id(state, feed_value_slice(texts, i), (int64_t *)ids->data + i);
     return status;
 }
 
@@ -148,7 +148,7 @@ static int lookup_apply(const feed_step *step, feed_row *row, feed_work *work)
     const lookup_opts *opts = feed_step_opts(step);
     const lookup_state *state = step->transform->state;
     const feed_value *texts;
-    feed_piece text;
+    feed_slice text;
     feed_value ids = {0};
     int status = opts->words ? feed_row_text(row, opts->columns.column, &text)
                              : feed_row_strings(row, opts->columns.column, &texts);

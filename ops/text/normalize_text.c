@@ -54,7 +54,7 @@ static int normalize_text_init(feed_transform *transform)
     return status;
 }
 
-static void collapse(feed_bytes *text)
+static void collapse(feed_text *text)
 {
     size_t kept = 0;
     char last = ' ';
@@ -76,7 +76,7 @@ static int normalize_text_apply(const feed_step *step, feed_row *row, feed_work 
     const normalize_text_opts *opts = feed_step_opts(step);
     feed_normal_room *room =
         feed_work_scratch(work, normalize_text_options, sizeof *room, release_room);
-    feed_piece text;
+    feed_slice text;
     int status = room ? feed_row_text(row, opts->columns.column, &text) : FEED_ERR_NOMEM;
     if (!status)
         status = feed_normalize(step->transform->state, &text, room);
@@ -87,7 +87,7 @@ static int normalize_text_apply(const feed_step *step, feed_row *row, feed_work 
         text.end = text.at + room->result.size;
     }
     return feed_row_put_string(row, feed_output_name(&opts->columns), FEED_TEXT, text.at,
-                               feed_piece_size(text), work);
+                               feed_slice_size(text), work);
 }
 
 const feed_transform_def feed_transform_normalize_text = {

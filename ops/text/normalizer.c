@@ -162,10 +162,10 @@ static void compose(feed_codes *codes, bool current)
 }
 
 /* Runs the steps on a text, and adds it to the result. */
-static int add_changed(const feed_normalizer *normalizer, feed_piece text, feed_normal_room *room)
+static int add_changed(const feed_normalizer *normalizer, feed_slice text, feed_normal_room *room)
 {
     feed_codes *codes = &room->codes;
-    int status = FEED_RESERVE(codes->items, codes->capacity, feed_piece_size(text));
+    int status = FEED_RESERVE(codes->items, codes->capacity, feed_slice_size(text));
     for (codes->count = 0; !status && text.at < text.end;)
         codes->items[codes->count++] = feed_utf8_take(&text.at);
     for (size_t i = 0; !status && i < normalizer->count; i++) {
@@ -177,7 +177,7 @@ static int add_changed(const feed_normalizer *normalizer, feed_piece text, feed_
         if (!status && (step == FEED_DECOMPOSE || step == FEED_DECOMPOSE_COMPATIBLY))
             status = order_marks(normalizer->current, room);
     }
-    feed_bytes *out = &room->result;
+    feed_text *out = &room->result;
     if (status || FEED_RESERVE(out->data, out->capacity, out->size + 4 * codes->count))
         return FEED_ERR_NOMEM;
     for (size_t i = 0; i < codes->count; i++)
@@ -186,13 +186,13 @@ static int add_changed(const feed_normalizer *normalizer, feed_piece text, feed_
     return FEED_OK;
 }
 
-int feed_normalize(const feed_normalizer *normalizer, feed_piece *text, feed_normal_room *room)
+int feed_normalize(const feed_normalizer *normalizer, feed_slice *text, feed_normal_room *room)
 {
     if (!normalizer->count)
         return FEED_OK;
     const uint8_t *ascii = normalizer->ascii;
     const char *at = text->at, *end = text->end;
-    feed_bytes *out = &room->result;
+    feed_text *out = &room->result;
     for (out->size = 0;;) {
         if (FEED_RESERVE(out->data, out->capacity, out->size + (size_t)(end - at) + FEED_SLACK))
             return FEED_ERR_NOMEM;
@@ -206,10 +206,10 @@ int feed_normalize(const feed_normalizer *normalizer, feed_piece *text, feed_nor
             break;
         while (at < end && !ascii[(uint8_t)*at])
             at++;
-        if (add_changed(normalizer, (feed_piece){other, at}, room))
+        if (add_changed(normalizer, (feed_slice){other, at}, room))
             return FEED_ERR_NOMEM;
     }
-    *text = (feed_piece){out->data, out->data + out->size};
+    *text = (feed_slice){out->data, out->data + out->size};
     return FEED_OK;
 }
 

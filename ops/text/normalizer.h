@@ -33,11 +33,6 @@ typedef struct {
 enum { FEED_SLACK = 64 };
 
 typedef struct {
-    char *data;
-    size_t size, capacity;
-} feed_bytes;
-
-typedef struct {
     int32_t *items;
     size_t count, capacity;
 } feed_codes;
@@ -47,14 +42,14 @@ typedef struct {
     feed_codes codes, spare;
     uint64_t *order;
     size_t order_capacity;
-    feed_bytes result;
+    feed_text result;
 } feed_normal_room;
 
 int feed_normalizer_add(feed_normalizer *normalizer, feed_normal_step step);
 
 /* Replaces *text with its normal form, which lies in `room` with FEED_SLACK after it. With no
  * steps, *text stays. */
-int feed_normalize(const feed_normalizer *normalizer, feed_piece *text, feed_normal_room *room);
+int feed_normalize(const feed_normalizer *normalizer, feed_slice *text, feed_normal_room *room);
 
 void feed_normal_room_destroy(feed_normal_room *room);
 

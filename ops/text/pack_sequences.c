@@ -7,6 +7,7 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/graph/cursor.h"
+#include "pipeline/graph/origin.h"
 
 enum { DOCUMENTS_AT_ONCE = 64, IGNORED_LABEL = -100 };
 

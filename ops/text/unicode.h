@@ -66,7 +66,7 @@ static inline unsigned feed_class_at(const char *at)
 }
 
 /* The end of the first characters of `text` whose classes, of those in `mask`, are `wanted`. */
-static inline const char *feed_skip_class(feed_piece text, unsigned mask, unsigned wanted)
+static inline const char *feed_skip_class(feed_slice text, unsigned mask, unsigned wanted)
 {
     for (const char *next = text.at;
          next < text.end && (feed_character_classes[feed_utf8_take(&next)] & mask) == wanted;)

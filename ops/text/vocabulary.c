@@ -7,11 +7,13 @@
 #include "ops/text/column.h"
 #include "ops/text/table.h"
 #include "pipeline/base/array.h"
-#include "pipeline/io/file.h"
-#include "pipeline/loader/loader.h"
-#include "pipeline/graph/output.h"
 #include "pipeline/base/system.h"
 #include "pipeline/base/utf8.h"
+#include "pipeline/graph/output.h"
+#include "pipeline/io/file.h"
+#include "pipeline/io/new_file.h"
+#include "pipeline/io/path.h"
+#include "pipeline/loader/loader.h"
 
 enum { REPORT_MS = 100 };
 
@@ -54,9 +56,9 @@ typedef struct {
     void *user;
 } text_counts;
 
-static int count_text(text_counts *found, feed_piece text)
+static int count_text(text_counts *found, feed_slice text)
 {
-    size_t size = feed_piece_size(text);
+    size_t size = feed_slice_size(text);
     if (!size)
         return FEED_OK;
     feed_table_entry *entry;
@@ -84,11 +86,11 @@ static int count_row(text_counts *found, const vocabulary_opts *opts, const feed
     const feed_value *texts;
     int status = feed_row_strings(row, opts->column, &texts);
     for (size_t i = 0; !status && i < feed_value_count(texts); i++) {
-        feed_piece rest = feed_value_piece(texts, i);
+        feed_slice rest = feed_value_slice(texts, i);
         if (!opts->words)
             status = count_text(found, rest);
-        while (opts->words && !status && feed_piece_size(rest))
-            status = count_text(found, feed_piece_cut_word(&rest));
+        while (opts->words && !status && feed_slice_size(rest))
+            status = count_text(found, feed_slice_cut_word(&rest));
     }
     return status;
 }
@@ -100,7 +102,7 @@ static int count_epoch(text_counts *found, const vocabulary_opts *opts, feed_loa
     int status = FEED_OK;
     for (size_t i = 0; !status && i < opts->reserved.count; i++) {
         const char *name = opts->reserved.items[i];
-        status = count_text(found, (feed_piece){name, name + strlen(name)});
+        status = count_text(found, (feed_slice){name, name + strlen(name)});
         if (!status && found->table.count != i + 1)
             status = feed_fail(FEED_ERR_INVALID, "reserved: '%s' is empty or given twice", name);
     }
@@ -186,19 +188,38 @@ static int check_request(const feed_loader *loader, const char *path, const voca
             FEED_ERR_INVALID,
             "a vocabulary is plain text, so the name must end in .txt or .vocab, unlike '%s'",
             path);
-    if (loader->run.ranks.world > 1)
+    if (feed_loader_run(loader)->ranks.world > 1)
         return feed_fail(FEED_ERR_INVALID,
                          "each rank would count only its own rows, and replace the "
                          "others' file; count on one rank, with shard: none");
     feed_output_kind kind = {"a vocabulary", .recognise = opts->words ? has_words : has_entries};
-    return feed_output_check(path, &kind, loader->dataset);
+    return feed_output_check(path, &kind, feed_loader_dataset(loader));
 }
 
-int feed_vocabulary_write(feed_loader *loader, const char *path, const char *options,
-                          feed_vocabulary_watcher watch, void *user, int64_t *size)
+/* Any list of lines could be a vocabulary of whole texts. Sentences that the data lacks are not. */
+static int check_replaceable(const text_counts *found, const char *path)
 {
-    if (!loader || !path)
-        return feed_fail_null();
+    char *old;
+    size_t size;
+    int status = feed_file_load(path, FEED_OUTPUT_SAMPLE, &old, &size);
+    if (status == FEED_ERR_NOMEM || status == FEED_ERR_SYSTEM)
+        return status;
+    if (status)
+        return FEED_OK;
+    bool spaced = memchr(old, ' ', size), shared = false;
+    for (char *line = old, *end; !shared && (end = strchr(line, '\n')); line = end + 1)
+        shared = feed_table_find(&found->table, line, (size_t)(end - line)) != FEED_ABSENT;
+    free(old);
+    return spaced && !shared ? feed_fail(FEED_ERR_INVALID,
+                                         "%s is not a vocabulary of this data, and would be lost; "
+                                         "write to another name, or remove it first",
+                                         path)
+                             : FEED_OK;
+}
+
+static int write_vocabulary(feed_loader *loader, const char *path, const char *options,
+                            feed_vocabulary_watcher watch, void *user, int64_t *size)
+{
     feed_config config;
     text_counts found = {.watch = watch, .user = user};
     int status = feed_config_parse(&config, &feed_writer_vocabulary, options);
@@ -206,6 +227,8 @@ int feed_vocabulary_write(feed_loader *loader, const char *path, const char *opt
         status = check_request(loader, path, config.values);
     if (!status)
         status = count_epoch(&found, config.values, loader);
+    if (!status)
+        status = check_replaceable(&found, path);
     size_t kept = !status && found.tallies ? rank(&found, config.values) : 0;
     if (!status)
         status = kept ? write_lines(found.tallies, kept, path)
@@ -215,5 +238,18 @@ int feed_vocabulary_write(feed_loader *loader, const char *path, const char *opt
     feed_table_destroy(&found.table);
     free(found.tallies);
     feed_config_free(&config);
+    return status;
+}
+
+int feed_vocabulary_write(feed_loader *loader, const char *path, const char *options,
+                          feed_vocabulary_watcher watch, void *user, int64_t *size)
+{
+    if (!loader || !path)
+        return feed_fail_null();
+    char *resolved = NULL;
+    int status = feed_path_resolve(NULL, path, &resolved);
+    if (!status)
+        status = write_vocabulary(loader, resolved, options, watch, user, size);
+    free(resolved);
     return status;
 }

@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 
+/* A number that was not given. */
+enum { FEED_UNSET = -1 };
+
 #define FEED_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FEED_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define FEED_CLAMP(x, low, high) FEED_MIN(FEED_MAX(x, low), high)

@@ -9,7 +9,7 @@
 #include "pipeline/base/utf8.h"
 
 static _Thread_local feed_failure current;
-static _Thread_local bool is_absence;
+static _Thread_local feed_fault current_fault;
 
 #define STATUS_ROW(name, value, summary) {name, #name, summary},
 static const struct status_row {
@@ -83,17 +83,17 @@ void feed_error_format(const char *format, ...)
     set_message(format, arguments, NULL);
     va_end(arguments);
     current.tag = 0;
-    is_absence = false;
+    current_fault = FEED_FAULT_FATAL;
 }
 
-void feed_error_mark_absence(void)
+void feed_error_set_fault(feed_fault fault)
 {
-    is_absence = true;
+    current_fault = fault;
 }
 
-bool feed_error_is_absence(void)
+feed_fault feed_error_fault(void)
 {
-    return is_absence;
+    return current_fault;
 }
 
 void feed_error_place(const char *format, ...)
@@ -104,17 +104,39 @@ void feed_error_place(const char *format, ...)
     va_end(arguments);
 }
 
-void feed_error_append_errno(int number)
+int feed_error_add_errno(int number)
 {
     char reason[128];
     feed_error_format("%s: %s", current.message, strerror_r(number, reason, sizeof reason));
+    switch (number) {
+    case ENOMEM:
+        return FEED_ERR_NOMEM;
+    case EMFILE:
+    case ENFILE:
+        return FEED_ERR_SYSTEM;
+    case ENOENT:
+    case ENOTDIR:
+        current_fault = FEED_FAULT_FILE;
+        return FEED_ERR_NOT_FOUND;
+    case EACCES:
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENXIO:
+    case EPERM:
+        current_fault = FEED_FAULT_FILE;
+        return FEED_ERR_IO;
+    default: /* a mounted bucket or share reports the network's failures as EIO and its likes */
+        current_fault = FEED_FAULT_TRANSIENT;
+        return FEED_ERR_IO;
+    }
 }
 
 void feed_error_clear(void)
 {
     current.message[0] = '\0';
     current.tag = 0;
-    is_absence = false;
+    current_fault = FEED_FAULT_FATAL;
 }
 
 int feed_error_from_callback(int status)

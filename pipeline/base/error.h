@@ -15,11 +15,26 @@ typedef struct {
 } feed_failure;
 
 void feed_error_format(const char *format, ...) FEED_PRINTF(1, 2);
-void feed_error_append_errno(int number);
 
-/* Marks the current failure as that of a row which lacks a column, and asks for that mark. */
-void feed_error_mark_absence(void);
-bool feed_error_is_absence(void);
+/* Whose fault the current failure is, which decides what becomes of it. A new message is fatal. */
+typedef enum {
+    FEED_FAULT_FATAL,     /* the process's or the program's: it ends the run */
+    FEED_FAULT_TRANSIENT, /* the storage's: it is tried again, and then ends the run */
+    FEED_FAULT_FILE,      /* one file's, as when it is missing: a bad row, if that file is a row */
+    FEED_FAULT_COLUMN,    /* the row lacks a column: a bad row, unless all rows do */
+} feed_fault;
+
+void feed_error_set_fault(feed_fault fault);
+feed_fault feed_error_fault(void);
+
+/* The one mapping of errno: adds its text to the message, sets the fault, and gives the status. */
+int feed_error_add_errno(int number);
+
+static inline int feed_error_from_errno(int number)
+{
+    int status = feed_error_add_errno(number);
+    return status < 0 ? status : FEED_ERR_IO; /* which shows the static analyser a failure */
+}
 
 /* Puts "place: " in front of the current message, as a failure passes up through its callers. */
 void feed_error_place(const char *format, ...) FEED_PRINTF(1, 2);
@@ -35,8 +50,9 @@ int feed_error_from_callback(int status);
 #define feed_fail_at(status, ...) (feed_error_place(__VA_ARGS__), (status))
 #define feed_fail_nomem() feed_fail(FEED_ERR_NOMEM, "out of memory")
 #define feed_fail_cancelled() feed_fail(FEED_ERR_CANCELLED, "the loader was cancelled or closed")
-#define feed_fail_errno(status, number, ...) \
-    (feed_error_format(__VA_ARGS__), feed_error_append_errno(number), (status))
+#define feed_fail_errno(number, ...) (feed_error_format(__VA_ARGS__), feed_error_from_errno(number))
+#define feed_fail_by(fault, status, ...) \
+    (feed_error_format(__VA_ARGS__), feed_error_set_fault(fault), (status))
 
 /* Refuses a NULL argument of a public function. */
 #define feed_fail_null() feed_fail(FEED_ERR_INVALID, "%s: an argument is NULL", __func__)

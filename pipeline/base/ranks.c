@@ -7,7 +7,7 @@
 #include <feedline/dataset.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/options/options.h"
+#include "pipeline/base/error.h"
 #include "pipeline/base/system.h"
 
 /* Innermost first: torchrun may itself have been started by mpirun or srun. Slurm's count is that

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -60,7 +61,8 @@ int feed_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
     int refused = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (refused)
-        return feed_fail_errno(FEED_ERR_SYSTEM, refused, "cannot start a thread for %s", name);
+        return feed_fail(FEED_ERR_SYSTEM, "cannot start a thread for %s: %s", name,
+                         strerror(refused));
 
     char short_name[16];
     snprintf(short_name, sizeof short_name, "fl:%.12s", name);

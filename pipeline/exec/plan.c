@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "pipeline/exec/stage.h"
+#include "pipeline/graph/build.h"
+#include "pipeline/graph/indexed.h"
 #include "pipeline/graph/source.h"
 
 typedef struct {
@@ -37,7 +40,7 @@ static void take_over_reading(feed_stage *stage, feed_cursor *input)
     const feed_dataset *source = input->dataset;
     const feed_stage_opts *opts = feed_dataset_opts(source);
     const feed_stage *own = input->state;
-    if (own->mode != FEED_ON_ERROR_FAIL || source->def->source->own_thread || opts->name ||
+    if (own->mode != FEED_ON_ERROR_FAIL || source->def->own_thread || opts->name ||
         opts->workers != FEED_UNSET || opts->queue_size != FEED_UNSET)
         return;
     stage->source = source;

@@ -5,43 +5,15 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/graph/source.h"
 #include "pipeline/base/system.h"
+#include "pipeline/graph/source.h"
 
 #define TALLY_WORDS (sizeof(feed_tally) / sizeof(uint64_t))
 #define NEW_TALLY_WORDS (~0U << offsetof(feed_tally, lost) / sizeof(uint64_t))
 
-feed_on_error feed_stage_mode(const feed_dataset *dataset, feed_on_error fallback)
-{
-    const feed_source_ops *source = dataset->def->source;
-    if (source ? source->own_thread : !dataset->def->yield)
-        return FEED_ON_ERROR_FAIL;
-    const feed_stage_opts *opts = feed_dataset_opts(dataset);
-    return opts->on_error == FEED_UNSET ? fallback : (feed_on_error)opts->on_error;
-}
-
-int feed_stage_measure(const feed_dataset *dataset, feed_on_error mode, feed_extent *extent)
-{
-    bool one_each = dataset->def->yield <= FEED_YIELDS_ONE;
-    if (mode == FEED_ON_ERROR_REPLACE && (!one_each || extent->batched))
-        return feed_fail(FEED_ERR_INVALID,
-                         "on_error: replace is for a stage that gives one row for each row, before "
-                         "batch; give this one on_error: error or skip");
-    extent->replaces |= mode == FEED_ON_ERROR_REPLACE;
-    extent->batched &= dataset->def->yield != FEED_YIELDS_ANY;
-    if (mode == FEED_ON_ERROR_SKIP || !one_each) {
-        extent->drops = true;
-        extent->indexed = extent->portable = false;
-        if (extent->length != FEED_LENGTH_ENDLESS)
-            extent->length = FEED_LENGTH_UNKNOWN;
-    }
-    return FEED_OK;
-}
-
 bool feed_stage_is_serial(const feed_stage *stage)
 {
-    const feed_source_ops *source = stage->cursor->dataset->def->source;
-    return source && source->own_thread;
+    return stage->cursor->dataset->def->own_thread;
 }
 
 int64_t feed_stage_pass_length(const feed_stage *stage)
@@ -94,6 +66,7 @@ static int stage_open(feed_cursor *cursor)
     feed_batch_slots_init(&stage->slots, run->buffers);
     cursor->one_to_one = dataset->def->yield <= FEED_YIELDS_ONE &&
                          stage->mode != FEED_ON_ERROR_SKIP && !feed_stage_follows(stage);
+    cursor->borrows_rows = feed_stage_follows(stage);
     stage->automatic = opts->workers == FEED_UNSET;
     stage->times = calloc(dataset->chain.count + 1, sizeof *stage->times);
     stage->replacements.anchor_words = calloc(cursor->word_count, sizeof(uint64_t));
@@ -129,11 +102,8 @@ static void stage_close(feed_cursor *cursor)
     free(stage->name);
 }
 
-void feed_stage_expect_batches(feed_cursor *cursor, int64_t rows)
+static void stage_expect_batches(feed_cursor *cursor, int64_t rows)
 {
-    /* `select` and the like leave the rows in line, so the stage may be further down. */
-    while (cursor->one_to_one && cursor->ops != &feed_stage_cursor)
-        cursor = cursor->inputs[0];
     if (cursor->one_to_one)
         ((feed_stage *)cursor->state)->slots.batch_rows = (size_t)rows;
 }
@@ -239,6 +209,7 @@ const feed_cursor_ops feed_stage_cursor = {
     .save = stage_save,
     .advance = stage_advance,
     .get = stage_get,
+    .expect_batches = stage_expect_batches,
 };
 
 static int absent_open(feed_cursor *cursor)

@@ -5,34 +5,7 @@
 
 #include "pipeline/exec/hooks.h"
 #include "pipeline/exec/worker_pool.h"
-
-/* The first member, named `stage`, of the options of every node that is a stage. */
-typedef struct {
-    const char *name;
-    int64_t workers, queue_size;
-    int on_error;
-    feed_limit max_errors;
-    bool fuse;
-} feed_stage_opts;
-
-// clang-format off
-#define FEED_STAGE_NAME_OPTION                                                                    \
-    {FEED_OPTION(feed_stage_opts, name, TEXT, "the stage's name in figures and messages"),        \
-     .tuning = true}
-
-#define FEED_STAGE_OPTIONS                                                                        \
-    FEED_STAGE_NAME_OPTION,                                                                       \
-    {FEED_OPTION(feed_stage_opts, workers, INT, "threads that work on the rows"),                 \
-     .def = "auto", .keyword = "auto", .min = 1, .max = FEED_MAX_WORKERS, .tuning = true},        \
-    {FEED_OPTION(feed_stage_opts, queue_size, INT, "rows that may wait, for each worker"),        \
-     .def = "auto", .keyword = "auto", .min = 1, .max = 1 << 20, .tuning = true},                 \
-    {FEED_OPTION(feed_stage_opts, on_error, CHOICE,                                               \
-                 "what a bad row does; by default, what the loader says"),                        \
-     .choices = feed_on_error_names, .tuning = true},                                             \
-    {FEED_OPTION(feed_stage_opts, max_errors, LIMIT,                                              \
-                 "bad rows that an epoch may have: a count, or a share such as 1%"),              \
-     .tuning = true}
-// clang-format on
+#include "pipeline/graph/stage_options.h"
 
 /* So many bad rows one after another, and `replace` stops looking for a good one. So does `skip`,
  * if they are all that an endless input has given. */
@@ -97,15 +70,6 @@ extern const feed_cursor_ops feed_stage_cursor;
  * words, so that a saved state fits either way. */
 extern const feed_cursor_ops feed_absent_stage_cursor;
 
-/* A node's own `on_error`, or else `fallback`. */
-feed_on_error feed_stage_mode(const feed_dataset *dataset, feed_on_error fallback);
-
-/* Turns the extent of a stage's input into that of the stage. */
-int feed_stage_measure(const feed_dataset *dataset, feed_on_error mode, feed_extent *extent);
-
-/* Tells a cursor that its rows go into batches of `rows`, so that they can land there. */
-void feed_stage_expect_batches(feed_cursor *cursor, int64_t rows);
-
 /* What the stage's hooks are told, after `steps` in this epoch. A step that begins is counted. */
 feed_event feed_stage_event(const feed_stage *stage, feed_event_kind kind, int64_t epoch,
                             uint64_t steps);
@@ -129,13 +93,15 @@ static inline bool feed_stage_follows(const feed_stage *stage)
 size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_work *work);
 int feed_stage_transform(const feed_stage *stage, feed_row *row, feed_work *work, bool *unread);
 
-/* The collector's side: collector.c and replacements.c. */
+/* The collector's side: collector.c. */
 int feed_stage_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work);
 
+/* replace.c: the first is a worker's, and the rest the collector's. */
+int feed_replacement_draw(const feed_stage *stage, feed_row *row, feed_work *work);
 int feed_replacements_wait(feed_stage *stage, const feed_row *bad);
 int feed_replacements_note_good(feed_stage *stage, feed_chunk *chunk, size_t index);
 int feed_replacements_fill(feed_stage *stage, feed_row *input, feed_row *output, feed_row *row,
-                        feed_work *work);
+                           feed_work *work);
 void feed_replacements_anchor(feed_stage *stage, size_t bad_before);
 void feed_replacements_clear(feed_replacements *replacements);
 void feed_replacements_destroy(feed_replacements *replacements);

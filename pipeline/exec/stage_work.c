@@ -2,13 +2,10 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/graph/source.h"
 #include "pipeline/base/system.h"
-
-#define REPLACE_KEY UINT64_C(0x7265706c616365)
-
-/* Stand-ins for a row of an endless input are drawn from this many of its first rows. */
-#define ENDLESS_DRAWS (INT64_C(1) << 40)
+#include "pipeline/exec/stage.h"
+#include "pipeline/graph/origin.h"
+#include "pipeline/graph/source.h"
 
 /* The read of a row that is this far on in the chunk is announced to the source. */
 enum { PREFETCH_DISTANCE = 2 };
@@ -40,40 +37,13 @@ static int record_failure(feed_outcome *outcome, const feed_row *row, int status
     feed_free(outcome->message);
     outcome->message = strdup(feed_error_message());
     outcome->tag = feed_error_tag();
-    outcome->absence = feed_error_is_absence();
+    outcome->absence = feed_error_fault() == FEED_FAULT_COLUMN;
     if (!outcome->origin) {
         feed_text origin = {0};
         feed_row_describe(row, &origin);
         feed_text_finish(&origin, &outcome->origin);
     }
     return outcome->message && outcome->origin ? status : FEED_ERR_NOMEM;
-}
-
-/* Tries the input's rows in an order that depends on the bad row's place alone. It is a
- * permutation, so a good row is found if there is one among the first so many. */
-static int draw_replacement(const feed_stage *stage, feed_row *row, feed_work *work)
-{
-    const feed_cursor *input = stage->cursor->inputs[0];
-    uint64_t length = (uint64_t)FEED_MIN(input->dataset->nominal.length, ENDLESS_DRAWS);
-    feed_permutation order = feed_permutation_make(feed_mix(row->id, REPLACE_KEY), length);
-    feed_row place = *row;
-    work->timed_rows = 0;
-    for (uint64_t attempt = 0; attempt < FEED_MIN(length, FEED_BAD_ROWS_IN_A_ROW); attempt++) {
-        if (feed_work_cancelled(work))
-            return feed_fail_cancelled();
-        feed_row_clear(row);
-        feed_row_identify(row, &place);
-        work->slot.open = false;
-        int status = feed_cursor_get(input, input->pass, feed_permute(&order, attempt), row, work);
-        bool unread;
-        work->slot.open = stage->slots.batch_rows;
-        if (!status)
-            status = feed_stage_transform(stage, row, work, &unread);
-        if (status != FEED_ERR_BAD_ROW)
-            return status ? status : FEED_ROW_REPLACED;
-    }
-    feed_row_identify(row, &place);
-    return FEED_ERR_BAD_ROW;
 }
 
 static int handle_failure(const feed_stage *stage, feed_outcome *outcome, feed_row *row, int status,
@@ -83,7 +53,7 @@ static int handle_failure(const feed_stage *stage, feed_outcome *outcome, feed_r
     if (status != FEED_ERR_BAD_ROW || outcome->fatal || stage->mode != FEED_ON_ERROR_REPLACE ||
         feed_stage_follows(stage))
         return status;
-    status = draw_replacement(stage, row, work);
+    status = feed_replacement_draw(stage, row, work);
     if (status == FEED_ROW_REPLACED || status == FEED_ERR_BAD_ROW)
         return status;
     feed_free(outcome->origin);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/cancel.h"
 #include "pipeline/base/system.h"
 
 /* A worker whose chunk turns out far slower or larger than the chunks before it gives the rest of
@@ -22,9 +23,9 @@ typedef struct {
 struct feed_worker_pool {
     feed_worker_pool_config config;
     feed_run *run;
-    feed_worker_pool *next;     /* in the run's list */
-    feed_queue_head head; /* the collector's */
-    atomic_bool halted;  /* written under the lock */
+    feed_worker_pool *next; /* in the run's list */
+    feed_queue_head head;   /* the collector's */
+    atomic_bool halted;     /* written under the lock */
 
     pthread_mutex_t lock;    /* guards the rest */
     pthread_cond_t has_task; /* workers wait: rows to claim, room to pull, or they must leave */
@@ -252,9 +253,8 @@ static bool do_task(feed_worker_pool *pool, feed_work *work)
     if (!find_task(pool, &next))
         return false;
     feed_buffer_pool_reserve(pool->run->buffers, (ptrdiff_t)next.bytes);
-    feed_chunk *chunk = next.given_back
-                            ? feed_queue_claim(&pool->queue, next.given_back, next.rows)
-                            : dispatch(pool, next.rows, work);
+    feed_chunk *chunk = next.given_back ? feed_queue_claim(&pool->queue, next.given_back, next.rows)
+                                        : dispatch(pool, next.rows, work);
     if (chunk)
         work_on(pool, chunk, work);
     feed_buffer_pool_reserve(pool->run->buffers, -(ptrdiff_t)next.bytes);
@@ -268,11 +268,17 @@ static void join_worker(worker *departed)
     free(departed);
 }
 
+static bool is_cancelled(const void *work)
+{
+    return feed_work_cancelled(work);
+}
+
 static void *run_worker(void *argument)
 {
     worker *self = argument;
     feed_worker_pool *pool = self->pool;
     own_run = pool->run;
+    feed_cancel_watch((feed_canceller){is_cancelled, &self->work});
 
     pthread_mutex_lock(&pool->lock);
     while (pool->live <= pool->target && !pool->joined) {
@@ -407,7 +413,8 @@ feed_queue_head *feed_worker_pool_collector(feed_worker_pool *pool)
     return &pool->head;
 }
 
-int feed_worker_pool_wait(feed_worker_pool *pool, int64_t deadline, feed_work *waiter, feed_chunk **chunk)
+int feed_worker_pool_wait(feed_worker_pool *pool, int64_t deadline, feed_work *waiter,
+                          feed_chunk **chunk)
 {
     int status = FEED_OK;
     int64_t began = 0;
@@ -449,7 +456,8 @@ void feed_worker_pool_pop(feed_worker_pool *pool)
     pthread_mutex_unlock(&pool->lock);
 }
 
-int feed_worker_pool_offer(feed_worker_pool *pool, feed_chunk *chunk, size_t index, feed_work *work, bool *taken)
+int feed_worker_pool_offer(feed_worker_pool *pool, feed_chunk *chunk, size_t index, feed_work *work,
+                           bool *taken)
 {
     pthread_mutex_lock(&pool->lock);
     int64_t began = meter(pool);
@@ -457,9 +465,9 @@ int feed_worker_pool_offer(feed_worker_pool *pool, feed_chunk *chunk, size_t ind
     pool->offering++;
     pthread_cond_broadcast(&pool->progress);
     /* A cancel does not end this wait, since until the halt the collector may be in the chunk. */
-    while (chunk->offered && !pool->halted &&
-           (chunk == pool->queue.head || !pool->queue.head->unclaimed ||
-            pool->offering < pool->live))
+    while (
+        chunk->offered && !pool->halted &&
+        (chunk == pool->queue.head || !pool->queue.head->unclaimed || pool->offering < pool->live))
         pthread_cond_wait(&pool->progress, &pool->lock);
     work->waited += meter(pool) - began;
     *taken = !chunk->offered;

@@ -43,7 +43,7 @@ int feed_callback_new(const char *name, feed_callback callback, bool may_drop, f
     if (!status && (!callback.call || !out))
         status = feed_fail(FEED_ERR_INVALID, "a callback needs a function and a place for it");
     if (!status)
-        status = feed_transform_new(&callback_def, NULL, 0, NULL, out);
+        status = feed_transform_new(&callback_def, NULL, 0, NULL, NULL, out);
     if (status) {
         free(own_name);
         if (callback.destroy)

@@ -173,3 +173,12 @@ void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t co
     else
         words[FEED_WORD_SKIP] += count;
 }
+
+void feed_cursor_expect_batches(feed_cursor *cursor, int64_t rows)
+{
+    /* `select` and the like leave the rows in line, so the stage may be further down. */
+    while (cursor->one_to_one && !cursor->ops->expect_batches)
+        cursor = cursor->inputs[0];
+    if (cursor->ops->expect_batches)
+        cursor->ops->expect_batches(cursor, rows);
+}

@@ -58,7 +58,7 @@ typedef struct feed_sieve {
 struct feed_cursor_ops {
     size_t state_size;  /* of `state`, which starts as zeros */
     size_t words;       /* the state begins with so many uint64_t, which are saved and restored */
-    unsigned new_words; /* a bit for each of them that a state of version 1 lacks */
+    uint64_t new_words; /* a bit for each of them that a state of version 1 lacks */
 
     /* Appends from 1 to `most` rows, or returns FEED_END or a failure. Rows that are appended
      * before either of those are good. It may block, but not past feed_work_cancelled(), and it
@@ -89,6 +89,9 @@ struct feed_cursor_ops {
      * default it asks the first input. */
     int (*get)(const feed_cursor *cursor, feed_pass pass, uint64_t position, feed_row *row,
                feed_work *work);
+
+    /* For a stage: see feed_cursor_expect_batches(). */
+    void (*expect_batches)(feed_cursor *cursor, int64_t rows);
 };
 
 struct feed_cursor {
@@ -105,6 +108,7 @@ struct feed_cursor {
 
     /* Set by open(): the cursor's own, or that of a cursor above. */
     bool one_to_one;    /* each row of its one input gives one, whatever came before */
+    bool borrows_rows;  /* it replaces a bad row with a neighbour in the stream */
     bool sieves;        /* it has put a sieve below itself, so no other may go there */
     bool striped;       /* of a stream: ranks must take its rows in turn, not its files */
     int64_t batch_rows; /* of `batch` */
@@ -138,6 +142,9 @@ int feed_cursor_get(const feed_cursor *cursor, feed_pass pass, uint64_t position
 
 void feed_cursor_save(const feed_cursor *cursor, uint64_t *words);
 void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t count);
+
+/* Says that the cursor's rows go into batches of `rows`, so that workers can write them there. */
+void feed_cursor_expect_batches(feed_cursor *cursor, int64_t rows);
 
 /* Where the words of input `index` begin among the cursor's. */
 static inline size_t feed_cursor_input_offset(const feed_cursor *cursor, size_t index)
@@ -179,6 +186,18 @@ static inline feed_pass feed_pass_vary(feed_pass pass, uint64_t reason, uint64_t
         pass.key = feed_mix(feed_mix(pass.key, reason), number);
     return pass;
 }
+
+/* An operator that holds rows saves the sum of their checks, and compares it once it has read them
+ * again. The word is never 0, which a state of version 1 has. */
+static inline uint64_t feed_held_word(uint16_t sum)
+{
+    return sum + UINT64_C(1);
+}
+
+#define feed_fail_held_differ()                                                                   \
+    feed_fail(FEED_ERR_MISMATCH,                                                                  \
+              "a file has changed among the rows that were read before the state was saved; put " \
+              "the old file back, or start the epoch again")
 
 /* For words that cannot be right for the data that was found. */
 #define feed_fail_misfit() \

@@ -8,7 +8,7 @@ typedef struct feed_cursor_ops feed_cursor_ops;
 typedef struct feed_source_ops feed_source_ops;
 typedef struct feed_selection feed_selection;
 
-enum { FEED_MAX_DEPTH = 128, FEED_MAX_NODES = 4096 };
+enum { FEED_MAX_DEPTH = 128, FEED_MAX_NODES = 4096, FEED_SAMPLES = 16 };
 
 /* What is known of a node's rows before it runs. */
 typedef struct {
@@ -44,8 +44,20 @@ typedef enum {
     FEED_YIELDS_ANY
 } feed_yield;
 
-typedef struct {
+/* What a node does to the set and order of its rows, for whoever must meet each of them once. */
+typedef enum {
+    FEED_SAME_ROWS = 1 << 0,   /* it gives its input's rows, each once */
+    FEED_REORDERS = 1 << 1,    /* at random */
+    FEED_REPEATS = 1 << 2,     /* it gives them several times */
+    FEED_CUTS = 1 << 3,        /* it leaves some out by their position */
+    FEED_PAIRS = 1 << 4,       /* it joins its inputs' rows by their position */
+    FEED_GIVES_IMAGES = 1 << 5 /* a source whose column `image` is meant to be an image file */
+} feed_trait;
+
+typedef struct feed_dataset_def {
     feed_entry entry;
+    unsigned traits;                        /* a set of feed_trait */
+    const struct feed_dataset_def *in_turn; /* optional: gives the same inputs one after another */
 
     /* What is made once from the options, in `state`: `state_size` bytes that start as zeros. Both
      * functions are optional, and deinit() also follows an init() that failed. */
@@ -60,9 +72,13 @@ typedef struct {
     /* A node is a source (source.h), a stage that runs its `ops` (stage.h), or an operator with a
      * cursor (cursor.h). A source that is a stream has a cursor too. */
     const feed_source_ops *source;
+    bool own_thread; /* a source whose cursor calls the user's code, on one thread of its own */
     feed_yield yield;
     const feed_cursor_ops *cursor;
     int (*edit)(const feed_dataset *dataset, feed_row *row); /* for feed_editing_cursor */
+
+    /* Optional: the name that a column of its result had in its input. */
+    const char *(*name_before)(const feed_dataset *dataset, const char *column);
 } feed_dataset_def;
 
 struct feed_dataset {
@@ -84,6 +100,7 @@ struct feed_dataset {
     uint64_t files;    /* of a stream, whose `shuffle` orders them */
     uint64_t identity; /* a hash of its file names that stays the same when the files move */
     feed_selection *selection;
+    uint8_t samples[FEED_SAMPLES]; /* the engine's: of records spread over it */
 
     /* Those of the first input that has any, until init() sets or corrects them. */
     feed_classes classes;
@@ -92,27 +109,6 @@ struct feed_dataset {
     feed_extent nominal; /* on one rank, if no row were bad */
     size_t depth, nodes;
 };
-
-/* What a node is built from. All of it is borrowed. */
-typedef struct {
-    const char *options;
-    feed_dataset *const *inputs;
-    size_t input_count;
-    feed_transform *const *ops;
-    size_t op_count;
-    const void *state; /* if not NULL, the first contents of the node's `state` */
-    bool checking;
-} feed_dataset_parts;
-
-/* If `parts.state` is given and this fails, deinit() has seen a copy of it. */
-int feed_dataset_new(const feed_dataset_def *def, feed_dataset_parts parts, feed_dataset **out);
-
-/* Builds a node with *data as its one input, and puts it in the place of *data. */
-int feed_dataset_stack(feed_dataset **data, const feed_dataset_def *def, feed_dataset_parts parts);
-
-/* The same for a stage around a user's callback. */
-int feed_dataset_stack_callback(feed_dataset **data, const feed_dataset_def *def,
-                                feed_callback callback, const char *options);
 
 /* Refuses inputs of which some are batches and some are not. */
 int feed_extents_check_alike(const feed_measuring *measuring);
@@ -124,10 +120,6 @@ static inline int64_t feed_extent_share(const feed_extent *extent, const feed_ra
 {
     return extent->indexed || extent->batched ? count : feed_ranks_share(ranks, count);
 }
-
-/* The extent of a node, where `on_error` is the mode of its stage. */
-int feed_dataset_measure(const feed_measuring *measuring, feed_on_error on_error,
-                         feed_extent *extent);
 
 /* How many nodes of this one's kind a row has passed before it. Unlike a node's place in the tree,
  * that is alike on the two sides of a `zip`, so it is what keys the orders that must stay aligned.

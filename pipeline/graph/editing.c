@@ -1,5 +1,6 @@
 /* The cursor of an operator that changes each row in a way too cheap to need workers. */
 #include "pipeline/graph/cursor.h"
+#include "pipeline/graph/origin.h"
 
 static int edit(const feed_cursor *cursor, feed_row *row)
 {

@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/io/file.h"
-#include "pipeline/loader/loader.h"
 #include "pipeline/graph/source.h"
+#include "pipeline/io/file.h"
 
 /* The functions that search a tree say if it reads one of `outputs`, and leave which in *found. */
 
@@ -83,15 +81,14 @@ static int check_kind(const char *path, const feed_output_kind *kind)
 {
     if (!feed_file_identify(path, &(feed_file_id){0}))
         return FEED_OK;
-    int descriptor;
-    uint64_t size;
-    int status = feed_file_open(path, &descriptor, &size);
+    feed_file file;
+    int status = feed_file_open(&file, path);
     if (status) /* another rank may have removed it just now */
         return status == FEED_ERR_NOT_FOUND ? FEED_OK : status;
-    size = FEED_MIN(size, FEED_OUTPUT_SAMPLE);
+    size_t size = FEED_MIN(file.size, FEED_OUTPUT_SAMPLE);
     char *start = malloc(size + 1);
-    status = start ? feed_file_read_at(descriptor, path, start, size, 0) : feed_fail_nomem();
-    close(descriptor);
+    status = start ? feed_file_read(&file, start, size, 0) : feed_fail_nomem();
+    feed_file_close(&file);
     if (!status && size && !is_of_kind(kind, path, start, size))
         status = feed_fail(FEED_ERR_INVALID,
                            "%s is not %s, and would be lost; write to another name, or remove it "
@@ -108,12 +105,4 @@ int feed_outputs_check(const char *const *paths, size_t count, const feed_output
     for (size_t i = 0; !status && i < count; i++)
         status = check_kind(paths[i], kind);
     return status;
-}
-
-int feed_loader_check_output(const feed_loader *loader, const char *path, const char *kind,
-                             const char *signature)
-{
-    if (!loader || !path || !kind || !signature)
-        return feed_fail_null();
-    return feed_output_check(path, &(feed_output_kind){kind, signature}, loader->dataset);
 }

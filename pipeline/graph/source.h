@@ -13,7 +13,8 @@
 
 #include <limits.h>
 
-#include "pipeline/exec/stage.h"
+#include "pipeline/graph/cursor.h"
+#include "pipeline/graph/stage_options.h"
 
 struct feed_source_ops {
     /* Fills the row's columns, on many workers at once. Returns as a transform's apply() does. */
@@ -33,15 +34,15 @@ struct feed_source_ops {
     /* For `split`: a hash of what names the record, which stays when other records are added. */
     uint64_t (*key)(const feed_dataset *source, uint64_t index);
 
+    /* For a saved state: a hash of the record's contents, or of some that lie around it. */
+    uint64_t (*sample)(const feed_dataset *source, uint64_t index);
+
     /* For `weights: balanced`: the record's class. */
     int (*label)(const feed_dataset *source, uint64_t index, int64_t *label);
 
     /* Its records are whole files. Unless it has an `on_error` of its own, one that cannot be read
      * is a bad row of the map that would have decoded it. */
     bool whole_files;
-
-    /* Its cursor calls the user's code, so it always has one thread of its own. */
-    bool own_thread;
 };
 
 /* The first member, named `source`, of the options of every source. */
@@ -70,10 +71,5 @@ typedef struct {
 /* Appends a ticket. `number` is unique among the source's records in this pass, and the same on
  * whichever rank reads the record. NULL, with the message set, when out of memory. */
 feed_row *feed_source_ticket(const feed_cursor *cursor, feed_rows *out, uint64_t number);
-
-feed_extent feed_source_extent(const feed_dataset *source);
-
-/* The cursor of every indexed source. */
-extern const feed_cursor_ops feed_indexed_cursor;
 
 #endif

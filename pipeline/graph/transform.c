@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "pipeline/graph/dataset.h"
 #include "pipeline/base/system.h"
 
 static int nesting(const feed_transform *transform)
@@ -30,18 +29,18 @@ static int hold_ops(feed_transform *transform, feed_transform *const *ops, size_
 }
 
 int feed_transform_new(const feed_transform_def *def, feed_transform *const *ops, size_t count,
-                       const char *options, feed_transform **out)
+                       const feed_config *config, const char *options, feed_transform **out)
 {
     feed_transform *transform = calloc(1, sizeof *transform);
     if (!transform)
         return feed_fail_nomem();
     *transform = (feed_transform){
         .def = def, .references = 1, .name = def->entry.name, .random = def->random};
-    int status = feed_config_parse(&transform->config, &def->entry, options);
+    int status = feed_config_make(&transform->config, &def->entry, config, options);
     if (!status)
         status = hold_ops(transform, ops, count);
     if (!status)
-        status = feed_file_ids_add_options(&transform->built_from, &transform->config);
+        status = feed_config_add_files(&transform->config, &transform->built_from);
     if (!status && !(transform->state = calloc(1, def->state_size + 1)))
         status = feed_fail_nomem();
     if (!status && def->init && (status = def->init(transform)))
@@ -96,7 +95,8 @@ void feed_transforms_release(feed_transform **held, size_t count)
     free(held);
 }
 
-static uint64_t count_of(const feed_transform_def *def, feed_transform *const *ops, size_t count)
+uint64_t feed_transforms_count(const feed_transform_def *def, feed_transform *const *ops,
+                               size_t count)
 {
     uint64_t found = 0;
     for (size_t i = 0; i < count; i++)
@@ -104,18 +104,8 @@ static uint64_t count_of(const feed_transform_def *def, feed_transform *const *o
     return found;
 }
 
-static uint64_t count_upstream(const feed_transform_def *def, const feed_dataset *dataset)
-{
-    uint64_t most = 0;
-    for (size_t i = 0; i < dataset->input_count; i++) {
-        uint64_t found = count_upstream(def, dataset->inputs[i]);
-        most = found > most ? found : most;
-    }
-    return most + count_of(def, dataset->ops, dataset->op_count);
-}
-
 int feed_chain_build(feed_chain *chain, feed_transform *const *ops, size_t count,
-                     const feed_dataset *input, bool fuse)
+                     const uint64_t *upstream, bool fuse)
 {
     feed_step *steps = calloc(count + 1, sizeof *steps);
     if (!steps)
@@ -124,7 +114,7 @@ int feed_chain_build(feed_chain *chain, feed_transform *const *ops, size_t count
      * when other transforms are added, or when one map is split in two. */
     for (size_t i = 0; i < count; i++) {
         const feed_transform_def *def = ops[i]->def;
-        uint64_t earlier = count_of(def, ops, i) + (input ? count_upstream(def, input) : 0);
+        uint64_t earlier = feed_transforms_count(def, ops, i) + (upstream ? upstream[i] : 0);
         steps[i] = (feed_step){ops[i], feed_hash_string(earlier, def->entry.name), 1};
     }
     for (size_t i = 0; i < count; i += steps[i].span)

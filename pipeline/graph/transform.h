@@ -2,9 +2,9 @@
 #ifndef FEED_PIPELINE_GRAPH_TRANSFORM_H
 #define FEED_PIPELINE_GRAPH_TRANSFORM_H
 
+#include "pipeline/base/random.h"
 #include "pipeline/io/file_ids.h"
 #include "pipeline/options/options.h"
-#include "pipeline/base/random.h"
 #include "pipeline/row/work.h"
 
 /* A transform at its place in a chain. */
@@ -13,6 +13,14 @@ typedef struct {
     uint64_t salt;
     size_t span; /* the steps that this one's apply() runs: 1, or more when they are fused */
 } feed_step;
+
+enum { FEED_LEVEL_CHANNELS = 4 };
+
+/* An element x of channel c of a transform's result was x * factor[c] + offset[c] in its input. */
+typedef struct {
+    double factor[FEED_LEVEL_CHANNELS], offset[FEED_LEVEL_CHANNELS];
+    bool scales_bytes; /* and on top of that, times 255 if the input was uint8 */
+} feed_levels;
 
 typedef struct {
     feed_entry entry;
@@ -31,6 +39,10 @@ typedef struct {
     /* Optional: how many of these steps, the first being its own, one apply() can run. */
     size_t (*fuse)(const feed_step *steps, size_t count);
 
+    /* For looking at results. Optional: how to undo the arithmetic that it does to a column. */
+    feed_levels (*levels)(const feed_transform *transform);
+    bool decodes_images;
+
     const void *family; /* lets transforms that fuse recognise each other */
 } feed_transform_def;
 
@@ -47,8 +59,9 @@ struct feed_transform {
     feed_file_ids built_from; /* the files that its options name, for output.h */
 };
 
+/* Its options are as feed_config_make() makes them. */
 int feed_transform_new(const feed_transform_def *def, feed_transform *const *ops, size_t count,
-                       const char *options, feed_transform **out);
+                       const feed_config *config, const char *options, feed_transform **out);
 
 enum { FEED_MAX_NESTING = 16 };
 
@@ -93,9 +106,14 @@ typedef struct {
     size_t count;
 } feed_chain;
 
-/* The chain borrows `ops`. `input` is the dataset that it reads, or NULL. */
+/* How many of `ops` are of this kind. */
+uint64_t feed_transforms_count(const feed_transform_def *def, feed_transform *const *ops,
+                               size_t count);
+
+/* The chain borrows `ops`. `upstream`, which may be NULL, has for each of them how many of its kind
+ * a row has passed before the chain. */
 int feed_chain_build(feed_chain *chain, feed_transform *const *ops, size_t count,
-                     const feed_dataset *input, bool fuse);
+                     const uint64_t *upstream, bool fuse);
 void feed_chain_destroy(feed_chain *chain);
 
 /* Runs the steps. A stage passes `times`, which gets each step's nanoseconds if the row is timed.

@@ -1,39 +1,32 @@
-/* Files: reading one whole or at an offset, and writing one so that it appears whole or not at all.
- * Every message names the path. */
+/* Reading files and folders, on whatever storage their paths name. Every message names the path. */
 #ifndef FEED_PIPELINE_IO_FILE_H
 #define FEED_PIPELINE_IO_FILE_H
 
-#include "pipeline/base/error.h"
+#include "pipeline/io/storage.h"
 
-/* Opens a regular file for reading. A path that names nothing is FEED_ERR_NOT_FOUND. */
-int feed_file_open(const char *path, int *descriptor, uint64_t *size);
+/* `path` is borrowed until the file is closed. Closing allows one that is not open. */
+int feed_file_open(feed_file *file, const char *path);
+void feed_file_close(feed_file *file);
 
-/* Reads exactly `size` bytes; a file that ends before them is FEED_ERR_IO. */
-int feed_file_read_at(int descriptor, const char *path, void *data, size_t size, uint64_t offset);
+/* Reads exactly `size` bytes, on any number of threads at once. It never gives those of another
+ * file that has taken the name: that is FEED_ERR_MISMATCH. */
+int feed_file_read(const feed_file *file, void *data, size_t size, uint64_t offset);
+
+/* Says that the file stays open as long as a dataset, perhaps beside thousands of others. */
+void feed_file_keep(feed_file *file);
+
+/* Says that it is read from start to end. */
+void feed_file_expect_in_order(const feed_file *file);
+
+/* For a reader that found wrong bytes: FEED_ERR_MISMATCH if the file was written to since it was
+ * opened, and otherwise `status`. */
+int feed_file_explain(const feed_file *file, int status);
 
 /* Reads a file of at most `limit` bytes into memory for free(), with a zero byte after it. */
-int feed_file_read(const char *path, size_t limit, char **data, size_t *size);
+int feed_file_load(const char *path, size_t limit, char **data, size_t *size);
 
-/* A file that is written with no name, so that not even a kill leaves it behind. Once it is
- * finished, or where the file system cannot do that, it has a hidden name beside its path. It
- * starts as zeros. */
-typedef struct {
-    char *path, *temporary;
-    int descriptor;
-    bool nameless;
-} feed_new_file;
-
-int feed_new_file_open(feed_new_file *file, const char *path);
-int feed_new_file_write(feed_new_file *file, const void *data, size_t size);
-
-/* Flushes to the disk and closes. It is optional, for getting several files ready before any of
- * them takes its place. */
-int feed_new_file_finish(feed_new_file *file);
-
-/* Finishes, and takes the place of whatever the path named. */
-int feed_new_file_commit(feed_new_file *file);
-
-/* Always comes last. It removes a file that was not committed. */
-void feed_new_file_close(feed_new_file *file);
+/* See feed_storage. */
+int feed_path_look(const char *path, feed_path_info *info);
+int feed_folder_list(const char *folder, feed_entry_visitor *visit, void *user);
 
 #endif

@@ -40,20 +40,6 @@ int feed_file_ids_add(feed_file_ids *set, const char *path)
     return feed_file_identify(path, &id) ? insert(set, id) : FEED_OK;
 }
 
-int feed_file_ids_add_options(feed_file_ids *set, const feed_config *config)
-{
-    int status = FEED_OK;
-    const feed_option *option;
-    for (size_t i = 0; !status && (option = feed_entry_option(config->entry, i)); i++) {
-        const char *path = NULL;
-        if (option->type == FEED_OPT_PATH)
-            memcpy((void *)&path, (const char *)config->values + option->offset, sizeof path);
-        if (path)
-            status = feed_file_ids_add(set, path);
-    }
-    return status;
-}
-
 int feed_file_ids_add_all(feed_file_ids *set, const feed_file_ids *others)
 {
     int status = FEED_OK;

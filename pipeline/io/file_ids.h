@@ -2,7 +2,7 @@
 #ifndef FEED_PIPELINE_IO_FILE_IDS_H
 #define FEED_PIPELINE_IO_FILE_IDS_H
 
-#include "pipeline/options/options.h"
+#include "pipeline/base/error.h"
 
 typedef struct {
     uint64_t device, inode;
@@ -19,9 +19,6 @@ bool feed_file_identify(const char *path, feed_file_id *id);
 
 /* Adds the file that a path leads to, if there is one. */
 int feed_file_ids_add(feed_file_ids *set, const char *path);
-
-/* Adds the files that the options of type PATH name now. */
-int feed_file_ids_add_options(feed_file_ids *set, const feed_config *config);
 
 int feed_file_ids_add_all(feed_file_ids *set, const feed_file_ids *others);
 bool feed_file_ids_has(const feed_file_ids *set, feed_file_id id);

@@ -1,7 +1,7 @@
 /* Reaching a loader's stages by name: their workers, their hooks and their bad rows. */
 #include <string.h>
 
-#include "pipeline/loader/loader.h"
+#include "pipeline/loader/core.h"
 
 static int find_stage(const feed_loader *loader, const char *name, feed_stage **stage)
 {

@@ -1,10 +1,10 @@
-/* The consumer's side of the loader: batches, epochs, and the loader's own hooks. */
+#include "pipeline/loader/epochs.h"
+
 #include <string.h>
 
-#include "pipeline/row/delivery.h"
-#include "pipeline/loader/passes.h"
-#include "pipeline/loader/loader.h"
 #include "pipeline/base/system.h"
+#include "pipeline/loader/passes.h"
+#include "pipeline/row/delivery.h"
 
 #define LAST_EPOCH (INT64_C(1) << 40)
 
@@ -44,7 +44,8 @@ int feed_loader_end_epoch(feed_loader *loader)
     return open && !status ? feed_loader_fire(loader, FEED_EPOCH_END) : status;
 }
 
-/* The pool runs on until the next batch is asked for, which is when it is halted and seeking anew. */
+/* The pool runs on until the next batch is asked for, which is when it is halted and seeking anew.
+ */
 static void set_position(feed_loader *loader, const feed_position *position)
 {
     pthread_mutex_lock(&loader->lock);
@@ -260,8 +261,8 @@ int feed_loader_accept(feed_loader *loader, uint64_t ticket)
     if (status)
         return status;
     status = check_usable(loader);
-    if (!status &&
-        (ticket != loader->moves || !loader->running || !feed_worker_pool_collector(loader->pool)->chunk))
+    if (!status && (ticket != loader->moves || !loader->running ||
+                    !feed_worker_pool_collector(loader->pool)->chunk))
         status = feed_fail(FEED_ERR_TIMEOUT, "the loader has moved on since that peek");
     return end_call(loader, status ? status : deliver(loader, NULL));
 }

@@ -26,6 +26,8 @@ static int add_node(const feed_cursor *cursor, feed_fingerprint *print)
     if (cursor->batch_rows)
         print->batches = feed_mix(print->batches, (uint64_t)cursor->batch_rows);
     if (dataset->def->source) {
+        for (size_t i = 0; i < FEED_SAMPLES; i++)
+            print->samples[i] += dataset->samples[i];
         print->rows += dataset->selection ? (uint64_t)dataset->records : 0;
         print->files =
             feed_mix(feed_mix(print->files, dataset->identity), (uint64_t)dataset->records);

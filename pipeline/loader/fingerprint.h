@@ -5,10 +5,11 @@
 #include "pipeline/graph/cursor.h"
 
 typedef struct {
-    uint64_t tree;    /* the nodes, the transforms and their options */
-    uint64_t rows;    /* in all indexed sources together */
-    uint64_t files;   /* their names, and each source's count of rows */
-    uint64_t batches; /* their sizes */
+    uint64_t tree;                 /* the nodes, the transforms and their options */
+    uint64_t rows;                 /* in all indexed sources together */
+    uint64_t files;                /* their names, and each source's count of rows */
+    uint64_t batches;              /* their sizes */
+    uint8_t samples[FEED_SAMPLES]; /* of the sources' contents, summed */
 } feed_fingerprint;
 
 int feed_fingerprint_take(const feed_cursor *root, feed_fingerprint *print);

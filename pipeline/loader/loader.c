@@ -1,61 +1,19 @@
-/* The loader's life: its options, opening, cancelling and closing. */
 #include "pipeline/loader/loader.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/loader/passes.h"
-#include "pipeline/exec/plan.h"
 #include "pipeline/base/system.h"
+#include "pipeline/exec/plan.h"
+#include "pipeline/graph/output.h"
+#include "pipeline/loader/epochs.h"
+#include "pipeline/loader/fingerprint.h"
+#include "pipeline/loader/passes.h"
 
 /* The default budget is a backstop: queues are short by their own limits. */
 #define MEMORY_SHARE 4
 #define MEMORY_MOST (INT64_C(4) << 30)
-
-static const feed_option loader_options[] = {
-    {FEED_OPTION(feed_loader_opts, seed, INT, "decides every order and every random draw"),
-     .def = "0", .max = FEED_ALL_64_BITS},
-    {FEED_OPTION(feed_loader_opts, prefetch, INT, "batches kept ready for the consumer"),
-     .def = "2", .min = 1, .max = 1 << 16},
-    {FEED_OPTION(feed_loader_opts, memory, SIZE,
-                 "the budget for queues, pools and prefetched batches; by default a quarter of "
-                 "the process's share of the machine, up to 4GiB"),
-     .min = 1, .max = FEED_MANY},
-    {FEED_OPTION(feed_loader_opts, rank, INT, "which of world_size processes this is, from 0"),
-     .max = FEED_MAX_RANKS},
-    {FEED_OPTION(feed_loader_opts, world_size, INT, "how many processes divide the rows"), .min = 1,
-     .max = FEED_MAX_RANKS},
-    {FEED_OPTION(feed_loader_opts, shard, CHOICE,
-                 "env takes rank and world_size from torchrun, MPI or Slurm; none gives every "
-                 "process all rows"),
-     .choices = (const char *const[]){"env", "none", NULL}},
-    {FEED_OPTION(feed_loader_opts, remainder, CHOICE,
-                 "rows that do not divide among the ranks: pad repeats the first rows, drop "
-                 "leaves the last out, keep lets the ranks differ"),
-     .def = "pad", .choices = (const char *const[]){"pad", "drop", "keep", NULL}},
-    {FEED_OPTION(feed_loader_opts, epoch_batches, INT,
-                 "batches in an epoch on each rank; the data carries on from one to the next"),
-     .min = 1, .max = FEED_MANY},
-    {FEED_OPTION(feed_loader_opts, on_error, CHOICE,
-                 "what a bad row does, in stages and sources that do not say"),
-     .def = "error", .choices = feed_on_error_names},
-    {0},
-};
-
-const feed_entry feed_loader_entry = {
-    FEED_KIND_LOADER, "loader", "Runs a dataset. In a spec, its options stand at the top.",
-    .options = loader_options, .options_size = sizeof(feed_loader_opts)};
-
-int feed_loader_check(const feed_loader *loader)
-{
-    if (!loader)
-        return feed_fail(FEED_ERR_INVALID, "the loader is NULL");
-    if (loader->generation != feed_fork_generation())
-        return feed_fail(FEED_ERR_FORKED, "this loader was opened before a fork, and its threads "
-                                          "stayed in the parent; open a new one in this process");
-    return FEED_OK;
-}
 
 static int prepare_run(feed_run *run, const feed_loader_opts *opts)
 {
@@ -85,9 +43,9 @@ static int check_ranks_agree(const feed_loader *loader)
                      only_skips ? "use on_error: replace, or " : "");
 }
 
-static int assemble(feed_loader *loader, const char *options)
+static int assemble(feed_loader *loader, const feed_config *options)
 {
-    int status = feed_config_parse(&loader->config, &feed_loader_entry, options);
+    int status = feed_config_copy(&loader->config, &feed_loader_entry, options);
     loader->opts = loader->config.values;
     if (!status)
         status = prepare_run(&loader->run, loader->opts);
@@ -134,10 +92,8 @@ static void destroy(feed_loader *loader)
     free(loader);
 }
 
-int feed_loader_open(feed_dataset *dataset, const char *options, feed_loader **out)
+int feed_loader_open_with(feed_dataset *dataset, const feed_config *config, feed_loader **out)
 {
-    if (!dataset || !out)
-        return feed_fail_null();
     feed_loader *loader = calloc(1, sizeof *loader);
     if (!loader)
         return feed_fail_nomem();
@@ -148,7 +104,7 @@ int feed_loader_open(feed_dataset *dataset, const char *options, feed_loader **o
     feed_cond_init(&loader->released);
     feed_names_init(&loader->run.names);
     feed_bad_rows_init(&loader->run.bad_rows);
-    int status = assemble(loader, options);
+    int status = assemble(loader, config);
     if (status) {
         destroy(loader);
         return status;
@@ -157,41 +113,50 @@ int feed_loader_open(feed_dataset *dataset, const char *options, feed_loader **o
     return FEED_OK;
 }
 
+int feed_loader_open(feed_dataset *dataset, const char *options, feed_loader **out)
+{
+    if (!dataset || !out)
+        return feed_fail_null();
+    feed_config config;
+    int status = feed_config_parse(&config, &feed_loader_entry, options);
+    if (!status)
+        status = feed_loader_open_with(dataset, &config, out);
+    feed_config_free(&config);
+    return status;
+}
+
+const feed_dataset *feed_loader_dataset(const feed_loader *loader)
+{
+    return loader->dataset;
+}
+
+const feed_run *feed_loader_run(const feed_loader *loader)
+{
+    return &loader->run;
+}
+
+int feed_loader_job(const feed_loader *loader, uint64_t *job)
+{
+    feed_fingerprint print;
+    int status = feed_fingerprint_take(loader->passes->inputs[0], &print);
+    *job = feed_mix(feed_mix(print.tree, print.files), loader->run.seed);
+    return status;
+}
+
+int feed_loader_check_output(const feed_loader *loader, const char *path, const char *kind,
+                             const char *signature)
+{
+    if (!loader || !path || !kind || !signature)
+        return feed_fail_null();
+    return feed_output_check(path, &(feed_output_kind){kind, signature}, loader->dataset);
+}
+
 int64_t feed_loader_length(const feed_loader *loader)
 {
     if (!loader)
         return FEED_LENGTH_UNKNOWN;
     int64_t batches = loader->opts->epoch_batches;
     return batches != FEED_UNSET ? batches : loader->passes->extent.length;
-}
-
-int feed_loader_acquire(feed_loader *loader, int64_t deadline)
-{
-    int status = feed_loader_check(loader);
-    if (status)
-        return status;
-    pthread_mutex_lock(&loader->lock);
-    if (feed_worker_pool_thread_of(&loader->run) ||
-        (loader->acquired && pthread_equal(loader->owner, pthread_self())))
-        status = feed_fail(FEED_ERR_STATE, "a loader's own callback cannot read, move or close it; "
-                                           "return a failure or cancel it to stop the run");
-    while (!status && loader->acquired)
-        if (!feed_cond_wait_until(&loader->released, &loader->lock, deadline))
-            status = feed_fail(FEED_ERR_TIMEOUT, "another thread is reading from the loader");
-    if (!status) {
-        loader->acquired = true;
-        loader->owner = pthread_self();
-    }
-    pthread_mutex_unlock(&loader->lock);
-    return status;
-}
-
-void feed_loader_release(feed_loader *loader)
-{
-    pthread_mutex_lock(&loader->lock);
-    loader->acquired = false;
-    pthread_cond_broadcast(&loader->released);
-    pthread_mutex_unlock(&loader->lock);
 }
 
 void feed_loader_cancel(feed_loader *loader)

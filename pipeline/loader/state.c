@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/loader/fingerprint.h"
 #include "pipeline/base/json.h"
-#include "pipeline/loader/loader.h"
+#include "pipeline/loader/epochs.h"
+#include "pipeline/loader/fingerprint.h"
 
 #define FORMAT "feedline loader state"
 enum { VERSION = 2, LARGEST_STATE = 4 << 20 };
@@ -59,9 +59,12 @@ static int describe(const feed_loader *loader, bool per_rank, json_t **out)
     int status = feed_fingerprint_take(loader->passes->inputs[0], &print);
     if (status)
         return status;
-    *out = json_pack("{ss si ss ss sI ss}", "format", FORMAT, "version", VERSION, "seed",
+    char samples[2 * FEED_SAMPLES + 1];
+    for (size_t i = 0; i < FEED_SAMPLES; i++)
+        snprintf(samples + 2 * i, 3, "%02x", print.samples[i]);
+    *out = json_pack("{ss si ss ss sI ss ss}", "format", FORMAT, "version", VERSION, "seed",
                      to_hex(loader->run.seed).text, "tree", to_hex(print.tree).text, "rows",
-                     (json_int_t)print.rows, "files", to_hex(print.files).text);
+                     (json_int_t)print.rows, "files", to_hex(print.files).text, "samples", samples);
     if (!*out || (per_rank && json_object_update_new(*out, describe_rank(loader, &print))))
         return feed_fail_nomem();
     return FEED_OK;
@@ -159,6 +162,17 @@ static int compare_rank(const json_t *saved, const json_t *own)
     return FEED_OK;
 }
 
+/* A few rows may have been mended. Where many differ, the rows are no longer in their places. */
+static bool is_rewritten(const json_t *saved, const json_t *own)
+{
+    const char *then = json_string_value(json_object_get(saved, "samples"));
+    const char *now = json_string_value(json_object_get(own, "samples"));
+    size_t differing = 0;
+    for (size_t i = 0; then && strlen(then) == strlen(now) && then[i]; i += 2)
+        differing += strncmp(then + i, now + i, 2) != 0;
+    return differing > FEED_SAMPLES / 4;
+}
+
 static int compare(const json_t *saved, const json_t *own)
 {
     if (differs(saved, own, "format") || number(saved, "version") < 1)
@@ -177,6 +191,10 @@ static int compare(const json_t *saved, const json_t *own)
                                             "transforms or their options differ");
     if (differs(saved, own, "files"))
         return feed_fail(FEED_ERR_MISMATCH, "the state was saved over another set of file names");
+    if (is_rewritten(saved, own))
+        return feed_fail(FEED_ERR_MISMATCH,
+                         "a file has changed since the state was saved, and its rows are no longer "
+                         "in their places; put the old file back, or start the epoch again");
     if (differs(saved, own, "seed")) {
         const char *seed = json_string_value(json_object_get(saved, "seed"));
         return feed_fail(FEED_ERR_MISMATCH, "the state was saved with seed %llu; use that seed",
@@ -194,7 +212,7 @@ static bool is_count(int64_t value)
 /* Whether version 1 had the word at `index` among a cursor's own and the engine's. */
 static bool is_old_word(const feed_cursor *cursor, size_t index)
 {
-    return index < FEED_WORD_OWN || index - FEED_WORD_OWN >= CHAR_BIT * sizeof(unsigned) ||
+    return index < FEED_WORD_OWN || index - FEED_WORD_OWN >= CHAR_BIT * sizeof(uint64_t) ||
            !(cursor->ops->new_words >> (index - FEED_WORD_OWN) & 1);
 }
 
@@ -247,12 +265,10 @@ static int parse(const feed_loader *loader, const char *state, feed_position *po
 {
     if (strnlen(state, LARGEST_STATE + 1) > LARGEST_STATE)
         return feed_fail(FEED_ERR_MISMATCH, "this is not a loader state: it is larger than 4 MiB");
-    json_error_t error;
     json_t *saved, *own = NULL;
-    int status = feed_json_parse(state, strlen(state), 0, &saved, &error);
+    int status = feed_json_parse(state, strlen(state), 0, &saved);
     if (status == FEED_ERR_DATA)
-        return feed_fail(FEED_ERR_MISMATCH, "the state is not JSON: %s, at byte %d", error.text,
-                         error.position);
+        return feed_fail_at(FEED_ERR_MISMATCH, "the state is not JSON");
     if (!status)
         status = describe(loader, json_object_get(saved, "rank"), &own);
     if (!status)

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/loader/loader.h"
 #include "pipeline/base/system.h"
+#include "pipeline/loader/core.h"
 #include "pipeline/tuning/bottleneck.h"
 
 /* The snapshot owns a list of allocations. Running out of memory sticks, as in a feed_text. */
@@ -125,7 +125,7 @@ static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings 
         add_stage(shot, loader, run->stages[i], &readings->pools[i], &stages[i]);
         candidates[i] =
             (feed_candidate){run->stages[i]->name, &readings->pools[i].meter.totals,
-                           stages[i].workers, stages[i].automatic, serial_advice(run->stages[i])};
+                             stages[i].workers, stages[i].automatic, serial_advice(run->stages[i])};
     }
     candidates[count] = (feed_candidate){
         "loader", &readings->pools[count].meter.totals, 1, false,

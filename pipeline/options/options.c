@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/options/value.h"
 #include "pipeline/base/random.h"
+#include "pipeline/options/value.h"
 
 const char *feed_kind_name(feed_kind kind)
 {
@@ -88,9 +88,9 @@ static int set_one(feed_config *config, feed_slice text, bool first)
     const feed_entry *entry = config->entry;
     const feed_option *option = feed_entry_option(entry, 0);
     feed_slice name = feed_slice_cut_name(&text);
-    if (name.start < name.end || !option) {
+    if (name.at < name.end || !option) {
         char typed[64];
-        snprintf(typed, sizeof typed, "%.*s", (int)(name.end - name.start), name.start);
+        snprintf(typed, sizeof typed, "%.*s", (int)(name.end - name.at), name.at);
         int status = feed_entry_find_option(entry, typed, &option);
         if (status)
             return status;
@@ -98,7 +98,7 @@ static int set_one(feed_config *config, feed_slice text, bool first)
         return feed_fail(
             FEED_ERR_INVALID,
             "%s: '%.*s' needs a name, as in name=value; text that holds | needs quotes",
-            entry->name, (int)(text.end - text.start), text.start);
+            entry->name, (int)(text.end - text.at), text.at);
     }
     feed_option_value value;
     int status = store(config, option, &value, feed_option_parse(option, text, &value));
@@ -111,12 +111,56 @@ int feed_config_set(feed_config *config, const char *options)
 {
     int status = FEED_OK;
     feed_slice rest = {options, options ? strchr(options, 0) : NULL};
-    for (bool first = true; !status && rest.start; first = false) {
+    for (bool first = true; !status && rest.at; first = false) {
         feed_slice text = feed_slice_cut(&rest, '|');
-        if (text.start < text.end)
+        if (text.at < text.end)
             status = set_one(config, text, first);
     }
     return status;
+}
+
+int feed_config_set_items(feed_config *config, const feed_option *option, const feed_items *items)
+{
+    feed_option_value value;
+    int status = store(config, option, &value, feed_option_read(option, items, &value));
+    config->given |= status ? 0 : bit_of(config, option);
+    return status;
+}
+
+static const feed_option *given_option(const feed_config *config, const char *name)
+{
+    EACH_OPTION (config->entry, option)
+        if (config->given & bit_of(config, option) && !strcmp(option->name, name))
+            return option;
+    return NULL;
+}
+
+int feed_config_update(feed_config *config, const feed_config *from)
+{
+    EACH_OPTION (config->entry, option) {
+        const feed_option *theirs = given_option(from, option->name);
+        if (!theirs)
+            continue;
+        feed_option_value old = read_field(from, theirs), value;
+        int status = store(config, option, &value, feed_option_copy(option, &old, &value));
+        if (status)
+            return status;
+        config->given |= bit_of(config, option);
+    }
+    return FEED_OK;
+}
+
+int feed_config_copy(feed_config *config, const feed_entry *entry, const feed_config *from)
+{
+    int status = feed_config_init(config, entry);
+    return status || !from ? status : feed_config_update(config, from);
+}
+
+bool feed_config_forget(feed_config *config, const char *name)
+{
+    const feed_option *option = given_option(config, name);
+    config->given &= ~(option ? bit_of(config, option) : 0);
+    return option;
 }
 
 int feed_config_check(const feed_config *config)
@@ -128,9 +172,10 @@ int feed_config_check(const feed_config *config)
     return FEED_OK;
 }
 
-int feed_config_parse(feed_config *config, const feed_entry *entry, const char *options)
+int feed_config_make(feed_config *config, const feed_entry *entry, const feed_config *from,
+                     const char *options)
 {
-    int status = feed_config_init(config, entry);
+    int status = feed_config_copy(config, entry, from);
     if (!status)
         status = feed_config_set(config, options);
     return status ? status : feed_config_check(config);
@@ -150,10 +195,13 @@ void feed_config_free(feed_config *config)
 
 bool feed_config_given(const feed_config *config, const char *name)
 {
-    EACH_OPTION (config->entry, option)
-        if (!strcmp(option->name, name))
-            return config->given & bit_of(config, option);
-    return false;
+    return given_option(config, name);
+}
+
+void feed_config_list(const feed_config *config, const feed_option *option, feed_items *items)
+{
+    feed_option_value value = read_field(config, option);
+    feed_option_list(option, &value, items);
 }
 
 void feed_config_write_value(const feed_config *config, const feed_option *option, feed_text *out)
@@ -172,6 +220,20 @@ void feed_config_write(const feed_config *config, feed_text *out)
             separator = " | ";
         }
     }
+}
+
+bool feed_config_equal(const feed_config *a, const feed_config *b)
+{
+    if (a->entry != b->entry)
+        return false;
+    feed_text first = {0}, second = {0};
+    feed_config_write(a, &first);
+    feed_config_write(b, &second);
+    bool equal =
+        !first.failed && !second.failed && !strcmp(feed_text_get(&first), feed_text_get(&second));
+    feed_text_free(&first);
+    feed_text_free(&second);
+    return equal;
 }
 
 static int hash_option(const feed_config *config, const feed_option *option, uint64_t *hash)
@@ -205,6 +267,15 @@ int feed_config_hash(const feed_config *config, uint64_t *hash)
             return status;
     }
     return FEED_OK;
+}
+
+int feed_config_add_files(const feed_config *config, feed_file_ids *set)
+{
+    int status = FEED_OK;
+    EACH_OPTION (config->entry, option)
+        if (!status && option->type == FEED_OPT_PATH && read_field(config, option).text)
+            status = feed_file_ids_add(set, read_field(config, option).text);
+    return status;
 }
 
 const char *feed_pairs_find(const feed_pairs *pairs, const char *key)

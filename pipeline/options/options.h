@@ -16,9 +16,10 @@
 
 #include <feedline/catalog.h>
 
+#include "pipeline/base/array.h"
 #include "pipeline/base/text.h"
-
-enum { FEED_UNSET = -1 };
+#include "pipeline/io/file_ids.h"
+#include "pipeline/options/items.h"
 
 /* The `max` of a count that has no limit of its own. */
 #define FEED_MANY 0x1p62
@@ -68,21 +69,44 @@ typedef struct {
     uint64_t given; /* a bit for each row of the table */
 } feed_config;
 
-/* Defaults, then `options`, then the check that nothing required is missing. The config needs
- * feed_config_free() after a failure too. */
-int feed_config_parse(feed_config *config, const feed_entry *entry, const char *options);
+/* Defaults, then those of `from`, then `options`, then the check that nothing required is missing.
+ * Both may be NULL. The config needs feed_config_free() after a failure too. */
+int feed_config_make(feed_config *config, const feed_entry *entry, const feed_config *from,
+                     const char *options);
+
+static inline int feed_config_parse(feed_config *config, const feed_entry *entry,
+                                    const char *options)
+{
+    return feed_config_make(config, entry, NULL, options);
+}
 
 /* Its steps, for objects whose options are set over time. A later value overrides an earlier one;
  * an option whose new value is refused keeps the old. */
 int feed_config_init(feed_config *config, const feed_entry *entry);
 int feed_config_set(feed_config *config, const char *options);
+int feed_config_set_items(feed_config *config, const feed_option *option, const feed_items *items);
 int feed_config_check(const feed_config *config);
 void feed_config_free(feed_config *config);
+
+/* Defaults, and then each option of `entry` that `from` was given, by its name. */
+int feed_config_copy(feed_config *config, const feed_entry *entry, const feed_config *from);
+
+/* Copies those in `from` over what `config` has. */
+int feed_config_update(feed_config *config, const feed_config *from);
+
+/* Makes a copy of this config leave an option at its default, and says if it was given. */
+bool feed_config_forget(feed_config *config, const char *name);
+
+/* Whether both were given the same options; false if there is no memory to tell. */
+bool feed_config_equal(const feed_config *a, const feed_config *b);
 
 /* Finds an option. An unknown name is refused with the nearest known one. */
 int feed_entry_find_option(const feed_entry *entry, const char *name, const feed_option **option);
 
 bool feed_config_given(const feed_config *config, const char *name);
+
+/* See feed_option_list(). */
+void feed_config_list(const feed_config *config, const feed_option *option, feed_items *items);
 
 /* One value as it would be written in an options string; nothing for one that is unset. */
 void feed_config_write_value(const feed_config *config, const feed_option *option, feed_text *out);
@@ -93,6 +117,9 @@ void feed_config_write(const feed_config *config, feed_text *out);
 /* Mixes into *hash the entry's name and the options that decide which rows come out. Defaults stay
  * out, so a new option voids no saved state; so do paths, since data may move. */
 int feed_config_hash(const feed_config *config, uint64_t *hash);
+
+/* Adds the files that the options of type PATH name now. */
+int feed_config_add_files(const feed_config *config, feed_file_ids *set);
 
 /* The value for a key, else that of an item without a key, else NULL. */
 const char *feed_pairs_find(const feed_pairs *pairs, const char *key);

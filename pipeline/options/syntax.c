@@ -2,17 +2,16 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-#include <feedline/catalog.h>
+#include <strings.h>
 
 #define SPACE " \t\r\n"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 static feed_slice trim(feed_slice slice)
 {
-    while (slice.start < slice.end && strchr(SPACE, *slice.start))
-        slice.start++;
-    while (slice.start < slice.end && strchr(SPACE, slice.end[-1]))
+    while (slice.at < slice.end && strchr(SPACE, *slice.at))
+        slice.at++;
+    while (slice.at < slice.end && strchr(SPACE, slice.end[-1]))
         slice.end--;
     return slice;
 }
@@ -28,12 +27,12 @@ static const char *closing_quote(const char *at, const char *end)
 
 feed_slice feed_slice_cut(feed_slice *rest, char separator)
 {
-    const char *start = rest->start;
+    const char *start = rest->at;
     bool item_begins = true; /* a quote in the middle of an item is an ordinary character */
     int braces = 0;
     for (const char *at = start; at < rest->end; at++) {
         if (*at == separator && !(braces && separator == ',')) {
-            rest->start = at + 1;
+            rest->at = at + 1;
             return trim((feed_slice){start, at});
         }
         if (*at == '"' && item_begins && (at = closing_quote(at, rest->end)) == rest->end)
@@ -42,13 +41,13 @@ feed_slice feed_slice_cut(feed_slice *rest, char separator)
         if (!strchr(SPACE, *at))
             item_begins = strchr("=,:", *at);
     }
-    rest->start = NULL;
+    rest->at = NULL;
     return trim((feed_slice){start, rest->end});
 }
 
 feed_slice feed_slice_cut_name(feed_slice *rest)
 {
-    const char *start = rest->start, *end = start + strspn(start, NAME_CHARACTERS);
+    const char *start = rest->at, *end = start + strspn(start, NAME_CHARACTERS);
     const char *sign = end + strspn(end, SPACE);
     if (end == start || sign >= rest->end || *sign != '=')
         return (feed_slice){start, start};
@@ -56,17 +55,17 @@ feed_slice feed_slice_cut_name(feed_slice *rest)
     return (feed_slice){start, end};
 }
 
-int feed_slice_unquote(feed_slice item, char **out)
+static int unquote(feed_slice item, char **out)
 {
-    int size = (int)(item.end - item.start);
-    bool quoted = size && *item.start == '"';
-    if (quoted && closing_quote(item.start, item.end) != item.end - 1)
+    int size = (int)(item.end - item.at);
+    bool quoted = size && *item.at == '"';
+    if (quoted && closing_quote(item.at, item.end) != item.end - 1)
         return feed_fail(FEED_ERR_INVALID, "%.*s must end with the quote that closes it", size,
-                         item.start);
+                         item.at);
     char *text = malloc((size_t)size + 1), *to = text;
     if (!text)
         return feed_fail_nomem();
-    for (const char *at = item.start + quoted; at < item.end - quoted; at++) {
+    for (const char *at = item.at + quoted; at < item.end - quoted; at++) {
         if (quoted && *at == '\\' && (at[1] == '"' || at[1] == '\\'))
             at++;
         *to++ = *at;
@@ -76,7 +75,7 @@ int feed_slice_unquote(feed_slice item, char **out)
     return FEED_OK;
 }
 
-void feed_text_add_item(feed_text *out, const char *text)
+static void add_quoted(feed_text *out, const char *text)
 {
     if (*text && !strpbrk(text, SPACE "|,:=\"\\{}")) {
         feed_text_add(out, "%s", text);
@@ -91,11 +90,55 @@ void feed_text_add_item(feed_text *out, const char *text)
     feed_text_append(out, "\"", 1);
 }
 
+static int parse_item(const feed_option *option, feed_slice item, feed_items *items)
+{
+    char *key = NULL, *text = NULL;
+    int status = FEED_OK;
+    if (option->type == FEED_OPT_PAIRS) {
+        feed_slice first = feed_slice_cut(&item, ':');
+        status = item.at ? unquote(first, &key) : FEED_OK;
+        item = item.at ? feed_slice_cut(&item, '\0') : first;
+    }
+    if (!status && !(status = unquote(item, &text)))
+        feed_items_add(items, key, text);
+    free(key);
+    free(text);
+    return status;
+}
+
+int feed_items_parse(const feed_option *option, feed_slice text, feed_items *items)
+{
+    size_t size = feed_slice_size(text);
+    items->is_keyword = option->keyword && size == strlen(option->keyword) &&
+                        !strncasecmp(text.at, option->keyword, size);
+    if (option->type < FEED_OPT_INTS)
+        return parse_item(option, text, items);
+    int status = FEED_OK;
+    while (!status && size && text.at)
+        status = parse_item(option, feed_slice_cut(&text, ','), items);
+    return status;
+}
+
+void feed_items_write(const feed_option *option, const feed_items *items, feed_text *out)
+{
+    if (items->is_keyword)
+        feed_text_add(out, "%s", option->keyword);
+    for (size_t i = 0; i < items->count; i++) {
+        feed_text_append(out, ",", i > 0);
+        if (feed_item_key(items, i)) {
+            add_quoted(out, feed_item_key(items, i));
+            feed_text_append(out, ":", 1);
+        }
+        add_quoted(out, feed_item_text(items, i));
+    }
+    out->failed |= items->words.failed;
+}
+
 int feed_option_quote(const char *text, char **quoted)
 {
     if (!text || !quoted)
         return feed_fail_null();
     feed_text out = {0};
-    feed_text_add_item(&out, text);
+    add_quoted(&out, text);
     return feed_text_finish(&out, quoted);
 }

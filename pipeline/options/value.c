@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/io/path.h"
 
 static const struct {
     const char *name;
@@ -165,35 +166,34 @@ static int parse_word(const feed_option *option, const char *text, feed_option_v
     }
 }
 
-static int parse_pair(feed_slice item, struct feed_pair *pair)
+static int copy_text(const char *text, char **out)
 {
-    feed_slice first = feed_slice_cut(&item, ':');
-    if (!item.start)
-        return feed_slice_unquote(first, &pair->value);
-    int status = feed_slice_unquote(first, &pair->key);
-    return status ? status : feed_slice_unquote(feed_slice_cut(&item, '\0'), &pair->value);
+    *out = text ? strdup(text) : NULL;
+    return *out || !text ? FEED_OK : feed_fail_nomem();
 }
 
-static int parse_item(const feed_option *option, feed_slice item, feed_option_value *value,
-                      size_t index)
+static int copy_pair(const char *key, const char *text, struct feed_pair *pair)
 {
+    return copy_text(key, &pair->key) ? FEED_ERR_NOMEM : copy_text(text, &pair->value);
+}
+
+static int read_item(const feed_option *option, const feed_items *items, size_t index,
+                     feed_option_value *value)
+{
+    const char *text = feed_item_text(items, index);
     switch (option->type) {
     case FEED_OPT_TEXT:
-    case FEED_OPT_PATH:
-        return feed_slice_unquote(item, &value->text);
+        return copy_text(text, &value->text);
     case FEED_OPT_TEXTS:
+        return copy_text(text, &value->texts.items[index]);
+    case FEED_OPT_PATH:
+        return feed_path_resolve(NULL, text, &value->text);
     case FEED_OPT_PATHS:
-        return feed_slice_unquote(item, &value->texts.items[index]);
+        return feed_path_resolve(NULL, text, &value->texts.items[index]);
     case FEED_OPT_PAIRS:
-        return parse_pair(item, &value->pairs.items[index]);
-    default: {
-        char *text = NULL;
-        int status = feed_slice_unquote(item, &text);
-        if (!status)
-            status = parse_word(option, text, value, index);
-        free(text);
-        return status;
-    }
+        return copy_pair(feed_item_key(items, index), text, &value->pairs.items[index]);
+    default:
+        return parse_word(option, text, value, index);
     }
 }
 
@@ -236,25 +236,31 @@ static void unset(const feed_option *option, feed_option_value *value)
         value->limit.amount = FEED_UNSET;
 }
 
-int feed_option_parse(const feed_option *option, feed_slice text, feed_option_value *value)
+int feed_option_read(const feed_option *option, const feed_items *items, feed_option_value *value)
 {
     unset(option, value);
-    size_t size = (size_t)(text.end - text.start);
-    if (option->keyword && size == strlen(option->keyword) &&
-        !strncasecmp(text.start, option->keyword, size)) {
+    if (items->words.failed)
+        return feed_fail_nomem();
+    if (items->is_keyword) {
         if (option->type == FEED_OPT_REALS)
             value->reals.keyword = true;
         return FEED_OK;
     }
-    if (option->type < FEED_OPT_INTS)
-        return parse_item(option, text, value, 0);
+    int status =
+        option->type < FEED_OPT_INTS ? FEED_OK : allocate_list(option, items->count, value);
+    for (size_t i = 0; !status && i < items->count; i++)
+        status = read_item(option, items, i, value);
+    return status;
+}
 
-    size_t count = 0;
-    for (feed_slice rest = text; size && rest.start; count++)
-        feed_slice_cut(&rest, ',');
-    int status = allocate_list(option, count, value);
-    for (size_t i = 0; !status && i < count; i++)
-        status = parse_item(option, feed_slice_cut(&text, ','), value, i);
+int feed_option_parse(const feed_option *option, feed_slice text, feed_option_value *value)
+{
+    feed_items items = {0};
+    unset(option, value);
+    int status = feed_items_parse(option, text, &items);
+    if (!status)
+        status = feed_option_read(option, &items, value);
+    feed_items_free(&items);
     return status;
 }
 
@@ -274,29 +280,35 @@ static size_t list_length(const feed_option *option, const feed_option_value *va
                                             : value->texts.count;
 }
 
-static void write_list(const feed_option *option, const feed_option_value *value, feed_text *out)
+int feed_option_copy(const feed_option *option, const feed_option_value *from,
+                     feed_option_value *to)
 {
-    if (option->type == FEED_OPT_REALS && value->reals.keyword)
-        feed_text_add(out, "%s", option->keyword);
-    for (size_t i = 0; i < list_length(option, value); i++) {
-        feed_text_append(out, ",", i > 0);
-        if (option->type == FEED_OPT_INTS) {
-            feed_text_add(out, "%" PRId64, value->ints.items[i]);
-        } else if (option->type == FEED_OPT_REALS) {
-            feed_text_add_real(out, value->reals.items[i]);
-        } else if (option->type == FEED_OPT_PAIRS) {
-            if (value->pairs.items[i].key) {
-                feed_text_add_item(out, value->pairs.items[i].key);
-                feed_text_append(out, ":", 1);
-            }
-            feed_text_add_item(out, value->pairs.items[i].value);
-        } else {
-            feed_text_add_item(out, value->texts.items[i]);
-        }
+    if (option->type == FEED_OPT_TEXT || option->type == FEED_OPT_PATH)
+        return copy_text(from->text, &to->text);
+    if (option->type < FEED_OPT_INTS || (option->type == FEED_OPT_REALS && from->reals.keyword)) {
+        *to = *from;
+        return FEED_OK;
     }
+    size_t count = list_length(option, from);
+    unset(option, to);
+    int status = allocate_list(option, count, to);
+    for (size_t i = 0; !status && i < count; i++) {
+        if (option->type == FEED_OPT_INTS)
+            to->ints.items[i] = from->ints.items[i];
+        else if (option->type == FEED_OPT_REALS)
+            to->reals.items[i] = from->reals.items[i];
+        else if (option->type == FEED_OPT_PAIRS)
+            status = copy_pair(from->pairs.items[i].key, from->pairs.items[i].value,
+                               &to->pairs.items[i]);
+        else
+            status = copy_text(from->texts.items[i], &to->texts.items[i]);
+    }
+    return status;
 }
 
-void feed_option_write(const feed_option *option, const feed_option_value *value, feed_text *out)
+/* Writes a number or a choice, or item `index` of a list of numbers; nothing if it is unset. */
+static void write_word(const feed_option *option, const feed_option_value *value, size_t index,
+                       feed_text *out)
 {
     switch (option->type) {
     case FEED_OPT_BOOL:
@@ -308,8 +320,6 @@ void feed_option_write(const feed_option *option, const feed_option_value *value
             feed_text_add(out, "%" PRIu64, (uint64_t)value->whole);
         else if (value->whole != FEED_UNSET || option->min < 0)
             feed_text_add(out, "%" PRId64, value->whole);
-        else if (option->keyword)
-            feed_text_add(out, "%s", option->keyword);
         break;
     case FEED_OPT_REAL:
         if (!isnan(value->real))
@@ -324,14 +334,43 @@ void feed_option_write(const feed_option *option, const feed_option_value *value
             feed_text_add_real(out, value->limit.amount);
         feed_text_append(out, "%", value->limit.percent);
         break;
-    case FEED_OPT_TEXT:
-    case FEED_OPT_PATH:
-        if (value->text)
-            feed_text_add_item(out, value->text);
+    case FEED_OPT_INTS:
+        feed_text_add(out, "%" PRId64, value->ints.items[index]);
         break;
     default:
-        write_list(option, value, out);
+        feed_text_add_real(out, value->reals.items[index]);
     }
+}
+
+void feed_option_list(const feed_option *option, const feed_option_value *value, feed_items *items)
+{
+    feed_text word = {0};
+    for (size_t i = 0; i < (option->type < FEED_OPT_INTS ? 1 : list_length(option, value)); i++) {
+        if (option->type == FEED_OPT_PAIRS) {
+            feed_items_add(items, value->pairs.items[i].key, value->pairs.items[i].value);
+        } else if (option->type == FEED_OPT_TEXTS || option->type == FEED_OPT_PATHS) {
+            feed_items_add(items, NULL, value->texts.items[i]);
+        } else if (option->type != FEED_OPT_TEXT && option->type != FEED_OPT_PATH) {
+            word.size = 0;
+            write_word(option, value, i, &word);
+            if (word.size)
+                feed_items_add(items, NULL, word.data);
+        } else if (value->text) {
+            feed_items_add(items, NULL, value->text);
+        }
+    }
+    items->is_keyword = option->keyword && !items->count &&
+                        (option->type != FEED_OPT_REALS || value->reals.keyword);
+    items->words.failed |= word.failed;
+    feed_text_free(&word);
+}
+
+void feed_option_write(const feed_option *option, const feed_option_value *value, feed_text *out)
+{
+    feed_items items = {0};
+    feed_option_list(option, value, &items);
+    feed_items_write(option, &items, out);
+    feed_items_free(&items);
 }
 
 void feed_option_release(const feed_option *option, feed_option_value *value)

@@ -2,8 +2,8 @@
 #ifndef FEED_PIPELINE_OPTIONS_VALUE_H
 #define FEED_PIPELINE_OPTIONS_VALUE_H
 
-#include "pipeline/options/syntax.h"
 #include "pipeline/options/options.h"
+#include "pipeline/options/syntax.h"
 
 /* Room for the field of any option. */
 typedef union {
@@ -21,10 +21,17 @@ typedef union {
 
 size_t feed_option_field_size(const feed_option *option);
 
-/* Both fill a value that then needs feed_option_release(), after a failure too. */
+/* Each fills a value that then needs feed_option_release(), after a failure too. */
+int feed_option_copy(const feed_option *option, const feed_option_value *from,
+                     feed_option_value *to);
+int feed_option_read(const feed_option *option, const feed_items *items, feed_option_value *value);
 int feed_option_default(const feed_option *option, feed_option_value *value);
 int feed_option_parse(const feed_option *option, feed_slice text, feed_option_value *value);
 
+/* The items from which feed_option_read() makes the same value; none for one that is unset. */
+void feed_option_list(const feed_option *option, const feed_option_value *value, feed_items *items);
+
+/* The value as it stands in an options string. */
 void feed_option_write(const feed_option *option, const feed_option_value *value, feed_text *out);
 void feed_option_release(const feed_option *option, feed_option_value *value);
 

@@ -24,7 +24,8 @@ struct feed_kept_row {
     int64_t position, batch_size;
     feed_origin origin;
     uint32_t lap, count;
-    size_t capacity; /* of the whole block */
+    uint64_t capacity : 48, /* of the whole block */
+        check : 16;
     int64_t columns[];
 };
 
@@ -89,13 +90,14 @@ static int keep_column(kept_column *to, feed_column *from, feed_buffer_pool *poo
 
 int feed_row_keep(feed_row *row, feed_work *work, feed_kept_row **out)
 {
-    size_t size = block_size(row), capacity = *out ? (*out)->capacity : 0;
+    size_t size = block_size(row), capacity = *out ? (size_t)(*out)->capacity : 0;
     feed_kept_row *kept = *out && size <= capacity ? *out : realloc(*out, size);
     if (!kept)
         return feed_fail_nomem();
     *out = kept;
     *kept = (feed_kept_row){row->id,     row->position, row->batch_size,
-                            row->origin, row->lap,      .capacity = FEED_MAX(size, capacity)};
+                            row->origin, row->lap,      .capacity = FEED_MAX(size, capacity),
+                            row->check};
     for (kept_column *to = (kept_column *)kept->columns; kept->count < row->count; to = after(to)) {
         if (keep_column(to, &row->columns[kept->count], work->run->buffers))
             return FEED_ERR_NOMEM;
@@ -108,8 +110,8 @@ int feed_row_recall(feed_row *row, const feed_kept_row *kept, bool last, feed_wo
 {
     if (FEED_RESERVE(row->columns, row->capacity, (size_t)kept->count))
         return FEED_ERR_NOMEM;
-    *row = (feed_row){row->columns, .capacity = row->capacity, kept->id,        kept->position,
-                      kept->origin, kept->batch_size,          .lap = kept->lap};
+    *row = (feed_row){row->columns, .capacity = row->capacity, kept->id,         kept->position,
+                      kept->origin, kept->batch_size,          .lap = kept->lap, kept->check};
     const kept_column *from = (const kept_column *)kept->columns;
     for (; row->count < kept->count; row->count++, from = after(from)) {
         feed_column *to = &row->columns[row->count];
@@ -126,6 +128,11 @@ int feed_row_recall(feed_row *row, const feed_kept_row *kept, bool last, feed_wo
         memcpy(to->value.data, from->shape + from->rank, from->size);
     }
     return FEED_OK;
+}
+
+uint16_t feed_kept_row_check(const feed_kept_row *kept)
+{
+    return feed_kept_row_is_empty(kept) ? 0 : kept->check;
 }
 
 bool feed_kept_row_is_empty(const feed_kept_row *kept)

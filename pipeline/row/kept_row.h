@@ -19,6 +19,7 @@ int feed_row_keep(feed_row *row, feed_work *work, feed_kept_row **out);
 int feed_row_recall(feed_row *row, const feed_kept_row *kept, bool last, feed_work *work);
 
 /* These allow NULL. */
+uint16_t feed_kept_row_check(const feed_kept_row *kept);
 bool feed_kept_row_is_empty(const feed_kept_row *kept);
 void feed_kept_row_empty(feed_kept_row *kept);
 void feed_kept_row_free(feed_kept_row *kept);

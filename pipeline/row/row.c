@@ -1,11 +1,9 @@
 #include "pipeline/row/row.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/graph/source.h"
 #include "pipeline/row/work.h"
 
 enum { FIRST_COLUMNS = 3, BYTES_OF_NAMES_SHOWN = 400 };
@@ -35,7 +33,7 @@ int feed_row_need(const feed_row *row, const char *name, feed_column **column)
         "there is no column '%s', or it is null; the row has %s%s", name,
         row->count ? feed_text_get(&names) : "none",
         strchr(name, '.') ? "; to reach into nested JSON, give that name a type in `types`" : "");
-    feed_error_mark_absence();
+    feed_error_set_fault(FEED_FAULT_COLUMN);
     bool failed = names.failed;
     feed_text_free(&names);
     return failed ? feed_fail_nomem() : FEED_ERR_BAD_ROW;
@@ -110,6 +108,7 @@ void feed_row_identify(feed_row *to, const feed_row *from)
     to->position = from->position;
     to->origin = from->origin;
     to->lap = from->lap;
+    to->check = from->check;
 }
 
 int feed_row_share(feed_row *to, feed_row *from)
@@ -135,31 +134,6 @@ size_t feed_row_bytes(const feed_row *row)
     for (size_t i = 0; i < row->count; i++)
         bytes += row->columns[i].value.size;
     return bytes;
-}
-
-void feed_row_describe(const feed_row *row, feed_text *out)
-{
-    const feed_dataset *source = row->origin.source;
-    feed_text raw = {0};
-    if (row->batch_size)
-        feed_text_add(&raw, "the batch that starts with ");
-    if (source->def->source->describe)
-        source->def->source->describe(source, row, &raw);
-    else
-        feed_text_add(&raw, "%s[%" PRIu64 "]", source->def->entry.name, row->origin.record);
-    feed_text_add_printable(out, feed_text_get(&raw));
-    out->failed |= raw.failed;
-    feed_text_free(&raw);
-}
-
-int feed_row_blame(const feed_row *row, int status)
-{
-    feed_text origin = {0};
-    feed_row_describe(row, &origin);
-    feed_error_place("row %" PRId64 " (%s)", row->position, feed_text_get(&origin));
-    bool failed = origin.failed;
-    feed_text_free(&origin);
-    return failed ? FEED_ERR_NOMEM : status;
 }
 
 void feed_row_clear(feed_row *row)

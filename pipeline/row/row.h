@@ -37,6 +37,7 @@ struct feed_row {
     feed_work *work; /* while a user's callback has the row */
     int status;      /* in a stage: what became of the row */
     uint32_t lap;    /* the pass of an endless `repeat` that it belongs to */
+    uint16_t check;  /* of a stream's record, which shows if it is the same when read again */
     bool hollow;     /* a placeholder, whose columns nobody needs: see feed_sieve */
 };
 
@@ -73,19 +74,13 @@ int feed_row_alias(feed_row *row, feed_column *column, const char *name);
 
 void feed_row_drop_column(feed_row *row, feed_column *column);
 
-/* Gives `to` the identity of `from`: its id, position, origin and lap. */
+/* Gives `to` the identity of `from`: its id, position, origin, lap and check. */
 void feed_row_identify(feed_row *to, const feed_row *from);
 
 /* Makes `to` a second row with the identity and the data of `from`. */
 int feed_row_share(feed_row *to, feed_row *from);
 
 size_t feed_row_bytes(const feed_row *row);
-
-/* Writes the origin: a file's name, and its line or member. */
-void feed_row_describe(const feed_row *row, feed_text *out);
-
-/* Puts "row 4182 (cat/17.jpg): " in front of the current error message. */
-int feed_row_blame(const feed_row *row, int status);
 
 void feed_row_clear(feed_row *row);
 void feed_row_destroy(feed_row *row);

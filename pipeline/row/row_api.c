@@ -38,9 +38,7 @@ int64_t feed_row_position(const feed_row *row)
 
 static int check_in_callback(const feed_row *row)
 {
-    if (row && row->work)
-        return FEED_OK;
-    return feed_fail(FEED_ERR_STATE, "this call is for the row that a callback is given");
+    return row && row->work ? FEED_OK : feed_fail_outside_callback();
 }
 
 /* Checks the arguments of a setter, and makes the name one that lasts. */
@@ -163,18 +161,6 @@ bool feed_row_emit_may_wait(const feed_row *row)
 uint64_t feed_row_seed(const feed_row *row)
 {
     return row && row->work ? feed_mix(row->id, row->work->salt) : 0;
-}
-
-int feed_row_origin(const feed_row *row, char **origin)
-{
-    if (!origin)
-        return feed_fail_null();
-    int status = check_in_callback(row);
-    if (status)
-        return status;
-    feed_text text = {0};
-    feed_row_describe(row, &text);
-    return feed_text_finish(&text, origin);
 }
 
 bool feed_row_cancelled(const feed_row *row)

@@ -1,35 +1,34 @@
 #include "pipeline/row/row_file.h"
 
 #include <string.h>
-#include <unistd.h>
 
-#include "pipeline/io/file.h"
 #include "pipeline/base/utf8.h"
+#include "pipeline/io/file.h"
 
 #define MAX_FILE_SIZE (UINT64_C(2) << 30)
 
 static int put_contents(feed_row *row, const char *name, const char *path, feed_work *work)
 {
-    int descriptor;
-    uint64_t size;
-    int status = feed_file_open(path, &descriptor, &size);
+    feed_file file;
+    int status = feed_file_open(&file, path);
     if (status)
         return status;
     feed_value value;
-    status = size > MAX_FILE_SIZE ? feed_fail(FEED_ERR_BAD_ROW, "%s is larger than 2 GiB", path)
-                                  : feed_work_string(work, FEED_BYTES, size, &value);
+    status = file.size > MAX_FILE_SIZE
+                 ? feed_fail(FEED_ERR_BAD_ROW, "%s is larger than 2 GiB", path)
+                 : feed_work_string(work, FEED_BYTES, file.size, &value);
     if (!status)
         status = feed_row_put(row, name, &value);
     if (!status)
-        status = feed_file_read_at(descriptor, path, value.data, size, 0);
-    close(descriptor);
+        status = feed_file_read(&file, value.data, file.size, 0);
+    feed_file_close(&file);
     return status;
 }
 
 int feed_row_put_file(feed_row *row, const char *name, const char *path, feed_work *work)
 {
     int status = put_contents(row, name, path, work);
-    return status == FEED_ERR_NOT_FOUND || status == FEED_ERR_IO ? FEED_ERR_BAD_ROW : status;
+    return status && feed_error_fault() == FEED_FAULT_FILE ? FEED_ERR_BAD_ROW : status;
 }
 
 int feed_row_put_path(feed_row *row, const char *name, const char *path, feed_work *work)

@@ -22,11 +22,11 @@ struct feed_work {
     const char *culprit; /* a fused transform names here the part of it that failed */
     int64_t rows_lost;   /* set by a read that fails: about how many more rows the damage hides, or
                             FEED_LENGTH_UNKNOWN */
-    feed_emitter *emitter;      /* in a flat_map: takes what the row turns into */
-    feed_slot_claim slot; /* the row's place in its batch */
-    bool last_step;             /* the running transform's result is the stage's */
-    int64_t timed_rows;         /* not 0: this row is timed, and stands for so many */
-    int64_t waited;             /* nanoseconds spent waiting for stages upstream */
+    feed_emitter *emitter; /* in a flat_map: takes what the row turns into */
+    feed_slot_claim slot;  /* the row's place in its batch */
+    bool last_step;        /* the running transform's result is the stage's */
+    int64_t timed_rows;    /* not 0: this row is timed, and stands for so many */
+    int64_t waited;        /* nanoseconds spent waiting for stages upstream */
 
     feed_buffer *slab; /* small values are cut from this */
     size_t slab_used, slab_references;
@@ -49,6 +49,9 @@ static inline void feed_row_lend(feed_row *row, feed_work *work, uint64_t salt)
     row->work = work;
     feed_error_clear();
 }
+
+#define feed_fail_outside_callback() \
+    feed_fail(FEED_ERR_STATE, "this call is for the row that a callback is given")
 
 /* Each of these makes a value with one reference and data that is not yet written. */
 

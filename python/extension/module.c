@@ -73,9 +73,8 @@ static PyObject *describe_option(const feed_option *option)
     PyObject *choices = PyList_New(0);
     for (size_t i = 0; choices && option->choices && option->choices[i]; i++)
         append(&choices, PyUnicode_FromString(option->choices[i]));
-    return Py_BuildValue("sssziiNz", option->name, option->help,
-                         feed_option_type_name(option->type), option->def, option->required,
-                         option->min_items, choices, option->keyword);
+    return Py_BuildValue("ssiziiNz", option->name, option->help, option->type, option->def,
+                         option->required, option->min_items, choices, option->keyword);
 }
 
 static PyObject *describe_entry(const feed_entry *entry)
@@ -93,6 +92,20 @@ static PyObject *catalog(PyObject *module, PyObject *args)
     for (size_t i = 0; entries && feed_catalog_entry(i); i++)
         append(&entries, describe_entry(feed_catalog_entry(i)));
     return entries;
+}
+
+static PyObject *resolve(PyObject *module, PyObject *args)
+{
+    const char *folder, *path;
+    char *resolved;
+    if (!PyArg_ParseTuple(args, "yy", &folder, &path))
+        return NULL;
+    int status = feed_option_path(*folder ? folder : NULL, path, &resolved);
+    if (status)
+        return raise_status(status);
+    PyObject *result = PyBytes_FromString(resolved);
+    feed_free(resolved);
+    return result;
 }
 
 static PyObject *quote(PyObject *module, PyObject *args)
@@ -114,7 +127,8 @@ static PyObject *connect(PyObject *module, PyObject *args)
     return Py_NewRef(Py_None);
 }
 
-static PyMethodDef methods[] = {METHOD(catalog), METHOD(quote), METHOD(connect), {0}};
+static PyMethodDef methods[] = {
+    METHOD(catalog), METHOD(quote), METHOD(resolve), METHOD(connect), {0}};
 
 #define ADD_STATUS(name, value, summary) || PyModule_AddIntConstant(module, #name, value)
 

@@ -14,10 +14,28 @@ class Takes(enum.IntEnum):
     PROGRAM = 3
 
 
+class Type(enum.IntEnum):
+    """feed_option_type."""
+
+    BOOL = 0
+    INT = 1
+    REAL = 2
+    CHOICE = 3
+    SIZE = 4
+    LIMIT = 5
+    TEXT = 6
+    PATH = 7
+    INTS = 8
+    REALS = 9
+    TEXTS = 10
+    PATHS = 11
+    PAIRS = 12
+
+
 class Option(NamedTuple):
     name: str
     help: str
-    type: str
+    type: Type
     default: str | None
     required: bool
     min_items: int
@@ -28,17 +46,19 @@ class Option(NamedTuple):
         """A value that the library wrote, such as the default, as Python would write it."""
         if text is None or text == self.keyword:
             return text
-        if self.type == "true or false":
+        if self.type == Type.BOOL:
             return text == "true"
         items: list[Any] = [
             re.sub(r'\\(["\\])', r"\1", quoted) if quoted else bare.strip()
             for quoted, bare in _ITEM.findall(text)
         ]
-        if self.type.endswith(("number", "numbers")):
-            items = [_whole(item) if "whole" in self.type else float(item) for item in items]
+        if self.type in (Type.INT, Type.INTS):
+            items = [_whole(item) for item in items]
+        elif self.type in (Type.REAL, Type.REALS):
+            items = [float(item) for item in items]
         if len(items) == 1:
             return items[0]
-        return tuple(items) if self.type.startswith("list") else text
+        return tuple(items) if Type.INTS <= self.type <= Type.PATHS else text
 
 
 def _whole(text: str) -> int:
@@ -53,9 +73,13 @@ class Entry(NamedTuple):
     options: list[Option]
 
 
+def _option(name: str, text: str, kind: int, *rest: Any) -> Option:
+    return Option(name, text, Type(kind), *rest)
+
+
 def read(core: Any) -> dict[tuple[str, str], Entry]:
     """Every entry of the extension `core`, by kind and name."""
     return {
-        (kind, name): Entry(kind, name, summary, Takes(takes), [Option(*row) for row in options])
+        (kind, name): Entry(kind, name, summary, Takes(takes), [_option(*row) for row in options])
         for kind, name, summary, takes, options in core.catalog()
     }

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar, cast
 import numpy as np
 
 from . import _catalog, _core
-from ._catalog import Entry
+from ._catalog import Entry, Type
 from ._errors import Error
 
 Options = dict[str, Any]
@@ -108,9 +108,9 @@ def _item(name: str, value: Any) -> str:
     if isinstance(value, int | float):
         return repr(value)
     if isinstance(value, str):
-        return cast(str, _core.quote(value.encode(errors="surrogateescape")))
+        return _core.quote(value.encode(errors="surrogateescape"))
     if isinstance(value, bytes | os.PathLike):
-        return cast(str, _core.quote(os.fsencode(value)))
+        return _core.quote(os.fsencode(value))
     raise Error(f"option '{name}' takes numbers, text or paths, not a {type(value).__name__}")
 
 
@@ -119,9 +119,11 @@ def anchored(entry: Entry, options: Options, folder: str) -> Options:
     moved = dict(options)
     for option in entry.options:
         value = options.get(option.name)
-        if value is not None and option.type in ("path", "list of paths"):
+        if value is not None and option.type in (Type.PATH, Type.PATHS):
             paths = [value] if isinstance(value, str | bytes | os.PathLike) else value
-            moved[option.name] = [os.path.join(folder, os.fsdecode(path)) for path in paths]
+            moved[option.name] = [
+                os.fsdecode(_core.resolve(os.fsencode(folder), os.fsencode(path))) for path in paths
+            ]
     return moved
 
 

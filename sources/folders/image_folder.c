@@ -1,12 +1,12 @@
 /* Image files in a folder for each class. */
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/row/row_file.h"
 #include "pipeline/graph/source.h"
+#include "pipeline/io/path.h"
+#include "pipeline/row/row_file.h"
 #include "sources/folders/listing.h"
 
 enum { UNLISTED_ERROR, UNLISTED_SKIP };
@@ -73,11 +73,13 @@ static int folder_label(const feed_dataset *source, uint64_t index, int64_t *lab
 
 static int find_root(const char *path, folder_state *state)
 {
-    char absolute[PATH_MAX];
-    if (!realpath(path, absolute))
-        return feed_fail_errno(errno == ENOMEM ? FEED_ERR_NOMEM : FEED_ERR_NOT_FOUND, errno,
-                               "cannot list the folder %s", path);
-    feed_text_add(&state->root, "%s/", absolute);
+    char *absolute;
+    int status = *path ? feed_path_absolute(path, &absolute)
+                       : feed_fail(FEED_ERR_INVALID, "the path is empty");
+    if (status)
+        return status;
+    feed_text_add(&state->root, "%s%s", absolute, path[strlen(path) - 1] == '/' ? "" : "/");
+    free(absolute);
     feed_text_add(&state->shown_root, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/");
     return state->root.failed || state->shown_root.failed ? feed_fail_nomem() : FEED_OK;
 }
@@ -230,6 +232,7 @@ const feed_dataset_def feed_source_image_folder = {
               "Image files in a folder for each class, in the columns image (bytes), label (int64) "
               "and path.",
               .options = folder_options, .options_size = sizeof(folder_opts)},
+    .traits = FEED_GIVES_IMAGES,
     .state_size = sizeof(folder_state),
     .init = folder_init,
     .deinit = folder_deinit,

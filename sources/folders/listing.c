@@ -1,13 +1,11 @@
 #include "sources/folders/listing.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/io/file.h"
 
 enum { MAX_DEPTH = 64 };
 
@@ -30,15 +28,6 @@ static bool has_extension(const char *name, const feed_texts *extensions)
     return false;
 }
 
-/* A link that leads nowhere counts as a file, so that it is reported as a bad row. */
-static bool is_folder(DIR *folder, const struct dirent *entry)
-{
-    if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
-    struct stat facts;
-    return !fstatat(dirfd(folder), entry->d_name, &facts, 0) && S_ISDIR(facts.st_mode);
-}
-
 static int by_bytes(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
@@ -54,39 +43,37 @@ static int sort_names(const feed_text *names, size_t count, feed_texts *sorted)
     return FEED_OK;
 }
 
-static int fail_to_list(const char *path, int number)
+typedef struct {
+    const feed_texts *extensions;
+    feed_folder_entries *entries;
+    size_t folders, images;
+} sorting;
+
+/* A link that leads nowhere counts as a file, so that it is reported as a bad row. */
+static int sort_entry(const char *name, const feed_path_info *info, void *user)
 {
-    int status = number == ENOMEM                        ? FEED_ERR_NOMEM
-                 : number == ENOENT || number == ENOTDIR ? FEED_ERR_NOT_FOUND
-                                                         : FEED_ERR_IO;
-    return feed_fail_errno(status, number, "cannot list the folder %s", path);
+    sorting *found = user;
+    if (is_hidden(name))
+        return FEED_OK;
+    if (info->kind == FEED_PATH_FOLDER) {
+        feed_text_append(&found->entries->folder_names, name, strlen(name) + 1);
+        found->folders++;
+    } else if (has_extension(name, found->extensions)) {
+        feed_text_append(&found->entries->image_names, name, strlen(name) + 1);
+        found->images++;
+    } else {
+        found->entries->others++;
+    }
+    return FEED_OK;
 }
 
 int feed_folder_read(const char *path, const feed_texts *extensions, feed_folder_entries *entries)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return fail_to_list(path, errno);
-    size_t folders = 0, images = 0;
-    for (const struct dirent *entry; errno = 0, (entry = readdir(folder));) {
-        const char *name = entry->d_name;
-        if (is_hidden(name))
-            continue;
-        if (is_folder(folder, entry)) {
-            feed_text_append(&entries->folder_names, name, strlen(name) + 1);
-            folders++;
-        } else if (has_extension(name, extensions)) {
-            feed_text_append(&entries->image_names, name, strlen(name) + 1);
-            images++;
-        } else {
-            entries->others++;
-        }
-    }
-    int status = errno ? fail_to_list(path, errno) : FEED_OK;
-    closedir(folder);
+    sorting found = {extensions, entries};
+    int status = feed_folder_list(path, sort_entry, &found);
     if (!status)
-        status = sort_names(&entries->folder_names, folders, &entries->folders);
-    return status ? status : sort_names(&entries->image_names, images, &entries->images);
+        status = sort_names(&entries->folder_names, found.folders, &entries->folders);
+    return status ? status : sort_names(&entries->image_names, found.images, &entries->images);
 }
 
 void feed_folder_entries_free(feed_folder_entries *entries)
@@ -123,25 +110,20 @@ typedef struct {
     const feed_texts *extensions;
     size_t root_size;
     int64_t label;
-    struct {
-        dev_t device;
-        ino_t inode;
-    } above[MAX_DEPTH];
+    feed_file_id above[MAX_DEPTH];
 } walk;
 
 /* Notes the folder at `depth`, and whether it is one of those above it. */
 static int enter(walk *state, const char *path, int depth, bool *loops)
 {
-    struct stat facts;
     if (depth == MAX_DEPTH)
         return feed_fail(FEED_ERR_DATA, "folders nest %d deep at most: %s", MAX_DEPTH, path);
-    if (stat(path, &facts))
-        return fail_to_list(path, errno);
-    state->above[depth].device = facts.st_dev;
-    state->above[depth].inode = facts.st_ino;
-    for (int i = 0; i < depth; i++)
-        *loops |= state->above[i].device == facts.st_dev && state->above[i].inode == facts.st_ino;
-    return FEED_OK;
+    feed_path_info info;
+    int status = feed_path_look(path, &info);
+    state->above[depth] = info.id;
+    for (int i = 0; info.id.inode && i < depth; i++)
+        *loops |= !memcmp(&state->above[i], &info.id, sizeof info.id);
+    return status;
 }
 
 static int add_folder(walk *state, const char *parent, const char *name, int depth)

@@ -90,6 +90,7 @@ const feed_dataset_def feed_source_cifar = {
     .source = &(const feed_source_ops){.read = cifar_read,
                                        .describe = feed_fixed_describe,
                                        .file = feed_fixed_file,
+                                       .sample = feed_fixed_sample,
                                        .key = feed_fixed_key,
                                        .label = cifar_label},
 };

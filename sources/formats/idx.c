@@ -5,9 +5,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "pipeline/base/slice.h"
 #include "pipeline/graph/source.h"
+#include "pipeline/row/tensor_rows.h"
 #include "sources/storage/input.h"
-#include "sources/memory/slices.h"
 
 enum { UNSIGNED_BYTES = 0x08 };
 
@@ -59,7 +60,7 @@ static int read_header(feed_input *file, bool images, feed_value *tensor)
         return status;
     int64_t shape[] = {1, 1, 1, 1};
     for (int i = 0; i < rank; i++)
-        shape[i] = (int64_t)sizes[i][0] << 24 | sizes[i][1] << 16 | sizes[i][2] << 8 | sizes[i][3];
+        shape[i] = (int64_t)feed_big_endian(sizes[i], 4);
     return feed_value_shape(tensor, FEED_UINT8, images ? 4 : 1, shape) ? FEED_ERR_DATA : FEED_OK;
 }
 

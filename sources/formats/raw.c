@@ -115,5 +115,6 @@ const feed_dataset_def feed_source_raw = {
     .source = &(const feed_source_ops){.read = raw_read,
                                        .describe = feed_fixed_describe,
                                        .file = feed_fixed_file,
+                                       .sample = feed_fixed_sample,
                                        .key = feed_fixed_key},
 };

@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "pipeline/base/slice.h"
 #include "pipeline/base/utf8.h"
 
 enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, FIXED32 = 5 };
@@ -16,37 +17,28 @@ enum { BYTES_LIST = 1, FLOAT_LIST = 2, INT64_LIST = 3 };
 enum { MAX_FEATURES = 4096 };
 
 typedef struct {
-    const uint8_t *at, *end;
-} span;
-
-typedef struct {
     uint64_t number;
     int wire_type;
-    span bytes;
+    feed_slice bytes;
 } wire_field;
-
-static size_t size_of(span bytes)
-{
-    return (size_t)(bytes.end - bytes.at);
-}
 
 static int fail_malformed(void)
 {
     return feed_fail(FEED_ERR_BAD_ROW, "the record is not a tf.train.Example");
 }
 
-static inline bool read_varint(span *bytes, uint64_t *number)
+static inline bool read_varint(feed_slice *bytes, uint64_t *number)
 {
     *number = 0;
     for (int shift = 0; shift < 64 && bytes->at < bytes->end; shift += 7) {
         *number |= (uint64_t)(*bytes->at & 0x7f) << shift;
-        if (*bytes->at++ < 0x80)
+        if (!(*bytes->at++ & 0x80))
             return true;
     }
     return false;
 }
 
-static inline bool read_field(span *message, wire_field *field)
+static inline bool read_field(feed_slice *message, wire_field *field)
 {
     uint64_t tag, size;
     if (!read_varint(message, &tag))
@@ -58,7 +50,7 @@ static inline bool read_field(span *message, wire_field *field)
              !read_varint(message, &size))
         return false;
     if (field->wire_type != VARINT) {
-        if (size > size_of(*message))
+        if (size > feed_slice_size(*message))
             return false;
         field->bytes.at = message->at;
         message->at += size;
@@ -69,7 +61,8 @@ static inline bool read_field(span *message, wire_field *field)
 
 /* Comes to the next field that is numbered up to `highest`. Others are passed over, as protocol
  * buffers have it, since a newer writer may add some. False at the end, and if *intact turns so. */
-static inline bool next_field(span *message, uint64_t highest, wire_field *field, bool *intact)
+static inline bool next_field(feed_slice *message, uint64_t highest, wire_field *field,
+                              bool *intact)
 {
     while (*intact && message->at < message->end) {
         *intact = read_field(message, field) && field->number;
@@ -80,7 +73,7 @@ static inline bool next_field(span *message, uint64_t highest, wire_field *field
 }
 
 /* The same where each of those fields is a message or a string. */
-static inline bool next_part(span *message, uint64_t highest, wire_field *field, bool *intact)
+static inline bool next_part(feed_slice *message, uint64_t highest, wire_field *field, bool *intact)
 {
     return next_field(message, highest, field, intact) && (*intact = field->wire_type == DELIMITED);
 }
@@ -88,7 +81,7 @@ static inline bool next_part(span *message, uint64_t highest, wire_field *field,
 typedef struct {
     const char *name;
     int kind; /* 0 if it has no list at all */
-    span list;
+    feed_slice list;
     size_t count, bytes; /* of its values */
 } feature;
 
@@ -98,10 +91,10 @@ static bool count_values(feature *found)
         [BYTES_LIST] = DELIMITED, [FLOAT_LIST] = FIXED32, [INT64_LIST] = VARINT};
     bool intact = true;
     wire_field field;
-    for (span list = found->list; next_field(&list, 1, &field, &intact);) {
+    for (feed_slice list = found->list; next_field(&list, 1, &field, &intact);) {
         if (field.wire_type != DELIMITED && field.wire_type != unpacked[found->kind])
             return false;
-        size_t size = size_of(field.bytes);
+        size_t size = feed_slice_size(field.bytes);
         found->bytes += size;
         if (found->kind == BYTES_LIST) {
             found->count++;
@@ -111,15 +104,15 @@ static bool count_values(feature *found)
                 return false;
         } else {
             for (size_t i = 0; i < size; i++)
-                found->count += field.bytes.at[i] < 0x80;
+                found->count += !(field.bytes.at[i] & 0x80);
         }
     }
     return intact;
 }
 
-static int read_feature(span entry, feature *found, feed_work *work)
+static int read_feature(feed_slice entry, feature *found, feed_work *work)
 {
-    span name = {entry.at, entry.at}, value = name;
+    feed_slice name = {entry.at, entry.at}, value = name;
     wire_field field;
     bool intact = true;
     while (next_part(&entry, 2, &field, &intact))
@@ -131,7 +124,7 @@ static int read_feature(span entry, feature *found, feed_work *work)
     }
     if (!intact || (found->kind && !count_values(found)))
         return fail_malformed();
-    return feed_work_name(work, (const char *)name.at, size_of(name), &found->name);
+    return feed_work_name(work, name.at, feed_slice_size(name), &found->name);
 }
 
 static int fail_unfit(feed_type type)
@@ -139,11 +132,11 @@ static int fail_unfit(feed_type type)
     return feed_fail(FEED_ERR_BAD_ROW, "it has a value that %s cannot hold", feed_type_name(type));
 }
 
-static int write_floats(span bytes, feed_value *out, size_t *index)
+static int write_floats(feed_slice bytes, feed_value *out, size_t *index)
 {
     if (out->type == FEED_FLOAT32) {
-        memcpy((float *)out->data + *index, bytes.at, size_of(bytes));
-        *index += size_of(bytes) / sizeof(float);
+        memcpy((float *)out->data + *index, bytes.at, feed_slice_size(bytes));
+        *index += feed_slice_size(bytes) / sizeof(float);
         return FEED_OK;
     }
     for (float real; bytes.at < bytes.end; bytes.at += sizeof real) {
@@ -156,7 +149,7 @@ static int write_floats(span bytes, feed_value *out, size_t *index)
     return FEED_OK;
 }
 
-static int write_integers(span bytes, feed_value *out, size_t *index)
+static int write_integers(feed_slice bytes, feed_value *out, size_t *index)
 {
     for (uint64_t number; bytes.at < bytes.end; ++*index) {
         if (!read_varint(&bytes, &number))
@@ -169,10 +162,10 @@ static int write_integers(span bytes, feed_value *out, size_t *index)
     return FEED_OK;
 }
 
-static int check_string(span bytes, feed_type type)
+static int check_string(feed_slice bytes, feed_type type)
 {
     if (type == FEED_TEXT &&
-        feed_utf8_valid_prefix((const char *)bytes.at, size_of(bytes)) < size_of(bytes))
+        feed_utf8_valid_prefix(bytes.at, feed_slice_size(bytes)) < feed_slice_size(bytes))
         return feed_fail(FEED_ERR_BAD_ROW, "it is not UTF-8");
     return FEED_OK;
 }
@@ -180,7 +173,7 @@ static int check_string(span bytes, feed_type type)
 static int write_values(const feature *found, feed_value *out)
 {
     int status = FEED_OK;
-    span list = found->list;
+    feed_slice list = found->list;
     wire_field field;
     bool intact = true;
     for (size_t index = 0; !status && next_field(&list, 1, &field, &intact);) {
@@ -190,7 +183,7 @@ static int write_values(const feature *found, feed_value *out)
             status = write_integers(field.bytes, out, &index);
         else if (!(status = check_string(field.bytes, out->type)))
             feed_strings_write(out->data, found->count, index++, field.bytes.at,
-                               size_of(field.bytes));
+                               feed_slice_size(field.bytes));
     }
     return status;
 }
@@ -205,7 +198,7 @@ static bool stays_list(const feed_texts *lists, const char *name)
 
 static int put_string(const feature *found, feed_type type, feed_buffer *buffer, feed_row *row)
 {
-    span list = found->list;
+    feed_slice list = found->list;
     wire_field field;
     if (!next_field(&list, 1, &field, &(bool){true}))
         return fail_malformed();
@@ -247,7 +240,7 @@ static int put_feature(const feature *found, const feed_example_wishes *wishes, 
     return status;
 }
 
-static int put_features(span features, const feed_example_wishes *wishes, feed_buffer *buffer,
+static int put_features(feed_slice features, const feed_example_wishes *wishes, feed_buffer *buffer,
                         feed_row *row, feed_work *work)
 {
     bool intact = true;
@@ -268,10 +261,11 @@ static int put_features(span features, const feed_example_wishes *wishes, feed_b
 int feed_example_to_row(const feed_value *message, const feed_example_wishes *wishes, feed_row *row,
                         feed_work *work)
 {
-    const uint8_t *bytes = message->data;
+    const char *bytes = message->data;
     bool intact = true;
     wire_field field;
-    for (span example = {bytes, bytes + message->size}; next_part(&example, 2, &field, &intact);) {
+    for (feed_slice example = {bytes, bytes + message->size};
+         next_part(&example, 2, &field, &intact);) {
         if (field.number == 2)
             return feed_fail(FEED_ERR_UNSUPPORTED, "the record is a tf.train.SequenceExample, and "
                                                    "only tf.train.Example is read");

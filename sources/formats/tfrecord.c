@@ -2,9 +2,10 @@
  * its data, and a checksum of that in 4, all little-endian. */
 #include <string.h>
 
+#include "pipeline/base/slice.h"
 #include "sources/formats/crc32c.h"
-#include "sources/framing/framed.h"
 #include "sources/formats/tf_example.h"
+#include "sources/framing/framed.h"
 
 enum { LENGTH_SIZE = 8, CHECKSUM_SIZE = 4, HEAD_SIZE = 12, RECORD_LIMIT = 1 << 30 };
 
@@ -32,8 +33,8 @@ typedef struct {
 /* Compares `size` bytes with the checksum that follows them. */
 static bool is_intact(feed_crc32c crc32c, const void *data, size_t size)
 {
-    uint32_t crc = crc32c(data, size), written;
-    memcpy(&written, (const char *)data + size, sizeof written);
+    uint32_t crc = crc32c(data, size);
+    uint64_t written = feed_little_endian((const char *)data + size, sizeof crc);
     return written == (crc >> 15 | crc << 17) + UINT32_C(0xa282ead8);
 }
 
@@ -50,10 +51,10 @@ static int tfrecord_frame(const feed_dataset *source, const void *layout, const 
     if (window->size >= HEAD_SIZE) {
         if (!is_intact(state->crc32c, window->data, LENGTH_SIZE))
             return feed_fail(FEED_ERR_BAD_ROW, "%s",
-                             window->offset ? "the record's length fails its checksum"
-                                          : "this is not a TFRecord file, or its start is damaged");
-        uint64_t length;
-        memcpy(&length, window->data, sizeof length);
+                             window->offset
+                                 ? "the record's length fails its checksum"
+                                 : "this is not a TFRecord file, or its start is damaged");
+        uint64_t length = feed_little_endian(window->data, LENGTH_SIZE);
         frame->size = frame->end =
             length > RECORD_LIMIT ? SIZE_MAX : HEAD_SIZE + length + CHECKSUM_SIZE;
         if (frame->size <= window->size || length > RECORD_LIMIT) /* for the scanner to refuse */

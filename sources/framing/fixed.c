@@ -34,10 +34,13 @@ static int add_file(feed_fixed *fixed, const feed_path *path,
                            "%zu more",
                            size, size / fixed->record_size, fixed->record_size,
                            size % fixed->record_size);
-    if (!status)
-        return feed_file_set_add(&fixed->files, path, size / fixed->record_size, contents);
-    free(contents);
-    return feed_fail_at(status, "%s", path->shown);
+    if (status) {
+        free(contents);
+        return feed_fail_at(status, "%s", path->shown);
+    }
+    status = feed_file_set_add(&fixed->files, path, contents);
+    fixed->files.records += size / fixed->record_size;
+    return status;
 }
 
 int feed_fixed_open(feed_dataset *source, const feed_texts *patterns,
@@ -63,17 +66,16 @@ int feed_fixed_read(const feed_dataset *source, uint64_t index, void *data, size
 {
     const feed_fixed *fixed = source->state;
     const feed_set_file *file = feed_file_set_find(&fixed->files, index);
-    int status = feed_file_set_read(file, data, size, (index - file->first) * fixed->record_size);
+    int status = feed_set_file_read(file, data, size, (index - file->first) * fixed->record_size);
     /* Nothing in such a record shows that the file was written anew. */
-    return status ? status : feed_kept_file_explain(&file->file, FEED_OK);
+    return status ? status : feed_file_explain(&file->file, FEED_OK);
 }
 
 void feed_fixed_describe(const feed_dataset *source, const feed_row *row, feed_text *out)
 {
     const feed_fixed *fixed = source->state;
     const feed_set_file *file = feed_file_set_find(&fixed->files, row->origin.record);
-    feed_text_add(out, "%s, record %" PRIu64, file->file.path->shown,
-                  row->origin.record - file->first);
+    feed_text_add(out, "%s, record %" PRIu64, file->path->shown, row->origin.record - file->first);
 }
 
 const char *feed_fixed_file(const feed_dataset *source, size_t index, char room[PATH_MAX])
@@ -84,4 +86,12 @@ const char *feed_fixed_file(const feed_dataset *source, size_t index, char room[
 uint64_t feed_fixed_key(const feed_dataset *source, uint64_t index)
 {
     return feed_file_set_key(&((const feed_fixed *)source->state)->files, index);
+}
+
+/* A record that cannot be read now fails again as a row. */
+uint64_t feed_fixed_sample(const feed_dataset *source, uint64_t index)
+{
+    char start[1024];
+    size_t size = FEED_MIN(sizeof start, ((const feed_fixed *)source->state)->record_size);
+    return feed_fixed_read(source, index, start, size) ? 0 : feed_hash(0, start, size);
 }

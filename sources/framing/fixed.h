@@ -23,6 +23,7 @@ int feed_fixed_read(const feed_dataset *source, uint64_t index, void *data, size
 
 void feed_fixed_describe(const feed_dataset *source, const feed_row *row, feed_text *out);
 const char *feed_fixed_file(const feed_dataset *source, size_t index, char room[PATH_MAX]);
+uint64_t feed_fixed_sample(const feed_dataset *source, uint64_t index);
 uint64_t feed_fixed_key(const feed_dataset *source, uint64_t index);
 
 #endif

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include <xxhash.h>
+
 #include "pipeline/base/array.h"
 
 enum { LONGEST_NAME_SHOWN = 200 };
@@ -47,6 +49,11 @@ void feed_framed_deinit(feed_dataset *source)
     feed_paths_free(&framed->paths);
 }
 
+uint16_t feed_record_check(const feed_value *record)
+{
+    return (uint16_t)XXH3_64bits(record->data, record->size);
+}
+
 static bool is_indexed(const feed_dataset *source)
 {
     return source->records != FEED_LENGTH_UNKNOWN;
@@ -60,6 +67,7 @@ static int take_record(feed_row *ticket, feed_value *record, feed_work *work)
         feed_row_drop_column(ticket, &ticket->columns[1]);
     }
     *record = ticket->columns[--ticket->count].value;
+    ticket->check = record->type == FEED_TEXT ? 0 : feed_record_check(record);
     if (record->type == FEED_TEXT)
         return feed_fail(FEED_ERR_BAD_ROW, "%.*s", (int)record->size, (const char *)record->data);
     return FEED_OK;
@@ -88,7 +96,7 @@ static void framed_describe(const feed_dataset *source, const feed_row *row, fee
     bool is_line = format->is_text;
     if (is_indexed(source)) {
         const feed_index_entry *entry = &framed->entries[row->origin.record];
-        path = feed_file_set_find(&framed->files, row->origin.record)->file.path;
+        path = feed_file_set_find(&framed->files, row->origin.record)->path;
         is_line &= entry->line != 0;
         place = is_line ? entry->line : entry->offset;
     }
@@ -110,9 +118,15 @@ static uint64_t framed_key(const feed_dataset *source, uint64_t index)
     return feed_file_set_key(&((const feed_framed *)source->state)->files, index);
 }
 
+static uint64_t framed_sample(const feed_dataset *source, uint64_t index)
+{
+    return ((const feed_framed *)source->state)->entries[index].check;
+}
+
 const feed_source_ops feed_framed_source = {
     .read = framed_read,
     .describe = framed_describe,
     .file = framed_file,
     .key = framed_key,
+    .sample = framed_sample,
 };

@@ -12,8 +12,8 @@
 #define FEED_SOURCES_FRAMING_FRAMED_H
 
 #include "pipeline/graph/source.h"
-#include "sources/storage/input.h"
 #include "sources/storage/file_set.h"
+#include "sources/storage/input.h"
 
 /* What is at hand of a file, from the end of the last record on. */
 typedef struct {
@@ -141,6 +141,8 @@ extern const feed_cursor_ops feed_stream_cursor;
 /* The column of a stream's ticket: its record as bytes, or as text why there is none, followed by a
  * column with the rows that are lost. Its origin is the file's number, and its line or offset. */
 #define FEED_TICKET_COLUMN "record"
+
+uint16_t feed_record_check(const feed_value *record);
 
 int feed_index_build(feed_dataset *source);
 int feed_index_fetch(const feed_framed *framed, uint64_t index, size_t *file, feed_value *record,

@@ -7,11 +7,6 @@
 /* The size in the entry that stands for the damaged end of a file. */
 #define DAMAGED UINT32_MAX
 
-static uint16_t check_of(const feed_value *record)
-{
-    return (uint16_t)feed_hash(0, record->data, record->size);
-}
-
 static int scan(feed_framed *framed, size_t file, feed_scanner *scanner, uint64_t *count)
 {
     if (!feed_input_is_plain(scanner->input))
@@ -32,7 +27,7 @@ static int scan(feed_framed *framed, size_t file, feed_scanner *scanner, uint64_
             return feed_fail_nomem();
         framed->entries[index] = (feed_index_entry){
             .offset = record.place.offset,
-            .check = damaged ? 0 : check_of(&record.bytes),
+            .check = damaged ? 0 : feed_record_check(&record.bytes),
             .size = damaged ? DAMAGED : (uint32_t)record.bytes.size,
             .line = record.place.lines < UINT32_MAX ? (uint32_t)record.place.lines + 1 : 0,
         };
@@ -50,11 +45,14 @@ static int add_file(feed_dataset *source, size_t file, feed_buffer_pool *pool)
     const feed_path *path = &framed->paths.items[file];
     feed_scanner scanner;
     uint64_t count = 0;
-    int status = feed_scanner_open(&scanner, source, file, framed->parts[file].body, pool, NULL);
+    int status = feed_scanner_open(&scanner, source, file, framed->parts[file].body, pool);
     if (!status && (status = scan(framed, file, &scanner, &count)))
         feed_error_place("%s", path->shown);
     feed_scanner_close(&scanner);
-    return status ? status : feed_file_set_add(&framed->files, path, count, NULL);
+    if (!status)
+        status = feed_file_set_add(&framed->files, path, NULL);
+    framed->files.records += count;
+    return status;
 }
 
 int feed_index_build(feed_dataset *source)
@@ -82,7 +80,7 @@ int feed_index_fetch(const feed_framed *framed, uint64_t index, size_t *file, fe
         return feed_fail(FEED_ERR_BAD_ROW, "%s", framed->parts[*file].damage);
     }
     int status = feed_work_string(work, FEED_BYTES, entry->size, record);
-    if (status || (status = feed_file_set_read(member, record->data, entry->size, entry->offset)))
+    if (status || (status = feed_set_file_read(member, record->data, entry->size, entry->offset)))
         return status;
-    return check_of(record) == entry->check ? FEED_OK : feed_kept_file_fail_changed(&member->file);
+    return feed_record_check(record) == entry->check ? FEED_OK : feed_fail_changed(&member->file);
 }

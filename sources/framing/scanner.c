@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/cancel.h"
 
 enum {
     SMALLEST_BLOCK = 256 << 10, /* stays in a core's cache between the read and the scan */
@@ -20,11 +20,6 @@ static const feed_format *format_of(const feed_scanner *scanner)
     return ((const feed_framed *)scanner->source->state)->format;
 }
 
-static bool cancelled(const feed_scanner *scanner)
-{
-    return scanner->work && feed_work_cancelled(scanner->work);
-}
-
 /* Reads up to the place, and compares what stands before it with its seal. */
 static int go_to(feed_scanner *scanner, feed_place place)
 {
@@ -36,7 +31,7 @@ static int go_to(feed_scanner *scanner, feed_place place)
     int status = FEED_OK;
     for (uint64_t left = place.offset - wanted; !status && left;
          left -= FEED_MIN(left, SKIPPED_AT_ONCE))
-        status = cancelled(scanner)
+        status = feed_cancelled()
                      ? feed_fail_cancelled()
                      : feed_input_skip(scanner->input, FEED_MIN(left, SKIPPED_AT_ONCE));
     if (status || (status = feed_input_fill(scanner->input, before, wanted, &got, &(bool){false})))
@@ -48,14 +43,13 @@ static int go_to(feed_scanner *scanner, feed_place place)
 }
 
 int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
-                      feed_place place, feed_buffer_pool *pool, const feed_work *work)
+                      feed_place place, feed_buffer_pool *pool)
 {
     const feed_framed *framed = source->state;
     const feed_path *path = &framed->paths.items[file];
     *scanner = (feed_scanner){source,
                               framed->parts[file].layout,
                               pool,
-                              work,
                               file,
                               .window = {"", .offset = place.offset, .notes = &scanner->notes},
                               .lines = place.lines};
@@ -84,8 +78,8 @@ void feed_scanner_close(feed_scanner *scanner)
     *scanner = (feed_scanner){0};
 }
 
-/* A window that holds no whole record at least doubles, so the scans of a long record add up to twice
- * its size, and no size that a file claims is ever trusted. */
+/* A window that holds no whole record at least doubles, so the scans of a long record add up to
+ * twice its size, and no size that a file claims is ever trusted. */
 static size_t next_block_size(const feed_scanner *scanner)
 {
     size_t size = FEED_CLAMP(RECORDS_IN_A_BLOCK * scanner->usual, SMALLEST_BLOCK, LARGEST_BLOCK);
@@ -114,7 +108,7 @@ static feed_buffer *next_block(feed_scanner *scanner, size_t size)
 
 static int extend_window(feed_scanner *scanner)
 {
-    if (cancelled(scanner))
+    if (feed_cancelled())
         return feed_fail_cancelled();
     feed_window *window = &scanner->window;
     size_t size = next_block_size(scanner), before = window->size;
@@ -188,8 +182,9 @@ static bool is_cut_short(const feed_scanner *scanner)
     feed_window window = scanner->window;
     window.last = false;
     return feed_input_is_cut_short(scanner->input) ||
-           (scanner->window.last && format_of(scanner)->frame(scanner->source, scanner->layout, &window,
-                                                            &(feed_frame){0}) == FEED_FRAME_MORE);
+           (scanner->window.last &&
+            format_of(scanner)->frame(scanner->source, scanner->layout, &window,
+                                      &(feed_frame){0}) == FEED_FRAME_MORE);
 }
 
 static uint64_t largest_neighbour(const feed_scanner *scanner)
@@ -197,9 +192,9 @@ static uint64_t largest_neighbour(const feed_scanner *scanner)
     const feed_paths *paths = &((const feed_framed *)scanner->source->state)->paths;
     uint64_t largest = 0;
     for (size_t i = 1; i < FEED_MIN(paths->count, NEIGHBOURS); i++) {
-        struct stat facts;
-        if (!stat(paths->items[(scanner->file + i) % paths->count].full, &facts))
-            largest = FEED_MAX(largest, (uint64_t)facts.st_size);
+        feed_path_info info;
+        if (!feed_path_look(paths->items[(scanner->file + i) % paths->count].full, &info))
+            largest = FEED_MAX(largest, info.size);
     }
     return largest;
 }

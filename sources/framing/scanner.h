@@ -9,16 +9,15 @@ typedef struct {
     const feed_dataset *source;
     const void *layout;
     feed_buffer_pool *pool;
-    const feed_work *work; /* for the news that it should stop, or NULL */
     size_t file;
 
     feed_input *input; /* NULL once closed */
     feed_buffer *block;
-    size_t references; /* to the block: see feed_scanner_keep() */
-    feed_window window;    /* what is left of the block */
-    uint64_t lines;    /* before the window */
-    size_t usual;      /* bytes in the latest record */
-    void *notes;       /* see feed_window */
+    size_t references;  /* to the block: see feed_scanner_keep() */
+    feed_window window; /* what is left of the block */
+    uint64_t lines;     /* before the window */
+    size_t usual;       /* bytes in the latest record */
+    void *notes;        /* see feed_window */
 } feed_scanner;
 
 typedef struct {
@@ -29,7 +28,7 @@ typedef struct {
 /* Starts at `place`, which is where a record or the file's body begins. It needs closing after a
  * failure too, and may be closed twice. */
 int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
-                      feed_place place, feed_buffer_pool *pool, const feed_work *work);
+                      feed_place place, feed_buffer_pool *pool);
 void feed_scanner_close(feed_scanner *scanner);
 
 /* The next record or FEED_END. FEED_ERR_BAD_ROW says that the file is damaged from record->place

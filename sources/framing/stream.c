@@ -56,7 +56,7 @@ static bool choose_file(const feed_cursor *cursor, stream_state *state)
     return true;
 }
 
-static int open_file(feed_cursor *cursor, feed_work *work)
+static int open_file(feed_cursor *cursor)
 {
     const feed_framed *framed = cursor->dataset->state;
     stream_state *state = cursor->state;
@@ -64,7 +64,7 @@ static int open_file(feed_cursor *cursor, feed_work *work)
         return FEED_END;
     int status = feed_scanner_open(&state->scanner, cursor->dataset, state->file,
                                    state->record ? state->place : framed->parts[state->file].body,
-                                   cursor->run->buffers, work);
+                                   cursor->run->buffers);
     if (status)
         feed_scanner_close(&state->scanner);
     return status;
@@ -141,12 +141,10 @@ static int stream_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wo
     stream_state *state = cursor->state;
     feed_record record = {0};
     int status = FEED_OK;
-    state->scanner.work = work; /* each call may come from another worker */
     size_t goal = out->count + most;
     for (size_t bytes = 0; !status && out->count < goal && bytes < FEED_CHUNK_BYTES;) {
         size_t before = out->count;
-        status = state->scanner.input ? take_record(cursor, &record, out, work)
-                                      : open_file(cursor, work);
+        status = state->scanner.input ? take_record(cursor, &record, out, work) : open_file(cursor);
         bytes += out->count > before ? record.bytes.size : 0;
     }
     if (!status && state->scanner.input)

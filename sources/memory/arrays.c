@@ -2,9 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "pipeline/graph/source.h"
 #include "pipeline/base/utf8.h"
-#include "sources/memory/slices.h"
+#include "pipeline/graph/build.h"
+#include "pipeline/graph/source.h"
+#include "pipeline/row/tensor_rows.h"
 
 typedef struct {
     char *name;

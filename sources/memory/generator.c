@@ -2,8 +2,9 @@
  * its own rows, and a resumed run calls it again from the start of the pass. */
 #include <inttypes.h>
 
-#include "pipeline/graph/source.h"
 #include "pipeline/base/system.h"
+#include "pipeline/graph/build.h"
+#include "pipeline/graph/source.h"
 
 #define GENERATOR_SALT UINT64_C(0x67656e657261746f)
 
@@ -128,7 +129,8 @@ const feed_dataset_def feed_source_generator = {
     .state_size = sizeof(feed_generator),
     .init = generator_init,
     .deinit = generator_deinit,
-    .source = &(const feed_source_ops){.own_thread = true},
+    .own_thread = true,
+    .source = &(const feed_source_ops){0},
     .cursor = &generator_cursor,
 };
 

@@ -1,4 +1,5 @@
 /* A program's own indexed source: a length, and a callback that makes any row. */
+#include "pipeline/graph/build.h"
 #include "pipeline/graph/source.h"
 
 #define SEQUENCE_SALT UINT64_C(0x73657175656e6365)

@@ -113,26 +113,26 @@ void feed_block_maker_destroy(void *pointer)
 
 #define fail_malformed() feed_fail(FEED_ERR_BAD_ROW, "it does not follow the .feed format")
 
-int feed_block_open(feed_block_opener *opener, feed_bytes block, uint64_t checksum,
-                    feed_bytes *payload)
+int feed_block_open(feed_block_opener *opener, feed_slice block, uint64_t checksum,
+                    feed_slice *payload)
 {
-    if (XXH3_64bits(block.data, block.size) != checksum)
+    if (XXH3_64bits(block.at, feed_slice_size(block)) != checksum)
         return feed_fail(FEED_ERR_BAD_ROW, "its checksum is wrong, so the file is damaged there "
                                            "or has changed since it was opened");
-    *payload = (feed_bytes){block.data + 1, block.size - 1};
-    if (block.data[0] == FEED_BLOCK_STORED)
+    *payload = feed_slice_of(block.at + 1, feed_slice_size(block) - 1);
+    if (block.at[0] == FEED_BLOCK_STORED)
         return FEED_OK;
-    unsigned long long size = ZSTD_getFrameContentSize(payload->data, payload->size);
-    if (block.data[0] != FEED_BLOCK_ZSTD || size > FEED_RECORDS_MAX_PAYLOAD ||
-        size > payload->size * BEST_RATIO)
+    unsigned long long size = ZSTD_getFrameContentSize(payload->at, feed_slice_size(*payload));
+    if (block.at[0] != FEED_BLOCK_ZSTD || size > FEED_RECORDS_MAX_PAYLOAD ||
+        size > feed_slice_size(*payload) * BEST_RATIO)
         return fail_malformed();
     if ((!opener->zstd && !(opener->zstd = ZSTD_createDCtx())) ||
         FEED_RESERVE(opener->plain, opener->capacity, size))
         return feed_fail_nomem();
-    if (ZSTD_decompressDCtx(opener->zstd, opener->plain, size, payload->data, payload->size) !=
-        size)
+    if (ZSTD_decompressDCtx(opener->zstd, opener->plain, size, payload->at,
+                            feed_slice_size(*payload)) != size)
         return fail_malformed();
-    *payload = (feed_bytes){opener->plain, size};
+    *payload = feed_slice_of(opener->plain, size);
     return FEED_OK;
 }
 
@@ -142,17 +142,18 @@ void feed_block_opener_destroy(feed_block_opener *opener)
     free(opener->plain);
 }
 
-int feed_block_record(feed_bytes payload, uint64_t count, uint64_t index, feed_bytes *record)
+int feed_block_record(feed_slice payload, uint64_t count, uint64_t index, feed_slice *record)
 {
     uint32_t start = 0, end;
-    if (count > payload.size / sizeof end)
+    if (count > feed_slice_size(payload) / sizeof end)
         return fail_malformed();
-    size_t table = payload.size - count * sizeof end;
-    memcpy(&end, payload.data + table + index * sizeof end, sizeof end);
+    size_t table = feed_slice_size(payload) - count * sizeof end;
+    end = (uint32_t)feed_little_endian(payload.at + table + index * sizeof end, sizeof end);
     if (index)
-        memcpy(&start, payload.data + table + (index - 1) * sizeof start, sizeof start);
+        start =
+            (uint32_t)feed_little_endian(payload.at + table + (index - 1) * sizeof end, sizeof end);
     if (start > end || end > table)
         return fail_malformed();
-    *record = (feed_bytes){payload.data + start, end - start};
+    *record = feed_slice_of(payload.at + start, end - start);
     return FEED_OK;
 }

@@ -45,11 +45,11 @@ typedef struct {
 
 /* Checks a block and gives its payload, which lies in `block` or lasts until the opener's next
  * use. Damage is FEED_ERR_BAD_ROW, here and below. */
-int feed_block_open(feed_block_opener *opener, feed_bytes block, uint64_t checksum,
-                    feed_bytes *payload);
+int feed_block_open(feed_block_opener *opener, feed_slice block, uint64_t checksum,
+                    feed_slice *payload);
 void feed_block_opener_destroy(feed_block_opener *opener);
 
 /* Finds record `index` of a payload's `count`. */
-int feed_block_record(feed_bytes payload, uint64_t count, uint64_t index, feed_bytes *record);
+int feed_block_record(feed_slice payload, uint64_t count, uint64_t index, feed_slice *record);
 
 #endif

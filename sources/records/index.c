@@ -6,11 +6,11 @@
 
 #include "pipeline/base/array.h"
 
-static int read_header(const feed_kept_file *file, uint32_t *version)
+static int read_header(const feed_file *file, uint32_t *version)
 {
-    const char *path = file->path->shown;
+    const char *path = file->path;
     feed_records_header header = {FEED_RECORDS_MAGIC, FEED_RECORDS_VERSION};
-    int status = feed_kept_file_read(file, &header, FEED_MIN(file->size, sizeof header), 0);
+    int status = feed_file_read(file, &header, FEED_MIN(file->size, sizeof header), 0);
     if (status)
         return status;
     if (memcmp(header.magic, FEED_RECORDS_MAGIC, sizeof header.magic) != 0)
@@ -35,14 +35,13 @@ static int fail_damaged(const char *path)
                      path);
 }
 
-static int read_trailer(feed_records_trailer *trailer, const feed_kept_file *file,
-                        uint64_t most_notes)
+static int read_trailer(feed_records_trailer *trailer, const feed_file *file, uint64_t most_notes)
 {
-    const char *path = file->path->shown;
+    const char *path = file->path;
     uint64_t file_size = file->size;
     uint64_t end = file_size - sizeof *trailer;
     bool has_room = file_size >= sizeof(feed_records_header) + sizeof *trailer;
-    int status = has_room ? feed_kept_file_read(file, trailer, sizeof *trailer, end) : FEED_OK;
+    int status = has_room ? feed_file_read(file, trailer, sizeof *trailer, end) : FEED_OK;
     if (status)
         return status;
     if (!has_room || memcmp(trailer->magic, FEED_RECORDS_MAGIC, sizeof trailer->magic) != 0)
@@ -69,7 +68,7 @@ static bool is_sound(const feed_records_index *index)
     return entry->end == index->trailer.index_offset;
 }
 
-int feed_records_index_read(feed_records_index *index, const feed_kept_file *file)
+int feed_records_index_read(feed_records_index *index, const feed_file *file)
 {
     feed_records_trailer *trailer = &index->trailer;
     int status = read_header(file, &index->version);
@@ -82,10 +81,10 @@ int feed_records_index_read(feed_records_index *index, const feed_kept_file *fil
     if (!entries)
         return feed_fail_nomem();
     entries[0].end = sizeof(feed_records_header);
-    if ((status = feed_kept_file_read(file, entries + 1, size, trailer->index_offset)))
+    if ((status = feed_file_read(file, entries + 1, size, trailer->index_offset)))
         return status;
     if (feed_records_checksum(entries + 1, size, trailer) != trailer->checksum || !is_sound(index))
-        return fail_damaged(file->path->shown);
+        return fail_damaged(file->path);
     return feed_records_notes_read(&index->notes, (char *)(entries + 1 + trailer->blocks),
                                    size - trailer->blocks * sizeof *entries);
 }

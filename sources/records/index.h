@@ -2,7 +2,7 @@
 #ifndef FEED_SOURCES_RECORDS_INDEX_H
 #define FEED_SOURCES_RECORDS_INDEX_H
 
-#include "sources/storage/kept_file.h"
+#include "pipeline/io/file.h"
 #include "sources/records/format.h"
 #include "sources/records/notes.h"
 
@@ -17,7 +17,7 @@ typedef struct {
 
 /* `index` starts as zeros, and needs freeing after a failure too. A file that is not whole is
  * FEED_ERR_DATA. */
-int feed_records_index_read(feed_records_index *index, const feed_kept_file *file);
+int feed_records_index_read(feed_records_index *index, const feed_file *file);
 void feed_records_index_free(feed_records_index *index);
 
 static inline uint64_t feed_records_index_rows(const feed_records_index *index)

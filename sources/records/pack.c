@@ -1,23 +1,8 @@
 #include "sources/records/pack.h"
 
-#include <dirent.h>
-#include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
-
-int feed_pack_file_open(feed_pack_file *shard, const feed_path *path)
-{
-    *shard = (feed_pack_file){0};
-    int status = feed_kept_file_open(&shard->file, path);
-    return status ? status : feed_records_index_read(&shard->index, &shard->file);
-}
-
-void feed_pack_file_close(feed_pack_file *shard)
-{
-    feed_kept_file_close(&shard->file);
-    feed_records_index_free(&shard->index);
-}
 
 /* Version 1 does not say whether a name has a number, so the name itself must. */
 static feed_records_notes naming_of(const feed_pack_file *shard)
@@ -32,7 +17,7 @@ static size_t stem_size(const feed_pack_file *shard)
 {
     feed_records_notes notes = naming_of(shard);
     feed_shard_ending ending = feed_shard_ending_of(&notes, shard->index.trailer.shard);
-    const char *path = shard->file.path->full;
+    const char *path = shard->path->full;
     size_t size = strlen(path), own = strlen(ending.text);
     return size > own && !strcmp(path + size - own, ending.text) ? size - own : 0;
 }
@@ -43,8 +28,7 @@ static int check_same_writing(const feed_pack_file *shard, const feed_pack_file 
                               size_t stem)
 {
     const feed_records_index *own = &shard->index, *earlier = &before->index;
-    if (stem != stem_size(before) ||
-        memcmp(shard->file.path->full, before->file.path->full, stem) != 0)
+    if (stem != stem_size(before) || memcmp(shard->path->full, before->path->full, stem) != 0)
         return FEED_OK;
     bool follows =
         own->notes.rank == earlier->notes.rank && own->trailer.shard == earlier->trailer.shard + 1;
@@ -55,19 +39,21 @@ static int check_same_writing(const feed_pack_file *shard, const feed_pack_file 
     return feed_fail(FEED_ERR_DATA,
                      "the shards %s and %s were not written together, so rows could be missing or "
                      "doubled; pack them again",
-                     before->file.path->shown, shard->file.path->shown);
+                     before->path->shown, shard->path->shown);
 }
 
 static int check_present(const feed_pack_file *shard, size_t stem, uint64_t rank, uint64_t number)
 {
-    const feed_path *own = shard->file.path;
+    const feed_path *own = shard->path;
     feed_records_notes notes = naming_of(shard);
     notes.rank = rank;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s%s", (int)stem, own->full,
              feed_shard_ending_of(&notes, number).text);
-    if (!access(path, F_OK) || errno != ENOENT)
-        return FEED_OK;
+    feed_path_info info;
+    int status = feed_path_look(path, &info);
+    if (status || info.kind)
+        return status;
     size_t hidden = (size_t)(own->shown - own->full);
     return feed_fail(
         FEED_ERR_DATA,
@@ -80,7 +66,7 @@ int feed_pack_file_check(const feed_pack_file *shard, const feed_pack_file *befo
 {
     size_t stem = stem_size(shard);
     int status = stem && before ? check_same_writing(shard, before, stem) : FEED_OK;
-    if (status || !stem || !shard->file.path->by_wildcard)
+    if (status || !stem || !shard->path->by_wildcard)
         return status;
     const feed_records_notes *notes = &shard->index.notes;
     uint64_t number = shard->index.trailer.shard;
@@ -97,38 +83,51 @@ int feed_pack_file_check(const feed_pack_file *shard, const feed_pack_file *befo
 static int add_if_old(const feed_text *path, size_t stem, const feed_records_notes *notes,
                       feed_text *paths)
 {
-    feed_pack_file shard;
-    const feed_path name = {path->data, path->data, path->data};
-    int status = feed_pack_file_open(&shard, &name);
+    feed_pack_file shard = {&(feed_path){path->data, path->data, path->data}};
+    feed_file file;
+    int status = feed_file_open(&file, path->data);
+    if (!status)
+        status = feed_records_index_read(&shard.index, &file);
+    feed_file_close(&file);
     const feed_records_notes *own = &shard.index.notes;
     bool named = !status && (stem_size(&shard) == stem || !strcmp(path->data + stem, ".feed"));
     bool anothers = own->ranks && own->rank != notes->rank && own->rank < notes->ranks &&
                     own->sharded == notes->sharded;
     if (named && !anothers)
         feed_text_append(paths, path->data, path->size + 1);
-    feed_pack_file_close(&shard);
+    feed_records_index_free(&shard.index);
     return status == FEED_ERR_NOMEM || status == FEED_ERR_SYSTEM ? status : FEED_OK;
+}
+
+typedef struct {
+    const char *stem, *base;
+    const feed_records_notes *notes;
+    feed_text *paths;
+} old_search;
+
+static int visit_neighbour(const char *name, const feed_path_info *info, void *user)
+{
+    const old_search *search = user;
+    size_t size = strlen(search->base);
+    if (strncmp(name, search->base, size) != 0 || (name[size] != '-' && name[size] != '.'))
+        return FEED_OK;
+    feed_text path = {0};
+    feed_text_add(&path, "%s%s", search->stem, name + size);
+    int status = path.failed
+                     ? feed_fail_nomem()
+                     : add_if_old(&path, strlen(search->stem), search->notes, search->paths);
+    feed_text_free(&path);
+    return status;
 }
 
 int feed_pack_find_old(const char *stem, const feed_records_notes *notes, feed_text *paths)
 {
-    const char *slash = strrchr(stem, '/'), *base = slash ? slash + 1 : stem;
-    char name[PATH_MAX];
-    snprintf(name, sizeof name, "%.*s.", (int)(base - stem), stem);
-    DIR *folder = opendir(name);
-    if (!folder) /* writing there will say what is wrong */
-        return errno == ENOMEM ? feed_fail_nomem() : FEED_OK;
-    int status = FEED_OK;
-    size_t size = strlen(base);
-    for (const struct dirent *entry; !status && (entry = readdir(folder));) {
-        const char *ending = entry->d_name + size;
-        if (strncmp(entry->d_name, base, size) != 0 || (*ending != '-' && *ending != '.'))
-            continue;
-        feed_text path = {0};
-        feed_text_add(&path, "%s%s", stem, ending);
-        status = path.failed ? feed_fail_nomem() : add_if_old(&path, strlen(stem), notes, paths);
-        feed_text_free(&path);
-    }
-    closedir(folder);
+    const char *slash = strrchr(stem, '/');
+    old_search search = {stem, slash ? slash + 1 : stem, notes, paths};
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(search.base - stem), stem);
+    int status = feed_folder_list(folder, visit_neighbour, &search);
+    if (status && feed_error_fault() == FEED_FAULT_FILE) /* writing there will say what is wrong */
+        return FEED_OK;
     return status || !paths->failed ? status : feed_fail_nomem();
 }

@@ -3,16 +3,13 @@
 #define FEED_SOURCES_RECORDS_PACK_H
 
 #include "sources/records/index.h"
+#include "sources/storage/paths.h"
 
-/* One file of a pack, opened. */
+/* One file of a pack. */
 typedef struct {
-    feed_kept_file file;
+    const feed_path *path;
     feed_records_index index;
 } feed_pack_file;
-
-/* It needs closing after a failure too. */
-int feed_pack_file_open(feed_pack_file *shard, const feed_path *path);
-void feed_pack_file_close(feed_pack_file *shard);
 
 /* For reading: refuses a shard that does not belong with the one before it, which may be NULL; and
  * one that a wildcard found, if the next or the last of its pack is not there. */

@@ -83,12 +83,11 @@ int feed_record_encode(const feed_row *row, int64_t index, feed_text *out)
 
 /* Each take_...() moves past what it reads, and is false if that is not there or out of range. */
 
-static bool take_number(feed_bytes *in, uint64_t most, uint64_t *number)
+static bool take_number(feed_slice *in, uint64_t most, uint64_t *number)
 {
     *number = 0;
-    for (int shift = 0; in->size && shift < 63; shift += 7) {
-        uint8_t byte = *in->data++;
-        in->size--;
+    for (int shift = 0; feed_slice_size(*in) && shift < 63; shift += 7) {
+        uint8_t byte = *in->at++;
         *number |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
             return *number <= most;
@@ -96,30 +95,30 @@ static bool take_number(feed_bytes *in, uint64_t most, uint64_t *number)
     return false;
 }
 
-static bool take_bytes(feed_bytes *in, uint64_t size, feed_bytes *taken)
+static bool take_bytes(feed_slice *in, uint64_t size, feed_slice *taken)
 {
-    if (size > in->size)
+    if (size > feed_slice_size(*in))
         return false;
-    *taken = (feed_bytes){in->data, size};
-    *in = (feed_bytes){in->data + size, in->size - size};
+    *taken = feed_slice_of(in->at, size);
+    *in = (feed_slice){in->at + size, in->end};
     return true;
 }
 
-static bool take_string(feed_bytes *in, bool text, feed_bytes *string)
+static bool take_string(feed_slice *in, bool text, feed_slice *string)
 {
     uint64_t size;
     return take_number(in, UINT64_MAX, &size) && take_bytes(in, size, string) &&
-           (!text || feed_utf8_valid_prefix((const char *)string->data, size) == size);
+           (!text || feed_utf8_valid_prefix(string->at, size) == size);
 }
 
 /* A column that has been checked, and is still in its record. */
 typedef struct {
-    feed_bytes name, data;
+    feed_slice name, data;
     feed_value value; /* with no data */
     size_t count;
 } stored_column;
 
-static bool take_shape(feed_bytes *in, stored_column *column)
+static bool take_shape(feed_slice *in, stored_column *column)
 {
     uint64_t type, rank, axis;
     if (!take_number(in, FEED_TEXT, &type) || !take_number(in, FEED_MAX_RANK, &rank))
@@ -132,14 +131,14 @@ static bool take_shape(feed_bytes *in, stored_column *column)
             return false;
         column->value.shape[i] = (int64_t)axis;
     }
-    return column->count <= in->size;
+    return column->count <= feed_slice_size(*in);
 }
 
-static bool take_column(feed_bytes *in, stored_column *column)
+static bool take_column(feed_slice *in, stored_column *column)
 {
     feed_value *value = &column->value;
-    if (!take_string(in, true, &column->name) || memchr(column->name.data, 0, column->name.size) ||
-        !take_shape(in, column))
+    if (!take_string(in, true, &column->name) ||
+        memchr(column->name.at, 0, feed_slice_size(column->name)) || !take_shape(in, column))
         return false;
     if (!feed_type_is_string(value->type)) {
         value->size = column->count * feed_type_size(value->type);
@@ -147,16 +146,16 @@ static bool take_column(feed_bytes *in, stored_column *column)
     }
     if (!value->rank) {
         bool taken = take_string(in, value->type == FEED_TEXT, &column->data);
-        value->size = taken ? column->data.size : 0;
+        value->size = taken ? feed_slice_size(column->data) : 0;
         return taken;
     }
     column->data = *in;
     value->size = feed_strings_size(column->count, 0);
     for (size_t i = 0; i < column->count; i++) {
-        feed_bytes string;
+        feed_slice string;
         if (!take_string(in, value->type == FEED_TEXT, &string))
             return false;
-        value->size += string.size;
+        value->size += feed_slice_size(string);
     }
     return true;
 }
@@ -169,11 +168,11 @@ static int copy_column(stored_column *column, const char *name, feed_row *row, f
         return status;
     if (feed_type_is_string(value->type) && value->rank) {
         *(feed_string_offset *)value->data = 0;
-        feed_bytes string;
+        feed_slice string;
         for (size_t i = 0; i < column->count && take_string(&column->data, false, &string); i++)
-            feed_strings_write(value->data, column->count, i, string.data, string.size);
+            feed_strings_write(value->data, column->count, i, string.at, feed_slice_size(string));
     } else {
-        memcpy(value->data, column->data.data, value->size);
+        memcpy(value->data, column->data.at, value->size);
     }
     return feed_row_put(row, name, value);
 }
@@ -183,13 +182,13 @@ static int put_column(stored_column *column, feed_stored_row record, feed_row *r
 {
     feed_value *value = &column->value;
     const char *name;
-    int status = feed_work_name(work, (const char *)column->name.data, column->name.size, &name);
+    int status = feed_work_name(work, column->name.at, feed_slice_size(column->name), &name);
     if (status)
         return status;
     if (!record.buffer || !feed_type_is_string(value->type) || value->rank ||
-        value->size < record.bytes.size / 2)
+        value->size < feed_slice_size(record.bytes) / 2)
         return copy_column(column, name, row, work);
-    value->data = (void *)column->data.data;
+    value->data = (void *)column->data.at;
     value->buffer = record.buffer;
     return feed_row_put_shared(row, name, value);
 }
@@ -199,7 +198,7 @@ static int put_column(stored_column *column, feed_stored_row record, feed_row *r
 
 int feed_record_decode(feed_stored_row record, feed_row *row, feed_work *work)
 {
-    feed_bytes in = record.bytes;
+    feed_slice in = record.bytes;
     uint64_t columns;
     if (!take_number(&in, FEED_RECORDS_MAX_COLUMNS, &columns))
         return fail_malformed();
@@ -210,10 +209,10 @@ int feed_record_decode(feed_stored_row record, feed_row *row, feed_work *work)
         if (status)
             return status;
     }
-    return in.size || row->count < columns ? fail_malformed() : FEED_OK;
+    return feed_slice_size(in) || row->count < columns ? fail_malformed() : FEED_OK;
 }
 
-int feed_record_number(feed_bytes record, const char *name, int64_t *number)
+int feed_record_number(feed_slice record, const char *name, int64_t *number)
 {
     uint64_t columns;
     if (!take_number(&record, FEED_RECORDS_MAX_COLUMNS, &columns))
@@ -222,12 +221,12 @@ int feed_record_number(feed_bytes record, const char *name, int64_t *number)
         stored_column column;
         if (!take_column(&record, &column))
             return fail_malformed();
-        if (column.name.size != strlen(name) ||
-            memcmp(column.name.data, name, column.name.size) != 0 || column.value.rank ||
+        if (feed_slice_size(column.name) != strlen(name) ||
+            memcmp(column.name.at, name, feed_slice_size(column.name)) != 0 || column.value.rank ||
             feed_type_is_string(column.value.type))
             continue;
         max_align_t aligned;
-        column.value.data = memcpy(&aligned, column.data.data, column.data.size);
+        column.value.data = memcpy(&aligned, column.data.at, feed_slice_size(column.data));
         *number = feed_value_int(&column.value, 0);
         return FEED_OK;
     }

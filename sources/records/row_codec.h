@@ -2,15 +2,11 @@
 #ifndef FEED_SOURCES_RECORDS_ROW_CODEC_H
 #define FEED_SOURCES_RECORDS_ROW_CODEC_H
 
+#include "pipeline/base/slice.h"
 #include "pipeline/row/work.h"
 
 typedef struct {
-    const uint8_t *data;
-    size_t size;
-} feed_bytes;
-
-typedef struct {
-    feed_bytes bytes;
+    feed_slice bytes;
     feed_buffer *buffer; /* in which they lie, or NULL */
 } feed_stored_row;
 
@@ -22,6 +18,6 @@ int feed_record_encode(const feed_row *row, int64_t index, feed_text *out);
 int feed_record_decode(feed_stored_row record, feed_row *row, feed_work *work);
 
 /* Reads the column `name`, which must be one number. */
-int feed_record_number(feed_bytes record, const char *name, int64_t *number);
+int feed_record_number(feed_slice record, const char *name, int64_t *number);
 
 #endif

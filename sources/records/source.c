@@ -7,6 +7,7 @@
 #include "pipeline/graph/source.h"
 #include "sources/records/block.h"
 #include "sources/records/pack.h"
+#include "sources/storage/file_set.h"
 
 typedef struct {
     feed_source_opts source;
@@ -31,7 +32,7 @@ typedef struct {
 
 typedef struct {
     feed_pack_file shard;
-    uint64_t first_row;
+    const feed_set_file *member;
     int64_t *labels;             /* see feed_class_names_match() */
     _Atomic(kept_block *) *kept; /* for each block, or NULL; a slot is set once */
 } records_file;
@@ -39,7 +40,7 @@ typedef struct {
 /* One thread's latest block, which serves the next rows too when they are read in order. */
 typedef struct {
     const feed_records_entry *entry;
-    feed_bytes payload;
+    feed_slice payload;
     uint8_t *stored;
     size_t capacity;
     feed_block_opener opener;
@@ -47,7 +48,8 @@ typedef struct {
 
 typedef struct {
     feed_paths paths;
-    records_file *files;
+    feed_file_set set;
+    records_file *files; /* what else is known of each */
     size_t count;
     feed_texts class_names;
 
@@ -68,17 +70,21 @@ static void reader_destroy(void *pointer)
 static int open_file(feed_dataset *source, records_file *file, const feed_path *path)
 {
     const records_opts *opts = feed_dataset_opts(source);
-    file->first_row = (uint64_t)source->records;
-    int status = feed_pack_file_open(&file->shard, path);
+    feed_file_set *set = &((records_state *)source->state)->set;
+    int status = feed_file_set_add(set, path, NULL);
     if (status)
+        return status;
+    file->member = &set->files[set->count - 1];
+    file->shard.path = path;
+    if ((status = feed_records_index_read(&file->shard.index, &file->member->file)))
         return status;
 
     uint64_t rows = feed_records_index_rows(&file->shard.index),
              blocks = file->shard.index.trailer.blocks;
-    if (rows > (uint64_t)FEED_MANY - file->first_row)
-        return feed_fail(FEED_ERR_DATA, "%s claims more rows than can be",
-                         file->shard.file.path->shown);
-    source->records += (int64_t)rows;
+    if (rows > (uint64_t)FEED_MANY - set->records)
+        return feed_fail(FEED_ERR_DATA, "%s claims more rows than can be", file->shard.path->shown);
+    set->records += rows;
+    source->records = (int64_t)set->records;
     const feed_source_opts *order = &opts->source;
     bool scattered =
         order->shuffle || order->indices.count || order->weights.count || order->weights.keyword;
@@ -113,7 +119,7 @@ static int unite_classes(feed_dataset *source)
                 feed_fail(FEED_ERR_DATA,
                           "%s has other classes than the rest, and its labels cannot be matched "
                           "by name after %s; pack each with the same list of classes",
-                          file->shard.file.path->shown, own->changed_by);
+                          file->shard.path->shown, own->changed_by);
     }
     return status;
 }
@@ -126,7 +132,7 @@ static int records_init(feed_dataset *source)
     if (status)
         return status;
     state->files = calloc(state->paths.count, sizeof *state->files);
-    if (!state->files)
+    if (!state->files || FEED_RESERVE(state->set.files, state->set.capacity, state->paths.count))
         return feed_fail_nomem();
     state->room = opts->block_cache;
     source->identity = state->paths.identity;
@@ -149,8 +155,9 @@ static void records_deinit(feed_dataset *source)
             free(file->kept[block]);
         free((void *)file->kept);
         free(file->labels);
-        feed_pack_file_close(&file->shard);
+        feed_records_index_free(&file->shard.index);
     }
+    feed_file_set_free(&state->set);
     free(state->files);
     free(state->class_names.items);
     reader_destroy(&state->label_reader);
@@ -159,10 +166,7 @@ static void records_deinit(feed_dataset *source)
 
 static const records_file *file_of(const records_state *state, uint64_t row)
 {
-    const records_file *file = state->files;
-    for (size_t span = state->count; span > 1; span -= span / 2)
-        file += file[span / 2].first_row <= row ? span / 2 : 0;
-    return file;
+    return &state->files[feed_file_set_find(&state->set, row) - state->set.files];
 }
 
 /* Reads a block into `room` and opens it. */
@@ -170,12 +174,12 @@ static int read_block(block_reader *reader, const records_file *file,
                       const feed_records_entry *entry, uint8_t *room)
 {
     size_t size = entry[1].end - entry->end;
-    int status = feed_kept_file_read(&file->shard.file, room, size, entry->end);
-    if (status) /* a sector that cannot be read is damage too */
-        return status == FEED_ERR_IO ? FEED_ERR_BAD_ROW : status;
-    status = feed_block_open(&reader->opener, (feed_bytes){room, size}, entry[1].checksum,
+    int status = feed_file_read(&file->member->file, room, size, entry->end);
+    if (status)
+        return status;
+    status = feed_block_open(&reader->opener, feed_slice_of(room, size), entry[1].checksum,
                              &reader->payload);
-    return status ? feed_kept_file_explain(&file->shard.file, status) : FEED_OK;
+    return status ? feed_file_explain(&file->member->file, status) : FEED_OK;
 }
 
 static int read_shared_block(block_reader *reader, const records_file *file,
@@ -190,7 +194,8 @@ static int read_shared_block(block_reader *reader, const records_file *file,
 
 /* A row with a block to itself is read into a buffer that it can keep, which saves a copy. */
 static int read_lone_block(block_reader *reader, const records_file *file,
-                           const feed_records_entry *entry, feed_work *work, feed_stored_row *record)
+                           const feed_records_entry *entry, feed_work *work,
+                           feed_stored_row *record)
 {
     feed_value room = {.size = entry[1].end - entry->end};
     reader->entry = NULL;
@@ -203,16 +208,16 @@ static int read_lone_block(block_reader *reader, const records_file *file,
     return status;
 }
 
-static int keep_block(records_state *state, _Atomic(kept_block *) *slot, feed_bytes payload)
+static int keep_block(records_state *state, _Atomic(kept_block *) *slot, feed_slice payload)
 {
-    long long size = (long long)payload.size;
+    long long size = (long long)feed_slice_size(payload);
     if (state->room < size || atomic_fetch_sub(&state->room, size) < size)
         return FEED_OK;
-    kept_block *block = malloc(sizeof *block + payload.size), *none = NULL;
+    kept_block *block = malloc(sizeof *block + feed_slice_size(payload)), *none = NULL;
     if (!block)
         return feed_fail_nomem();
-    block->size = payload.size;
-    memcpy(block->payload, payload.data, payload.size);
+    block->size = feed_slice_size(payload);
+    memcpy(block->payload, payload.at, feed_slice_size(payload));
     if (!atomic_compare_exchange_strong(slot, &none, block)) {
         state->room += size;
         free(block);
@@ -225,7 +230,7 @@ static int find_record(records_state *state, block_reader *reader, uint64_t row,
                        feed_stored_row *record)
 {
     const records_file *file = file_of(state, row);
-    row -= file->first_row;
+    row -= file->member->first;
     uint64_t block = feed_records_index_find(&file->shard.index, row);
     const feed_records_entry *entry = &file->shard.index.entries[block];
     uint64_t rows = entry[1].end_row - entry->end_row;
@@ -240,8 +245,9 @@ static int find_record(records_state *state, block_reader *reader, uint64_t row,
             status = keep_block(state, &file->kept[block], reader->payload);
     }
     if (!status)
-        status = feed_block_record(kept ? (feed_bytes){kept->payload, kept->size} : reader->payload,
-                                   rows, row - entry->end_row, &record->bytes);
+        status =
+            feed_block_record(kept ? feed_slice_of(kept->payload, kept->size) : reader->payload,
+                              rows, row - entry->end_row, &record->bytes);
     return status == FEED_ERR_BAD_ROW
                ? feed_fail_at(status, "the block at byte %" PRIu64, entry->end)
                : status;
@@ -264,8 +270,8 @@ static int records_read(const feed_dataset *source, feed_row *row, feed_work *wo
 static void records_describe(const feed_dataset *source, const feed_row *row, feed_text *out)
 {
     const records_file *file = file_of(source->state, row->origin.record);
-    feed_text_add(out, "%s, row %" PRIu64, file->shard.file.path->shown,
-                  row->origin.record - file->first_row);
+    feed_text_add(out, "%s, row %" PRIu64, file->shard.path->shown,
+                  row->origin.record - file->member->first);
 }
 
 static const char *records_path(const feed_dataset *source, size_t index, char room[PATH_MAX])
@@ -275,8 +281,16 @@ static const char *records_path(const feed_dataset *source, size_t index, char r
 
 static uint64_t records_key(const feed_dataset *source, uint64_t index)
 {
+    return feed_file_set_key(&((const records_state *)source->state)->set, index);
+}
+
+static uint64_t records_sample(const feed_dataset *source, uint64_t index)
+{
     const records_file *file = file_of(source->state, index);
-    return feed_path_key(file->shard.file.path, index - file->first_row);
+    const feed_records_index *blocks = &file->shard.index;
+    return feed_mix(
+        blocks->entries[feed_records_index_find(blocks, index - file->member->first) + 1].checksum,
+        index);
 }
 
 static int records_label(const feed_dataset *source, uint64_t index, int64_t *label)
@@ -292,7 +306,7 @@ static int records_label(const feed_dataset *source, uint64_t index, int64_t *la
     if (!status)
         return FEED_OK;
     return feed_fail_at(status, "weights: balanced needs every label: %s, row %" PRIu64,
-                        file->shard.file.path->shown, index - file->first_row);
+                        file->shard.path->shown, index - file->member->first);
 }
 
 const feed_dataset_def feed_source_records = {
@@ -306,5 +320,6 @@ const feed_dataset_def feed_source_records = {
                                        .describe = records_describe,
                                        .file = records_path,
                                        .key = records_key,
+                                       .sample = records_sample,
                                        .label = records_label},
 };

@@ -3,51 +3,47 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/base/array.h"
-
-int feed_file_set_add(feed_file_set *files, const feed_path *path, uint64_t records, char *contents)
+int feed_file_set_add(feed_file_set *set, const feed_path *path, char *contents)
 {
-    int status = FEED_RESERVE(files->files, files->capacity, files->count + 1);
-    if (status) {
+    if (FEED_RESERVE(set->files, set->capacity, set->count + 1)) {
         free(contents);
-        return status;
+        return FEED_ERR_NOMEM;
     }
-    feed_set_file *file = &files->files[files->count++];
-    *file = (feed_set_file){{path, .descriptor = -1}, files->records, contents};
-    files->records += records;
-    return contents ? FEED_OK : feed_kept_file_open(&file->file, path);
+    feed_set_file *member = &set->files[set->count++];
+    *member = (feed_set_file){path, .first = set->records, contents};
+    int status = contents ? FEED_OK : feed_file_open(&member->file, path->full);
+    if (!status && !contents)
+        feed_file_keep(&member->file);
+    return status;
 }
 
-void feed_file_set_free(feed_file_set *files)
+void feed_file_set_free(feed_file_set *set)
 {
-    for (size_t i = 0; i < files->count; i++) {
-        feed_kept_file_close(&files->files[i].file);
-        free(files->files[i].contents);
+    for (size_t i = 0; i < set->count; i++) {
+        feed_file_close(&set->files[i].file);
+        free(set->files[i].contents);
     }
-    free(files->files);
+    free(set->files);
 }
 
-const feed_set_file *feed_file_set_find(const feed_file_set *files, uint64_t record)
+const feed_set_file *feed_file_set_find(const feed_file_set *set, uint64_t record)
 {
-    size_t low = 0, high = files->count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        *(files->files[middle].first <= record ? &low : &high) = middle;
-    }
-    return &files->files[low];
+    const feed_set_file *member = set->files;
+    for (size_t span = set->count; span > 1; span -= span / 2)
+        member += member[span / 2].first <= record ? span / 2 : 0;
+    return member;
 }
 
-int feed_file_set_read(const feed_set_file *file, void *data, size_t size, uint64_t offset)
+int feed_set_file_read(const feed_set_file *member, void *data, size_t size, uint64_t offset)
 {
-    if (file->contents) {
-        memcpy(data, file->contents + offset, size);
-        return FEED_OK;
-    }
-    return feed_kept_file_read(&file->file, data, size, offset);
+    if (!member->contents)
+        return feed_file_read(&member->file, data, size, offset);
+    memcpy(data, member->contents + offset, size);
+    return FEED_OK;
 }
 
-uint64_t feed_file_set_key(const feed_file_set *files, uint64_t record)
+uint64_t feed_file_set_key(const feed_file_set *set, uint64_t record)
 {
-    const feed_set_file *file = feed_file_set_find(files, record);
-    return feed_path_key(file->file.path, record - file->first);
+    const feed_set_file *member = feed_file_set_find(set, record);
+    return feed_path_key(member->path, record - member->first);
 }

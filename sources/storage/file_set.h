@@ -3,10 +3,12 @@
 #ifndef FEED_SOURCES_STORAGE_FILE_SET_H
 #define FEED_SOURCES_STORAGE_FILE_SET_H
 
-#include "sources/storage/kept_file.h"
+#include "pipeline/io/file.h"
+#include "sources/storage/paths.h"
 
 typedef struct {
-    feed_kept_file file;
+    const feed_path *path;
+    feed_file file;
     uint64_t first; /* its first record, among those of all files */
     char *contents; /* in place of the file's own bytes, or NULL */
 } feed_set_file;
@@ -18,14 +20,15 @@ typedef struct {
     uint64_t records;
 } feed_file_set;
 
-/* Adds a file. It borrows `path`, and takes over `contents`, on failure too. */
-int feed_file_set_add(feed_file_set *files, const feed_path *path, uint64_t records, char *contents);
-void feed_file_set_free(feed_file_set *files);
+/* Opens a file as the last of the set, whose `records` the caller then raises by the file's. It
+ * borrows `path`, and takes over `contents`, on failure too. */
+int feed_file_set_add(feed_file_set *set, const feed_path *path, char *contents);
+void feed_file_set_free(feed_file_set *set);
 
-const feed_set_file *feed_file_set_find(const feed_file_set *files, uint64_t record);
-int feed_file_set_read(const feed_set_file *file, void *data, size_t size, uint64_t offset);
+const feed_set_file *feed_file_set_find(const feed_file_set *set, uint64_t record);
+int feed_set_file_read(const feed_set_file *member, void *data, size_t size, uint64_t offset);
 
 /* For feed_source_ops.key. */
-uint64_t feed_file_set_key(const feed_file_set *files, uint64_t record);
+uint64_t feed_file_set_key(const feed_file_set *set, uint64_t record);
 
 #endif

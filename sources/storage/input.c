@@ -1,20 +1,19 @@
 #include "sources/storage/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <iconv.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/slice.h"
 #include "pipeline/io/file.h"
 
 #define GZIP_SIGNATURE "\x1f\x8b\x08"
@@ -36,9 +35,9 @@ typedef struct {
 } staging;
 
 struct feed_input {
-    const char *path, *encoding;
-    int descriptor;
-    uint64_t size, offset; /* in the file */
+    feed_file file;
+    uint64_t offset; /* in the file */
+    const char *encoding;
 
     enum { PLAIN, GZIP, ZSTD } packing;
     z_stream gzip;
@@ -123,24 +122,24 @@ static bool lost_signature(const char *path, const char *pattern, const char *si
 /* RFC 1950: deflate, a window that it allows, and a check of the two bytes. */
 static bool begins_zlib(const uint8_t *start)
 {
-    return (start[0] & 0x8f) == Z_DEFLATED && (start[0] << 8 | start[1]) % 31 == 0;
+    return (start[0] & 0x8f) == Z_DEFLATED && feed_big_endian(start, 2) % 31 == 0;
 }
 
 static int open_packing(feed_input *input, feed_input_settings settings)
 {
     uint8_t start[SIGNATURE_SIZE] = {0};
-    size_t size = FEED_MIN(sizeof start, input->size);
-    int status = feed_file_read_at(input->descriptor, input->path, start, size, 0);
+    size_t size = FEED_MIN(sizeof start, input->file.size);
+    int status = feed_file_read(&input->file, start, size, 0);
     if (status || (settings.is_plain && settings.is_plain(start, size)))
         return status;
     if ((!memcmp(start, GZIP_SIGNATURE, 3) && start[3] < 0x20) ||
         (settings.is_plain && begins_zlib(start)) ||
-        lost_signature(input->path, "*[.t]gz", GZIP_SIGNATURE, start, size)) {
+        lost_signature(input->file.path, "*[.t]gz", GZIP_SIGNATURE, start, size)) {
         if (inflateInit2(&input->gzip, GZIP_WINDOW) != Z_OK)
             return feed_fail_nomem();
         input->packing = GZIP;
     } else if (!memcmp(start, ZSTD_SIGNATURE, 4) ||
-               lost_signature(input->path, "*[.t]zst", ZSTD_SIGNATURE, start, size) ||
+               lost_signature(input->file.path, "*[.t]zst", ZSTD_SIGNATURE, start, size) ||
                (start[0] >> 4 == 5 && !memcmp(start + 1, "\x2a\x4d\x18", 3))) {
         input->zstd = ZSTD_createDCtx();
         if (!input->zstd)
@@ -148,7 +147,7 @@ static int open_packing(feed_input *input, feed_input_settings settings)
         ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG);
         input->packing = ZSTD;
     } else {
-        return refuse_other_packing(input->path, start);
+        return refuse_other_packing(input->file.path, start);
     }
     input->in_frame = true;
     return allocate(&input->packed);
@@ -169,8 +168,8 @@ int feed_input_open(const char *path, feed_input_settings settings, feed_input *
     feed_input *input = malloc(sizeof *input);
     if (!input)
         return feed_fail_nomem();
-    *input = (feed_input){.path = path, .descriptor = -1};
-    int status = feed_file_open(path, &input->descriptor, &input->size);
+    *input = (feed_input){0};
+    int status = feed_file_open(&input->file, path);
     if (!status)
         status = open_packing(input, settings);
     if (!status && settings.encoding)
@@ -179,7 +178,7 @@ int feed_input_open(const char *path, feed_input_settings settings, feed_input *
         feed_input_close(input);
         return status;
     }
-    posix_fadvise(input->descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    feed_file_expect_in_order(&input->file);
     *out = input;
     return FEED_OK;
 }
@@ -188,8 +187,7 @@ void feed_input_close(feed_input *input)
 {
     if (!input)
         return;
-    if (input->descriptor >= 0)
-        close(input->descriptor);
+    feed_file_close(&input->file);
     if (input->packing == GZIP)
         inflateEnd(&input->gzip);
     ZSTD_freeDCtx(input->zstd);
@@ -203,8 +201,8 @@ void feed_input_close(feed_input *input)
 
 static int read_file(feed_input *input, void *data, size_t size, size_t *got)
 {
-    size = FEED_MIN(size, input->size - input->offset);
-    int status = feed_file_read_at(input->descriptor, input->path, data, size, input->offset);
+    size = FEED_MIN(size, input->file.size - input->offset);
+    int status = feed_file_read(&input->file, data, size, input->offset);
     *got = status ? 0 : size;
     input->offset += *got;
     return status;
@@ -335,7 +333,7 @@ int feed_input_fill(feed_input *input, char *data, size_t capacity, size_t *size
 int feed_input_skip(feed_input *input, uint64_t size)
 {
     if (feed_input_is_plain(input)) {
-        if (size > input->size - input->offset)
+        if (size > input->file.size - input->offset)
             return FEED_END;
         input->offset += size;
         return FEED_OK;
@@ -358,7 +356,7 @@ int feed_input_load(feed_input *input, size_t limit, char **data, size_t *size)
     bool ended = false;
     int status = FEED_OK;
     while (!status && !ended && used < limit) {
-        size_t capacity = FEED_MIN(limit, FEED_MAX(2 * used, input->size + 1));
+        size_t capacity = FEED_MIN(limit, FEED_MAX(2 * used, input->file.size + 1));
         char *larger = realloc(bytes, capacity);
         bytes = larger ? larger : bytes;
         status =
@@ -380,7 +378,7 @@ bool feed_input_is_plain(const feed_input *input)
 
 uint64_t feed_input_file_size(const feed_input *input)
 {
-    return input->size;
+    return input->file.size;
 }
 
 uint64_t feed_input_file_offset(const feed_input *input)

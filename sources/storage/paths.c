@@ -1,17 +1,16 @@
 #include "sources/storage/paths.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/random.h"
+#include "pipeline/io/file.h"
+#include "pipeline/io/path.h"
 
 enum { MAX_BRACES = 16, MAX_DIGITS = 18 };
 
@@ -51,19 +50,25 @@ static int add(expansion *item)
     return FEED_OK;
 }
 
+/* A path that cannot be looked at is taken to be there, so that opening it says why. */
+static bool exists(const feed_text *path)
+{
+    feed_path_info info;
+    return path->failed || feed_path_look(path->data, &info) || info.kind;
+}
+
 static int add_literal(expansion *item)
 {
     if (item->path.failed)
         return feed_fail_nomem();
     const char *full = feed_text_get(&item->path), *shown = full + item->shown;
-    struct stat facts;
-    if (stat(full, &facts)) {
-        int number = errno;
-        return feed_fail_errno(number == ENOENT || number == ENOTDIR ? FEED_ERR_NOT_FOUND
-                                                                     : FEED_ERR_IO,
-                               number, "cannot open %s", shown);
-    }
-    if (S_ISDIR(facts.st_mode))
+    feed_path_info info;
+    int status = feed_path_look(full, &info);
+    if (status)
+        return status;
+    if (!info.kind || info.is_broken)
+        return feed_fail_errno(ENOENT, "cannot open %s", shown);
+    if (info.kind == FEED_PATH_FOLDER)
         return feed_fail(FEED_ERR_INVALID,
                          "%s is a folder; name the files in it with a pattern, such as %s%s*",
                          shown, shown, full[item->path.size - 1] == '/' ? "" : "/");
@@ -74,23 +79,37 @@ static int walk(expansion *item, const char *pattern);
 
 /* Goes on from the entry `name` of the present folder, with what is left of the pattern. A link
  * that leads nowhere counts as a file, so that reading it fails and it is not silently missed. */
-static int enter(expansion *item, const char *name, const char *rest, bool follow_links)
+static int enter(expansion *item, const char *name, const feed_path_info *known, const char *rest)
 {
     size_t size = item->path.size;
+    feed_path_info info = known ? *known : (feed_path_info){0};
     feed_text_add(&item->path, "%s", name);
-    if (item->path.failed)
-        return feed_fail_nomem();
-    struct stat facts;
-    bool folder = !(follow_links ? stat : lstat)(item->path.data, &facts) && S_ISDIR(facts.st_mode);
-    int status = FEED_OK;
-    if (rest && folder) {
+    int status = item->path.failed ? feed_fail_nomem()
+                 : known           ? FEED_OK
+                                   : feed_path_look(item->path.data, &info);
+    if (!status && rest && info.kind == FEED_PATH_FOLDER) {
         feed_text_append(&item->path, "/", 1);
         status = item->path.failed ? feed_fail_nomem() : walk(item, rest);
-    } else if (!rest && !folder && !lstat(item->path.data, &facts)) {
+    } else if (!status && !rest && info.kind == FEED_PATH_FILE) {
         status = add(item);
     }
     cut(&item->path, size);
     return status;
+}
+
+/* One part of a pattern, while a folder is listed for it. */
+typedef struct {
+    expansion *item;
+    const char *part, *rest;
+    bool deep;
+} matching;
+
+static int visit(const char *name, const feed_path_info *info, void *user)
+{
+    const matching *step = user;
+    if (fnmatch(step->part, name, FNM_PERIOD) || (step->deep && info->is_link))
+        return FEED_OK;
+    return enter(step->item, name, info, step->rest);
 }
 
 /* Matches `pattern` in the present folder. As in a shell, wildcards pass over hidden names, and
@@ -104,29 +123,17 @@ static int walk(expansion *item, const char *pattern)
         return FEED_OK;
     snprintf(part, sizeof part, "%.*s", length, pattern);
     if (!strpbrk(part, "*?["))
-        return enter(item, part, rest, true);
+        return enter(item, part, NULL, rest);
 
     bool deep = !strcmp(part, "**");
     int status = deep ? walk(item, rest ? rest : "*") : FEED_OK;
     if (status)
         return status;
-    DIR *folder = opendir(item->path.data);
-    int number = folder ? 0 : errno;
-    while (folder && !status) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        number = errno;
-        if (!entry)
-            break;
-        const char *name = entry->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !fnmatch(part, name, FNM_PERIOD))
-            status = enter(item, name, deep ? pattern : rest, !deep);
-    }
-    if (folder)
-        closedir(folder);
-    if (number)
-        return feed_fail_errno(number == ENOMEM ? FEED_ERR_NOMEM : FEED_ERR_IO, number,
-                               "cannot list %s", item->path.data);
+    char *folder = strdup(item->path.data);
+    status = folder ? feed_folder_list(folder, visit,
+                                       &(matching){item, part, deep ? pattern : rest, deep})
+                    : feed_fail_nomem();
+    free(folder);
     return status;
 }
 
@@ -135,7 +142,7 @@ static int match(expansion *item, const char *pattern)
 {
     size_t size = item->path.size;
     feed_text_add(&item->path, "%s", pattern);
-    bool literal = item->path.failed || !strpbrk(pattern, "*?[") || !access(item->path.data, F_OK);
+    bool literal = !strpbrk(pattern, "*?[") || exists(&item->path);
     int status = literal ? add_literal(item) : FEED_OK;
     cut(&item->path, size);
     item->globbed |= !literal;
@@ -273,7 +280,7 @@ static const char *pass_fixed_folders(expansion *item, const char *pattern)
     for (const char *slash; (slash = strchr(pattern, '/')) && slash[1]; pattern = slash + 1) {
         size_t size = item->path.size;
         feed_text_append(&item->path, pattern, (size_t)(slash - pattern) + 1);
-        if (access(feed_text_get(&item->path), F_OK)) {
+        if (!exists(&item->path)) {
             cut(&item->path, size);
             break;
         }
@@ -285,22 +292,22 @@ static int expand_item(expansion *item, const char *pattern)
 {
     if (!*pattern)
         return feed_fail(FEED_ERR_INVALID, "a path is empty");
-    if (*pattern != '/') {
-        char folder[PATH_MAX];
-        if (!getcwd(folder, sizeof folder))
-            return feed_fail_errno(FEED_ERR_IO, errno, "cannot find the current folder");
-        feed_text_add(&item->path, "%s/", folder);
-    }
+    char *whole;
+    int status = feed_path_absolute(pattern, &whole);
+    if (status)
+        return status;
+    feed_text_append(&item->path, whole, strlen(whole) - strlen(pattern));
+    free(whole);
     item->shown = item->path.size;
     const char *rest = pass_fixed_folders(item, pattern);
     item->name = item->path.size;
     feed_text_add(&item->path, "%s", rest);
-    if (item->path.failed || !access(item->path.data, F_OK))
+    if (exists(&item->path))
         return add_literal(item);
     cut(&item->path, item->name);
 
     size_t first = item->paths->count;
-    int status = check_braces(rest);
+    status = check_braces(rest);
     if (!status)
         status = expand_braces(item, rest);
     if (!status && item->paths->count == first)

@@ -166,7 +166,7 @@ static int remove_leftovers(const feed_shards *shards)
     for (size_t i = 0; i < shards->old_count; i++) {
         const char *path = shards->old[i];
         if (!is_among(path, shards->paths, shards->count) && unlink(path) && errno != ENOENT)
-            return feed_fail_errno(FEED_ERR_IO, errno, "cannot remove the old shard %s", path);
+            return feed_fail_errno(errno, "cannot remove the old shard %s", path);
     }
     return FEED_OK;
 }

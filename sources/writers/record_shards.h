@@ -2,7 +2,7 @@
 #ifndef FEED_SOURCES_WRITERS_RECORD_SHARDS_H
 #define FEED_SOURCES_WRITERS_RECORD_SHARDS_H
 
-#include "pipeline/io/file.h"
+#include "pipeline/io/new_file.h"
 #include "sources/records/block.h"
 #include "sources/records/notes.h"
 

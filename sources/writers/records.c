@@ -11,9 +11,9 @@
 #include <stdlib.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/loader/fingerprint.h"
-#include "pipeline/loader/loader.h"
 #include "pipeline/base/system.h"
+#include "pipeline/io/path.h"
+#include "pipeline/loader/loader.h"
 #include "sources/writers/record_shards.h"
 
 enum { LOAD_SIZE = 256 << 10, POLL_MS = 20, REPORT_MS = 100 };
@@ -225,7 +225,8 @@ static int check_request(const feed_loader *loader, const char *path, const writ
     if (feed_loader_length(loader) == FEED_LENGTH_ENDLESS)
         return feed_fail(FEED_ERR_INVALID, "the dataset never ends, so it would fill the disk; "
                                            "give repeat a count, or add take");
-    if (loader->run.ranks.world > 1 && loader->run.remainder_asked != FEED_REMAINDER_KEEP)
+    if (feed_loader_run(loader)->ranks.world > 1 &&
+        feed_loader_run(loader)->remainder_asked != FEED_REMAINDER_KEEP)
         return feed_fail(FEED_ERR_INVALID, "on several ranks, rows would be doubled or left out to "
                                            "make the counts equal; set remainder: keep");
     return FEED_OK;
@@ -233,23 +234,18 @@ static int check_request(const feed_loader *loader, const char *path, const writ
 
 static int take_notes(const feed_loader *loader, feed_records_notes *notes)
 {
-    const feed_ranks *ranks = &loader->run.ranks;
-    notes->classes = loader->dataset->classes;
+    const feed_ranks *ranks = &feed_loader_run(loader)->ranks;
+    notes->classes = feed_loader_dataset(loader)->classes;
     if (ranks->world == 1)
         return FEED_OK;
-    feed_fingerprint print;
-    int status = feed_fingerprint_take(loader->passes->inputs[0], &print);
     notes->rank = (uint64_t)ranks->rank;
     notes->ranks = (uint64_t)ranks->world;
-    notes->job = feed_mix(feed_mix(print.tree, print.files), loader->run.seed);
-    return status;
+    return feed_loader_job(loader, &notes->job);
 }
 
-int feed_records_write(feed_loader *loader, const char *path, const char *options,
-                       feed_records_watcher watch, void *user)
+static int write_pack(feed_loader *loader, const char *path, const char *options,
+                      feed_records_watcher watch, void *user)
 {
-    if (!loader || !path)
-        return feed_fail_null();
     feed_config config;
     int status = feed_config_parse(&config, &feed_writer_records, options);
     const writer_opts *opts = config.values;
@@ -261,7 +257,7 @@ int feed_records_write(feed_loader *loader, const char *path, const char *option
     }
 
     writer self = {.in = {opts, loader},
-                   .out = {path, opts->shard_rows, opts->shard_size, loader->dataset},
+                   .out = {path, opts->shard_rows, opts->shard_size, feed_loader_dataset(loader)},
                    .watch = watch,
                    .user = user};
     status = take_notes(loader, &self.out.notes);
@@ -280,5 +276,18 @@ int feed_records_write(feed_loader *loader, const char *path, const char *option
     feed_text_free(&self.in.records);
     free(self.in.offsets);
     feed_config_free(&config);
+    return status;
+}
+
+int feed_records_write(feed_loader *loader, const char *path, const char *options,
+                       feed_records_watcher watch, void *user)
+{
+    if (!loader || !path)
+        return feed_fail_null();
+    char *resolved = NULL;
+    int status = feed_path_resolve(NULL, path, &resolved);
+    if (!status)
+        status = write_pack(loader, resolved, options, watch, user);
+    free(resolved);
     return status;
 }

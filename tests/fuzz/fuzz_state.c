@@ -1,7 +1,7 @@
 /* Saved states. The input is tried as it is; and, since no change gets past the checksum, its bytes
  * also move a loader to an odd position, which that loader then saves. */
 #include "pipeline/base/array.h"
-#include "pipeline/loader/loader.h"
+#include "pipeline/loader/core.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char *const specs[] = {

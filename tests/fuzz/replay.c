@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/io/file.h"
 #include "pipeline/base/text.h"
+#include "pipeline/io/file.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { LARGEST_SEED = 1 << 20, CUTS = 8 };
@@ -17,7 +17,7 @@ static void replay(const char *path)
     size_t size = 0;
     puts(path);
     fflush(stdout);
-    fuzz_require(!feed_file_read(path, LARGEST_SEED, &seed, &size), "the seed can be read");
+    fuzz_require(!feed_file_load(path, LARGEST_SEED, &seed, &size), "the seed can be read");
     for (size_t cut = 0; seed && cut <= CUTS; cut++) {
         size_t length = size * cut / CUTS;
         uint8_t *exact = malloc(length + !length); /* so that a read past its end is caught */

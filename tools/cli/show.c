@@ -49,7 +49,7 @@ static int show(const cli_arguments *arguments)
     if (!result)
         result = cli_open_loader(arguments, NULL, &loader);
     if (!result && png)
-        result = cli_report(feed_loader_check_output(loader, png, "a PNG image", "\211PNG"));
+        result = show_sheet_check_path(loader, png);
     show_sheet sheet = {loader, cli_value(arguments, "mask")};
     if (!result)
         result = show_rows(arguments, loader, rows, png ? &sheet : NULL);

@@ -81,6 +81,7 @@ enum { SHOW_SHEET_MOST_ROWS = 1024 };
 
 /* Both return an exit status. */
 int show_sheet_add(show_sheet *sheet, show_row row);
+int show_sheet_check_path(const feed_loader *loader, const char *path);
 int show_sheet_write(const show_sheet *sheet, const char *path);
 void show_sheet_free(show_sheet *sheet);
 

@@ -1,4 +1,6 @@
-/* A row as one line of JSON. The line is valid, and inert in a terminal, whatever the row holds. */
+/* A row as one line of JSON. The line is valid, and inert in a terminal, whatever the row holds.
+ * jansson writes the text. It cannot hold a uint64, nor give a float32 its own digits, so the
+ * numbers and what holds them are printed here. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -20,12 +22,16 @@ static void print_bytes(const char *bytes, size_t size, bool full)
     fputs("\"}", stdout);
 }
 
-/* JSON lets the C1 controls stand unescaped, but a terminal may act on them. */
+/* JSON lets the C1 controls and the marks that turn text around stand unescaped, but a terminal
+ * acts on them. */
 static bool has_high_controls(const unsigned char *text, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        if (text[i] == 0xc2 && i + 1 < size && text[i + 1] < 0xa0)
+    for (size_t i = 0; i + 1 < size; i++) {
+        unsigned rest = i + 2 < size && text[i] == 0xe2 ? text[i + 1] << 8 | text[i + 2] : 0;
+        if ((text[i] == 0xc2 && text[i + 1] < 0xa0) || (rest >= 0x80aa && rest <= 0x80ae) ||
+            (rest >= 0x81a6 && rest <= 0x81a9))
             return true;
+    }
     return false;
 }
 

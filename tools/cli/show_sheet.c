@@ -138,14 +138,43 @@ static show_tile measure(const show_sheet *sheet)
     return room;
 }
 
+/* A text chunk right after the header tells a sheet from a picture of the user's. */
+enum { HEADER_SIZE = 33 };
+static const char maker[] = "\0\0\0\x16tEXtSoftware\0feedline show\x75\x23\x2a\x66";
+
+int show_sheet_check_path(const feed_loader *loader, const char *path)
+{
+    int result = cli_report(feed_loader_check_output(loader, path, "a PNG image", "\211PNG"));
+    FILE *file = result ? NULL : fopen(path, "rbe");
+    if (!file)
+        return result;
+    char start[HEADER_SIZE + sizeof maker - 1] = "";
+    bool foreign = fread(start, 1, sizeof start, file) &&
+                   memcmp(start + HEADER_SIZE, maker, sizeof maker - 1) != 0;
+    fclose(file);
+    return foreign ? cli_complain(EXIT_USAGE,
+                                  "%s is not a sheet of feedline's, and would be lost; write to "
+                                  "another name, or remove it first",
+                                  path)
+                   : EXIT_DONE;
+}
+
 static int write_png(const show_tile *page, const char *path)
 {
     png_image png = {.version = PNG_IMAGE_VERSION,
                      .width = (png_uint_32)page->width,
                      .height = (png_uint_32)page->height,
                      .format = PNG_FORMAT_RGB};
-    FILE *file = fopen(path, "wb");
-    bool written = file && png_image_write_to_stdio(&png, file, false, page->pixels, 0, NULL);
+    size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
+    char *bytes = malloc(size);
+    FILE *file =
+        bytes && png_image_write_to_memory(&png, bytes, &size, false, page->pixels, 0, NULL)
+            ? fopen(path, "wb")
+            : NULL;
+    bool written = file && fwrite(bytes, HEADER_SIZE, 1, file) &&
+                   fwrite(maker, sizeof maker - 1, 1, file) &&
+                   fwrite(bytes + HEADER_SIZE, size - HEADER_SIZE, 1, file);
+    free(bytes);
     if (file && fclose(file) != 0)
         written = false;
     return written ? EXIT_DONE

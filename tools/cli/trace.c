@@ -1,7 +1,7 @@
 #include "trace.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,17 +14,26 @@ struct trace_file {
     FILE *file; /* its own lock keeps the threads' events apart */
     const char *path;
     int64_t origin; /* nanoseconds */
+    bool begun;
+    atomic_bool lost;
 };
 
-static void name_thread(trace_file *trace, const feed_trace_span *span)
+/* A failure shows when the file is closed. */
+static void add_event(trace_file *trace, json_t *event)
 {
-    json_t *event = json_pack("{ss ss si sI s{ss}}", "ph", "M", "name", "thread_name", "pid", 1,
-                              "tid", (json_int_t)span->thread, "args", "name", span->stage);
-    char *text = json_dumps(event, JSON_COMPACT);
+    char *text = json_dumps(event, JSON_COMPACT | JSON_REAL_PRECISION(15));
     if (text)
-        fprintf(trace->file, ",\n%s", text);
+        fprintf(trace->file, "%s\n%s", trace->begun ? "," : OPENING, text);
+    else
+        trace->lost = true;
     free(text);
     json_decref(event);
+}
+
+static json_t *naming(const char *what, int64_t thread, const char *name)
+{
+    return json_pack("{ss ss si sI s{ss}}", "ph", "M", "name", what, "pid", 1, "tid",
+                     (json_int_t)thread, "args", "name", name);
 }
 
 static void add_span(const feed_trace_span *span, void *user)
@@ -32,13 +41,13 @@ static void add_span(const feed_trace_span *span, void *user)
     static _Thread_local bool named;
     trace_file *trace = user;
     if (!named)
-        name_thread(trace, span);
+        add_event(trace, naming("thread_name", span->thread, span->stage));
     named = true;
-    fprintf(trace->file,
-            ",\n{\"ph\":\"X\",\"name\":\"%s\",\"pid\":1,\"tid\":%" PRId64
-            ",\"ts\":%.3f,\"dur\":%.3f,\"args\":{\"rows\":%" PRId64 "}}",
-            span->task, span->thread, (double)(span->begin - trace->origin) / 1e3,
-            (double)(span->end - span->begin) / 1e3, span->rows);
+    add_event(trace,
+              json_pack("{ss ss si sI sf sf s{sI}}", "ph", "X", "name", span->task, "pid", 1, "tid",
+                        (json_int_t)span->thread, "ts", (double)(span->begin - trace->origin) / 1e3,
+                        "dur", (double)(span->end - span->begin) / 1e3, "args", "rows",
+                        (json_int_t)span->rows));
 }
 
 void trace_consumer_wait(trace_file *trace, double began, const feed_row *batch)
@@ -64,9 +73,8 @@ int trace_open(const char *path, feed_loader *loader, trace_file **out)
     }
     *trace = (trace_file){file, path, (int64_t)(cli_seconds() * 1e9)};
     *out = trace;
-    fputs(OPENING
-          "\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":1,\"args\":{\"name\":\"feedline\"}}",
-          file);
+    add_event(trace, naming("process_name", 0, "feedline"));
+    trace->begun = true;
     return cli_report(feed_loader_trace(loader, add_span, trace));
 }
 
@@ -75,7 +83,7 @@ int trace_close(trace_file *trace)
     if (!trace)
         return EXIT_DONE;
     fputs("\n]}\n", trace->file);
-    bool failed = ferror(trace->file);
+    bool failed = ferror(trace->file) || trace->lost;
     int result = fclose(trace->file) || failed
                      ? cli_complain(EXIT_FAILED, "cannot write the trace %s: %s", trace->path,
                                     strerror(errno))

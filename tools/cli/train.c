@@ -96,6 +96,37 @@ static bool is_same_file(const char *first, const char *second)
            a.st_ino == b.st_ino;
 }
 
+/* Takes the quotes off an option's text, in place. */
+static char *unquoted(char *text)
+{
+    if (*text != '"')
+        return text;
+    char *to = text;
+    for (const char *at = text + 1; at[1]; at++) {
+        at += *at == '\\';
+        *to++ = *at;
+    }
+    *to = '\0';
+    return text;
+}
+
+static int check_weights_stay(feed_handle model, const char *weights)
+{
+    static const char *const outputs[] = {"save", "save_best"};
+    int result = EXIT_DONE;
+    for (size_t i = 0; !result && i < sizeof outputs / sizeof *outputs; i++) {
+        char *path = NULL;
+        if (!(result = cli_report(feed_handle_get(model, outputs[i], &path))) &&
+            is_same_file(weights, unquoted(path)))
+            result = cli_complain(EXIT_USAGE,
+                                  "--weights is an input of this run, and would be lost; give %s "
+                                  "another name, or go on with --resume",
+                                  outputs[i]);
+        feed_free(path);
+    }
+    return result;
+}
+
 /* Flags that stand for the model's options of the same name. */
 static int write_options(const cli_arguments *arguments, char **options)
 {
@@ -106,9 +137,6 @@ static int write_options(const cli_arguments *arguments, char **options)
         return result;
     if (cli_value(arguments, "resume") && cli_value(arguments, "weights"))
         return cli_complain(EXIT_USAGE, "give --resume or --weights, not both");
-    if (is_same_file(cli_value(arguments, "weights"), cli_value(arguments, "save")))
-        return cli_complain(EXIT_USAGE, "--weights is an input of this run, and would be lost; "
-                                        "give --save another name, or go on with --resume");
     size_t size;
     FILE *text = open_memstream(options, &size);
     if (!text)
@@ -219,6 +247,8 @@ static int run(const cli_arguments *arguments)
     if (!result)
         result = cli_training_open(&job, arguments->operands[0], needed, options, FEED_ALL_ROLES,
                                    cli_value(arguments, "weights"));
+    if (!result && !only_summary)
+        result = check_weights_stay(job.model, cli_value(arguments, "weights"));
     if (!result && (only_summary || !json))
         result = print_summary(job.model, only_summary);
     if (!result && json && !(out.epochs = json_array()))

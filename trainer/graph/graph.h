@@ -1,6 +1,6 @@
 /* A compiled model: its layers in an order in which they can run, their weights, and one arena for
  * all that a batch needs. The arena is sized when the model is compiled, and grows only for a
- * larger batch than any before. Only the thread that has the model's turn uses its graph.
+ * larger batch than any before. Only the thread that has access to the model uses its graph.
  */
 #ifndef FEED_TRAINER_GRAPH_GRAPH_H
 #define FEED_TRAINER_GRAPH_GRAPH_H

@@ -148,7 +148,7 @@ static void tell_done(const run_job *job, const feed_failure *outcome)
     finishing = outer;
 }
 
-/* `turn` is the run's, or NULL if it never had one. */
+/* `access` is the run's, or NULL if it never had one. */
 static int end_run(run_job *job, const feed_access *access, int status)
 {
     feed_failure outcome;
@@ -237,7 +237,7 @@ int feed_model_start(feed_handle model, const char *options, feed_executor *exec
     /* The jobs ahead of it may be waiting for access that this thread has. */
     feed_job offer = {run_queued, abort_queued, queued};
     return accesses_held ? feed_executor_submit_at_once(executor, offer)
-                      : feed_executor_submit(executor, offer, FEED_FOREVER);
+                         : feed_executor_submit(executor, offer, FEED_FOREVER);
 }
 
 static int await_end(feed_handle handle, int64_t deadline)

@@ -6,11 +6,12 @@
 #include <string.h>
 
 #include "pipeline/base/json.h"
-#include "pipeline/graph/output.h"
 #include "pipeline/base/utf8.h"
+#include "pipeline/graph/output.h"
+#include "pipeline/io/path.h"
 #include "trainer/graph/blueprint.h"
-#include "trainer/model/model.h"
 #include "trainer/graph/optimizer.h"
+#include "trainer/model/model.h"
 #include "trainer/model/safetensors.h"
 
 enum { VERSION = 2 };
@@ -248,8 +249,7 @@ static int read_state(const feed_model *model, const feed_safetensors *file, fee
     if (!text)
         return feed_fail(FEED_ERR_MISMATCH, "it holds weights alone, and no run to go on with");
     json_t *state = NULL;
-    json_error_t error;
-    int status = feed_json_parse(text, strlen(text), 0, &state, &error);
+    int status = feed_json_parse(text, strlen(text), 0, &state);
     if (status != FEED_ERR_NOMEM) /* what is not JSON lacks every field */
         status = read_history(model, state, history);
     json_decref(state);
@@ -261,9 +261,8 @@ static int read_blueprint(const feed_model *model, const feed_safetensors *file,
                           json_t **blueprint)
 {
     const char *text = metadata_of(file, OWN_PREFIX "model");
-    json_error_t error;
     *blueprint = NULL;
-    int status = text ? feed_json_parse(text, strlen(text), 0, blueprint, &error) : FEED_OK;
+    int status = text ? feed_json_parse(text, strlen(text), 0, blueprint) : FEED_OK;
     if (status || !text)
         return status == FEED_ERR_DATA ? feed_fail(status, "its list of layers is damaged")
                                        : status;
@@ -359,15 +358,27 @@ int feed_checkpoint_resume(feed_model *model, const feed_model_opts *opts, feed_
     return status;
 }
 
-int feed_model_save(feed_handle model, const char *path)
+static int save_to(feed_handle model, const char *path)
 {
     feed_access access;
     unsigned rules = FEED_NEEDS_COMPILED | FEED_REFUSED_IN_TRAINING | FEED_OPEN_TO_MONITOR;
-    int status = path ? feed_access_acquire(model, rules, &access) : feed_fail_null();
+    int status = feed_access_acquire(model, rules, &access);
     if (status)
         return status;
     status = feed_checkpoint_check_path(access.model, path);
     return feed_access_release(access, status ? status : feed_checkpoint_write(access.model, path));
+}
+
+int feed_model_save(feed_handle model, const char *path)
+{
+    if (!path)
+        return feed_fail_null();
+    char *resolved = NULL;
+    int status = feed_path_resolve(NULL, path, &resolved);
+    if (!status)
+        status = save_to(model, resolved);
+    free(resolved);
+    return status;
 }
 
 static int load(feed_model *model, const feed_safetensors *file)
@@ -390,11 +401,11 @@ static int load(feed_model *model, const feed_safetensors *file)
     return status;
 }
 
-int feed_model_load(feed_handle model, const char *path)
+static int load_from(feed_handle model, const char *path)
 {
     feed_access access;
-    int status = path ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_REFUSED_IN_TRAINING, &access)
-                      : feed_fail_null();
+    int status =
+        feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_REFUSED_IN_TRAINING, &access);
     if (status)
         return status;
     feed_safetensors file;
@@ -403,4 +414,16 @@ int feed_model_load(feed_handle model, const char *path)
         feed_error_place("cannot load %s", path);
     feed_safetensors_close(&file);
     return feed_access_release(access, status);
+}
+
+int feed_model_load(feed_handle model, const char *path)
+{
+    if (!path)
+        return feed_fail_null();
+    char *resolved = NULL;
+    int status = feed_path_resolve(NULL, path, &resolved);
+    if (!status)
+        status = load_from(model, resolved);
+    free(resolved);
+    return status;
 }

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "pipeline/base/system.h"
+#include "trainer/graph/optimizer.h"
 #include "trainer/layers/input.h"
 #include "trainer/model/model.h"
-#include "trainer/graph/optimizer.h"
 
 /* With more threads, a usual batch leaves each too few rows to be worth its sums. */
 enum { MOST_AUTOMATIC_THREADS = 16 };
@@ -198,7 +198,7 @@ static int fit_dataset(feed_model *model, feed_graph *graph, feed_role role)
     feed_loader *loader = NULL;
     feed_row *batch = NULL;
     static const feed_purpose purposes[] = {FEED_TRAINING, FEED_SCORING, FEED_PREDICTING};
-    int status = feed_model_open(model, supply->dataset, supply->options, purposes[role], &loader);
+    int status = feed_model_open(model, supply, purposes[role], &loader);
     if (!status && (status = feed_model_next(model, loader, &batch)) == FEED_END)
         status = feed_fail(FEED_ERR_DATA, "it has no batch");
     feed_loader_free(loader);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "pipeline/loader/loader.h"
 #include "pipeline/row/buffer.h"
 #include "pipeline/row/delivery.h"
 #include "pipeline/row/row.h"
@@ -11,20 +12,20 @@
 /* How soon a model that waits for a batch sees that it is to stop. */
 enum { POLL_MS = 20 };
 
-int feed_model_open(const feed_model *model, feed_dataset *dataset, const char *options,
-                    feed_purpose purpose, feed_loader **loader)
+int feed_model_open(const feed_model *model, const feed_supply *supply, feed_purpose purpose,
+                    feed_loader **loader)
 {
-    feed_text all = {0};
-    feed_text_add(&all, "seed=%" PRIu64 " | %s", feed_model_options(model)->seed,
-                  options ? options : "");
-    feed_dataset *data = feed_dataset_ref(dataset);
-    int status = all.failed ? feed_fail_nomem() : FEED_OK;
+    feed_config config;
+    feed_dataset *data = feed_dataset_ref(supply->dataset);
+    int status = feed_config_copy(&config, &feed_loader_entry, &model->self->config); /* the seed */
+    if (!status)
+        status = feed_config_update(&config, &supply->config);
     if (!status && purpose != FEED_TRAINING)
         status = feed_model_match_labels(model, &data, purpose == FEED_SCORING);
     if (!status)
-        status = feed_loader_open(data, all.data, loader);
+        status = feed_loader_open_with(data, &config, loader);
     feed_dataset_unref(data);
-    feed_text_free(&all);
+    feed_config_free(&config);
     if (!status && feed_loader_length(*loader) == FEED_LENGTH_ENDLESS) {
         feed_loader_free(*loader);
         *loader = NULL;
@@ -59,13 +60,12 @@ feed_score feed_score_of(const feed_graph *graph, feed_score_sums tally)
                         tally.rows};
 }
 
-int feed_model_score(feed_model *model, feed_dataset *dataset, const char *options,
-                     feed_score *score)
+int feed_model_score(feed_model *model, const feed_supply *supply, feed_score *score)
 {
     feed_loader *loader = NULL;
     feed_score_sums tally = {0};
     feed_row *batch = NULL;
-    int status = feed_model_open(model, dataset, options, FEED_SCORING, &loader);
+    int status = feed_model_open(model, supply, FEED_SCORING, &loader);
     for (int64_t number = 1; !status && !(status = feed_model_next(model, loader, &batch));
          number++) {
         if (!(status = feed_graph_bind(model->graph, batch, FEED_SCORING, 0)))
@@ -93,37 +93,39 @@ int feed_model_evaluate(feed_handle model, feed_dataset *dataset, const char *lo
                         feed_score *score)
 {
     feed_access access;
-    int status = score ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &access)
-                       : feed_fail_null();
+    int status =
+        score ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &access)
+              : feed_fail_null();
     if (status)
         return status;
     const feed_supply *test = &access.model->supplies[FEED_TEST];
-    if (dataset)
-        status = feed_model_score(access.model, dataset, loader_options, score);
-    else if (test->dataset)
-        status = feed_model_score(
-            access.model, test->dataset,
-            loader_options && *loader_options ? loader_options : test->options, score);
-    else
-        status = feed_fail(FEED_ERR_STATE, "the model has no test dataset");
+    feed_supply given = {dataset ? dataset : test->dataset};
+    bool own_options = dataset || (loader_options && *loader_options);
+    status = given.dataset ? feed_config_make(&given.config, &feed_loader_entry,
+                                              own_options ? NULL : &test->config, loader_options)
+                           : feed_fail(FEED_ERR_STATE, "the model has no test dataset");
+    if (!status)
+        status = feed_model_score(access.model, &given, score);
+    feed_config_free(&given.config);
     return feed_access_release(access, status);
 }
 
 int feed_model_test_loader(feed_handle model, feed_loader **out)
 {
     feed_access access;
-    int status = out ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &access)
-                     : feed_fail_null();
+    int status =
+        out ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &access)
+            : feed_fail_null();
     if (status)
         return status;
     const feed_supply *test = &access.model->supplies[FEED_TEST];
-    status = test->dataset
-                 ? feed_model_open(access.model, test->dataset, test->options, FEED_PREDICTING, out)
-                 : feed_fail(FEED_ERR_STATE, "the model has no test dataset");
+    status = test->dataset ? feed_model_open(access.model, test, FEED_PREDICTING, out)
+                           : feed_fail(FEED_ERR_STATE, "the model has no test dataset");
     return feed_access_release(access, status);
 }
 
-static int copy_output(const feed_vertex *node, size_t rows, feed_buffer_pool *pool, feed_row *result)
+static int copy_output(const feed_vertex *node, size_t rows, feed_buffer_pool *pool,
+                       feed_row *result)
 {
     int64_t shape[] = {(int64_t)rows, node->shape.dims[0], node->shape.dims[1],
                        node->shape.dims[2]};
@@ -162,10 +164,12 @@ static int predict(feed_graph *graph, const feed_row *batch, feed_row **outputs)
 int feed_model_predict_batch(feed_handle model, const feed_row *batch, feed_row **outputs)
 {
     feed_access access;
-    int status = batch && outputs
-                     ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &access)
-                     : feed_fail_null();
-    return status ? status : feed_access_release(access, predict(access.model->graph, batch, outputs));
+    int status =
+        batch && outputs
+            ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &access)
+            : feed_fail_null();
+    return status ? status
+                  : feed_access_release(access, predict(access.model->graph, batch, outputs));
 }
 
 int feed_model_predict(feed_handle model, const feed_array *columns, size_t count,
@@ -202,7 +206,7 @@ int feed_model_stats(feed_handle model, feed_stats **out)
     if (status)
         return status;
     feed_loader *loader = access.model->loader;
-    return feed_access_release(access, loader
-                                         ? feed_loader_stats(loader, FEED_SPAN_RUN, out)
-                                         : feed_fail(FEED_ERR_STATE, "the model has not run yet"));
+    return feed_access_release(access,
+                               loader ? feed_loader_stats(loader, FEED_SPAN_RUN, out)
+                                      : feed_fail(FEED_ERR_STATE, "the model has not run yet"));
 }

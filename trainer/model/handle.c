@@ -149,7 +149,8 @@ static void release(feed_object *object)
     free(object);
 }
 
-int feed_object_create(const feed_entry *entry, const char *options, feed_handle *out)
+int feed_object_create(const feed_entry *entry, const feed_config *from, const char *options,
+                       feed_handle *out)
 {
     if (!out)
         return feed_fail(FEED_ERR_INVALID, "the place for the new handle is NULL");
@@ -166,7 +167,7 @@ int feed_object_create(const feed_entry *entry, const char *options, feed_handle
     }
     feed_registry_lock();
     if (!status)
-        status = feed_object_set(object, options);
+        status = feed_object_set(object, from, options);
     if (!status)
         status = enlist(object);
     *out = object->handle;
@@ -175,15 +176,12 @@ int feed_object_create(const feed_entry *entry, const char *options, feed_handle
     return status;
 }
 
-int feed_object_set(feed_object *object, const char *options)
+int feed_object_set(feed_object *object, const feed_config *from, const char *options)
 {
     feed_config changed;
-    feed_text given = {0};
-    feed_config_write(&object->config, &given);
-    int status = feed_config_init(&changed, object->config.entry);
-    if (!status)
-        status =
-            given.failed ? feed_fail_nomem() : feed_config_set(&changed, feed_text_get(&given));
+    int status = feed_config_copy(&changed, object->config.entry, &object->config);
+    if (!status && from)
+        status = feed_config_update(&changed, from);
     if (!status)
         status = feed_config_set(&changed, options);
     if (!status)
@@ -191,7 +189,6 @@ int feed_object_set(feed_object *object, const char *options)
     feed_config_free(status ? &changed : &object->config);
     if (!status)
         object->config = changed;
-    feed_text_free(&given);
     return status;
 }
 
@@ -200,7 +197,7 @@ int feed_handle_set(feed_handle handle, const char *options)
     feed_object *object;
     feed_registry_lock();
     int status = feed_object_edit(handle, FEED_ANY_KIND, &object);
-    return feed_registry_unlock(status ? status : feed_object_set(object, options));
+    return feed_registry_unlock(status ? status : feed_object_set(object, NULL, options));
 }
 
 int feed_object_set_place(feed_handle handle, const char *place)

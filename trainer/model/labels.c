@@ -21,6 +21,22 @@ int feed_model_set_classes(feed_model *model, const feed_texts *names)
     return FEED_OK;
 }
 
+int feed_model_learn_classes(feed_model *model, const feed_texts *names)
+{
+    int64_t *labels;
+    int status = feed_class_names_match(names, &model->classes, &labels);
+    bool all_known = names->count && names->count < model->classes.count;
+    for (size_t i = 0; labels && i < names->count; i++)
+        all_known &= labels[i] >= 0;
+    if (!status && all_known && labels)
+        status = feed_fail(FEED_ERR_INVALID,
+                           "the training data has %zu of the model's %zu classes, under other "
+                           "labels; give its source the model's list of classes",
+                           names->count, model->classes.count);
+    free(labels);
+    return status || all_known ? status : feed_model_set_classes(model, names);
+}
+
 const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset)
 {
     const feed_texts *targets = &feed_model_options(model)->target;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "pipeline/loader/loader.h"
-#include "pipeline/options/syntax.h"
+#include "pipeline/options/options.h"
 #include "trainer/layers/input.h"
 
 enum { FIRST_RUN_OPTION = 7, LONGEST_NAME = 200 };
@@ -60,7 +60,7 @@ const feed_entry feed_run_entry = {
 
 int feed_model_create(const char *options, feed_handle *model)
 {
-    return feed_object_create(&feed_model_entry, options, model);
+    return feed_object_create(&feed_model_entry, NULL, options, model);
 }
 
 static void release_monitor(feed_monitor monitor)
@@ -79,7 +79,7 @@ void feed_model_free(feed_model *model)
     free(model->classes.items);
     for (int role = 0; role < FEED_ROLES; role++) {
         feed_dataset_unref(model->supplies[role].dataset);
-        free(model->supplies[role].options);
+        feed_config_free(&model->supplies[role].config);
     }
     release_monitor(model->monitor);
     free(model->layers);
@@ -142,10 +142,14 @@ int feed_object_check(const feed_object *object, const feed_config *config)
     return status;
 }
 
-static int set_from(feed_object *object, feed_text *options)
+/* Sets an option, and frees the items. */
+static int set_items(feed_config *config, const char *name, feed_items *items)
 {
-    int status = options->failed ? feed_fail_nomem() : feed_object_set(object, options->data);
-    feed_text_free(options);
+    const feed_option *option;
+    int status = feed_entry_find_option(config->entry, name, &option);
+    if (!status)
+        status = feed_config_set_items(config, option, items);
+    feed_items_free(items);
     return status;
 }
 
@@ -155,7 +159,7 @@ static int give_name(const feed_model *model, feed_object *layer)
     const char *name = opts_of(layer)->name;
     if (name)
         return check_name(model, layer, name);
-    feed_text own = {0}, option = {0};
+    feed_text own = {0};
     if (layer->config.entry == &feed_layer_input.entry) {
         const char *column = ((const feed_input_opts *)layer->config.values)->column;
         feed_text_add(&own, "%s", column ? column : feed_model_options(model)->input);
@@ -164,11 +168,14 @@ static int give_name(const feed_model *model, feed_object *layer)
         own.size = 0;
         feed_text_add(&own, "%s_%d", layer->config.entry->name, number);
     }
-    feed_text_add(&option, "name=");
-    feed_text_add_item(&option, feed_text_get(&own));
-    option.failed |= own.failed;
+    feed_items items = {0};
+    feed_items_add(&items, NULL, feed_text_get(&own));
+    items.words.failed |= own.failed;
     feed_text_free(&own);
-    return set_from(layer, &option);
+    int status = items.words.failed ? FEED_OK : check_name(model, layer, feed_item_text(&items, 0));
+    if (status)
+        feed_items_free(&items);
+    return status ? status : set_items(&layer->config, "name", &items);
 }
 
 /* Finds both, and makes sure that attach() cannot fail. */
@@ -224,23 +231,21 @@ static int reroute(const feed_model *model, const feed_object *reader, const fee
     const feed_texts *named = &opts_of(reader)->inputs;
     const char *usual = reader->previous ? opts_of(reader->previous)->name : "input";
     bool is_input = reader->config.entry == &feed_layer_input.entry, found = false;
-    feed_text options = {0};
-    feed_config_write(&reader->config, &options);
+    feed_items items = {0};
     for (size_t i = 0; !is_input && i < FEED_MAX(named->count, 1); i++) {
         const char *name = named->count ? named->items[i] : usual;
         bool replaced = reads(model, layer, name);
-        feed_text_add(&options, "%s", i ? "," : " | inputs=");
-        feed_text_add_item(&options, replaced ? opts_of(layer)->name : name);
+        feed_items_add(&items, NULL, replaced ? opts_of(layer)->name : name);
         found |= replaced;
     }
-    int status = found ? feed_config_init(changed, reader->config.entry)
+    int status = found ? feed_config_copy(changed, reader->config.entry, &reader->config)
                        : feed_fail(FEED_ERR_INVALID,
                                    "the layer %s reads none of the new layer's "
                                    "inputs",
                                    opts_of(reader)->name);
     if (!status)
-        status = options.failed ? feed_fail_nomem() : feed_config_set(changed, options.data);
-    feed_text_free(&options);
+        status = set_items(changed, "inputs", &items);
+    feed_items_free(&items);
     return status;
 }
 
@@ -290,7 +295,8 @@ int feed_model_insert(feed_handle model, feed_handle layer, const char *inputs, 
     if (!status && inputs && *inputs) {
         feed_text option = {0};
         feed_text_add(&option, "inputs=%s", inputs);
-        status = set_from(added, &option);
+        status = option.failed ? feed_fail_nomem() : feed_object_set(added, NULL, option.data);
+        feed_text_free(&option);
     }
     if (!status)
         status = insert(own, added, readers.values);
@@ -334,25 +340,17 @@ int feed_optimizer_set_schedule(feed_handle optimizer, feed_handle schedule)
     return feed_object_attach_part(optimizer, FEED_KIND_OPTIMIZER, schedule, FEED_KIND_SCHEDULE);
 }
 
-int feed_model_set_dataset(feed_handle model, feed_role role, feed_dataset *dataset,
-                           const char *loader_options)
+int feed_model_supply(feed_handle model, feed_role role, const feed_supply *given)
 {
-    if ((unsigned)role >= FEED_ROLES)
-        return feed_fail(FEED_ERR_INVALID, "a dataset is for training, validation or the test");
-    feed_config trial;
-    int status = feed_config_parse(&trial, &feed_loader_entry, loader_options);
-    feed_config_free(&trial);
-    feed_supply supply = {feed_dataset_ref(dataset), strdup(loader_options ? loader_options : "")};
+    feed_supply supply = {feed_dataset_ref(given->dataset)};
     feed_loader *loader = NULL;
     feed_access access;
-    if (!status)
-        status = supply.options ? feed_access_acquire(model, FEED_REFUSED_IN_TRAINING, &access)
-                                : feed_fail_nomem();
-    if (!status) {
+    int status = feed_config_copy(&supply.config, &feed_loader_entry, &given->config);
+    if (!status && !(status = feed_access_acquire(model, FEED_REFUSED_IN_TRAINING, &access))) {
         feed_supply old = access.model->supplies[role];
         access.model->supplies[role] = supply;
         if (role == FEED_TRAIN &&
-            (old.dataset != dataset || !old.options || strcmp(old.options, supply.options) != 0)) {
+            (old.dataset != supply.dataset || !feed_config_equal(&old.config, &supply.config))) {
             loader = access.model->loader;
             access.model->loader = NULL;
         }
@@ -361,7 +359,20 @@ int feed_model_set_dataset(feed_handle model, feed_role role, feed_dataset *data
     }
     feed_loader_free(loader);
     feed_dataset_unref(supply.dataset);
-    free(supply.options);
+    feed_config_free(&supply.config);
+    return status;
+}
+
+int feed_model_set_dataset(feed_handle model, feed_role role, feed_dataset *dataset,
+                           const char *loader_options)
+{
+    if ((unsigned)role >= FEED_ROLES)
+        return feed_fail(FEED_ERR_INVALID, "a dataset is for training, validation or the test");
+    feed_supply given = {dataset};
+    int status = feed_config_parse(&given.config, &feed_loader_entry, loader_options);
+    if (!status)
+        status = feed_model_supply(model, role, &given);
+    feed_config_free(&given.config);
     return status;
 }
 

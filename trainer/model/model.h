@@ -11,7 +11,8 @@
  * user's function. Long work holds a model's *access*, which is a flag under the registry, and owns
  * the graph, the datasets and the loader; options cannot change meanwhile. The order is access,
  * then the registry. A thread that has access never waits for another, but is told FEED_ERR_BUSY.
- * The locks of an executor, a thread pool, a loader and BLAS are never held together with the registry.
+ * The locks of an executor, a thread pool, a loader and BLAS are never held together with the
+ * registry.
  *
  * A waiter keeps only a handle, and looks it up again each time that it wakes. So destroying a
  * model needs no count of references: it takes the handles out of the table, and then frees.
@@ -78,8 +79,11 @@ typedef struct {
 
 typedef struct {
     feed_dataset *dataset;
-    char *options;
+    feed_config config; /* of its loader */
 } feed_supply;
+
+/* As feed_model_set_dataset(), with options that are parsed already. */
+int feed_model_supply(feed_handle model, feed_role role, const feed_supply *given);
 
 struct feed_model {
     feed_object *self;
@@ -122,9 +126,11 @@ int feed_object_find(feed_handle handle, feed_kind kind, feed_object **object);
 int feed_object_find_free(feed_handle handle, feed_kind kind, feed_object **object);
 
 /* Sets options, all or none. */
-int feed_object_set(feed_object *object, const char *options);
+/* Both take the options of `from`, which may be NULL, and then `options`. */
+int feed_object_set(feed_object *object, const feed_config *from, const char *options);
 
-int feed_object_create(const feed_entry *entry, const char *options, feed_handle *out);
+int feed_object_create(const feed_entry *entry, const feed_config *from, const char *options,
+                       feed_handle *out);
 int feed_object_set_place(feed_handle handle, const char *place);
 int feed_object_attach_part(feed_handle owner, feed_kind owner_kind, feed_handle part,
                             feed_kind part_kind);
@@ -167,17 +173,20 @@ void feed_model_free(feed_model *model);
 bool feed_model_names_its_input(const feed_model *model, const char *name);
 
 /* The rest needs access. evaluate.c: */
-int feed_model_open(const feed_model *model, feed_dataset *dataset, const char *options,
-                    feed_purpose purpose, feed_loader **loader);
+int feed_model_open(const feed_model *model, const feed_supply *supply, feed_purpose purpose,
+                    feed_loader **loader);
 int feed_model_next(feed_model *model, feed_loader *loader, feed_row **batch);
-int feed_model_score(feed_model *model, feed_dataset *dataset, const char *options,
-                     feed_score *score);
+int feed_model_score(feed_model *model, const feed_supply *supply, feed_score *score);
 feed_score feed_score_of(const feed_graph *graph, feed_score_sums tally);
 void feed_score_sums_add(feed_score_sums *sum, feed_score_sums more);
 
 /* labels.c. The names of the dataset's labels if they are one of the model's targets, or NULL. */
 const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset);
 int feed_model_set_classes(feed_model *model, const feed_texts *names);
+
+/* The same for the classes of a run. Some of those that it knows, under other labels, are refused.
+ */
+int feed_model_learn_classes(feed_model *model, const feed_texts *names);
 
 /* Puts in the place of *data a dataset with the model's numbers for its classes. One that the model
  * lacks is refused for `scoring`, and is otherwise -1. */

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/io/file.h"
 #include "pipeline/base/random.h"
 #include "pipeline/base/system.h"
-#include "trainer/model/model.h"
+#include "pipeline/io/new_file.h"
 #include "trainer/graph/optimizer.h"
+#include "trainer/model/model.h"
 
 typedef struct {
     feed_model *model;
@@ -22,19 +22,7 @@ typedef struct {
 
 int feed_run_options(const feed_model *model, const char *options, feed_config *run)
 {
-    feed_text given = {0};
-    for (const feed_option *option = feed_run_entry.options; option->name; option++) {
-        if (feed_config_given(&model->self->config, option->name)) {
-            feed_text_add(&given, "%s=", option->name);
-            feed_config_write_value(&model->self->config, option, &given);
-            feed_text_add(&given, " | ");
-        }
-    }
-    int status = feed_config_parse(run, &feed_run_entry, feed_text_get(&given));
-    if (!status)
-        status = given.failed ? feed_fail_nomem() : feed_config_set(run, options);
-    feed_text_free(&given);
-    return status;
+    return feed_config_make(run, &feed_run_entry, &model->self->config, options);
 }
 
 /* A path that cannot be written should not be found out after an epoch. */
@@ -129,7 +117,7 @@ static int open_loader(feed_model *model, const feed_model_opts *opts)
 {
     const feed_supply *supply = &model->supplies[FEED_TRAIN];
     feed_loader *loader = NULL;
-    int status = feed_model_open(model, supply->dataset, supply->options, FEED_TRAINING, &loader);
+    int status = feed_model_open(model, supply, FEED_TRAINING, &loader);
     if (!status)
         status =
             opts->resume ? feed_checkpoint_resume(model, opts, loader) : carry_on(model, loader);
@@ -139,7 +127,7 @@ static int open_loader(feed_model *model, const feed_model_opts *opts)
     model->loader = loader;
     model->history.best_by = opts->best_by;
     const feed_texts *classes = feed_model_target_classes(model, supply->dataset);
-    return classes ? feed_model_set_classes(model, classes) : FEED_OK;
+    return classes ? feed_model_learn_classes(model, classes) : FEED_OK;
 }
 
 static int64_t epochs_done(const run_state *run)
@@ -239,9 +227,7 @@ static int end_epoch(run_state *run)
     feed_history *history = run->history;
     const feed_supply *valid = &model->supplies[FEED_VALID];
     feed_progress progress = progress_of(run, FEED_EPOCH_END);
-    int status = valid->dataset
-                     ? feed_model_score(model, valid->dataset, valid->options, &progress.valid)
-                     : FEED_OK;
+    int status = valid->dataset ? feed_model_score(model, valid, &progress.valid) : FEED_OK;
     if (status)
         return feed_fail_at(status, "epoch %" PRId64 ", the validation data", progress.epoch);
 

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/io/file.h"
 #include "pipeline/base/json.h"
+#include "pipeline/base/slice.h"
+#include "pipeline/io/file.h"
+#include "pipeline/io/new_file.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
@@ -109,11 +111,11 @@ int feed_safetensors_open(feed_safetensors *file, const char *path)
     *file = (feed_safetensors){0};
     size_t size = 0;
     uint64_t length = UINT64_MAX;
-    int status = feed_file_read(path, LARGEST_FILE, &file->bytes, &size);
+    int status = feed_file_load(path, LARGEST_FILE, &file->bytes, &size);
     if (status)
         return status;
     if (size > sizeof length && file->bytes[sizeof length] == '{')
-        memcpy(&length, file->bytes, sizeof length);
+        length = feed_little_endian(file->bytes, sizeof length);
     if (length > LARGEST_HEADER)
         return feed_fail(
             FEED_ERR_DATA, "%s is not a safetensors file with a header of up to %d MiB%s", path,
@@ -121,13 +123,11 @@ int feed_safetensors_open(feed_safetensors *file, const char *path)
             strncmp(file->bytes, "PK", 2) ? "" : "; it looks like one from torch.save");
     if (length > size - sizeof length)
         return feed_fail(FEED_ERR_DATA, "%s is cut short", path);
-    json_error_t error;
-    status = feed_json_parse(file->bytes + sizeof length, length, JSON_REJECT_DUPLICATES,
-                             &file->header, &error);
+    status =
+        feed_json_parse(file->bytes + sizeof length, length, JSON_REJECT_DUPLICATES, &file->header);
     if (status)
-        return status == FEED_ERR_DATA
-                   ? feed_fail(status, "%s has a damaged header: %s", path, error.text)
-                   : status;
+        return status == FEED_ERR_DATA ? feed_fail_at(status, "%s has a damaged header", path)
+                                       : status;
     file->data = file->bytes + sizeof length + length;
     file->data_size = size - sizeof length - length;
     return check_apart(file->header, path);

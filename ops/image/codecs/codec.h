@@ -4,6 +4,7 @@
 #define FEED_OPS_IMAGE_CODECS_CODEC_H
 
 #include "ops/image/pixels/orientation.h"
+#include "pipeline/base/slice.h"
 
 typedef struct {
     const uint8_t *data;
@@ -32,14 +33,6 @@ int feed_codec_check_size(const feed_encoded *file, int64_t height, int64_t widt
 /* Checks the size, and makes the pixels for a decoder to fill. */
 int feed_codec_allocate(const feed_encoded *file, int64_t height, int64_t width, int channels,
                         feed_type type, feed_decoded *out);
-
-static inline uint32_t feed_little_endian(const uint8_t *bytes, int size)
-{
-    uint32_t number = 0;
-    for (int i = 0; i < size; i++)
-        number |= (uint32_t)bytes[i] << 8 * i;
-    return number;
-}
 
 /* Sample `index` of a line that packs them into 1, 2, 4 or 8 bits, the first at the top. */
 static inline uint8_t feed_packed_sample(const uint8_t *line, size_t index, int bits)

@@ -124,7 +124,7 @@ static boolean on_tags(j_decompress_ptr decoder)
     feed_jpeg *jpeg = (feed_jpeg *)decoder;
     struct jpeg_source_mgr *source = decoder->src;
     const uint8_t *segment = source->next_input_byte;
-    size_t size = source->bytes_in_buffer < 2 ? 2 : FEED_MAX(segment[0] << 8 | segment[1], 2);
+    size_t size = source->bytes_in_buffer < 2 ? 2 : FEED_MAX(feed_big_endian(segment, 2), 2);
     if (size > source->bytes_in_buffer)
         give_up((j_common_ptr)decoder, feed_fail_truncated("JPEG"));
     if (!decoder->input_scan_number && size > 8 && !memcmp(segment + 2, "Exif", 4))

@@ -14,6 +14,8 @@
 
 #include <jpeglib.h>
 
+#include "pipeline/base/slice.h"
+
 enum {
     FEED_LOOK_BITS = 11,
     FEED_LOOKS = 1 << FEED_LOOK_BITS,
@@ -58,9 +60,7 @@ enum { FEED_MOST_BITS_PUT = 56 };
 
 static inline uint64_t feed_bits_at(const uint8_t *data, size_t at)
 {
-    uint64_t word;
-    memcpy(&word, data + at / 8, sizeof word);
-    return be64toh(word) << at % 8;
+    return feed_big_endian(data + at / 8, 8) << at % 8;
 }
 
 static inline uint64_t feed_top_bits(uint64_t word, size_t count)

@@ -1,6 +1,5 @@
 #include "ops/image/codecs/png_tags.h"
 
-#include <png.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -71,7 +70,7 @@ int feed_png_find_orientation(const feed_encoded *file, feed_orientation_tag *ta
     text exif = {0}, profile = {0}, xmp = {0};
     for (size_t at = SIGNATURE_SIZE; at + CHUNK_HEAD <= file->size;) {
         const uint8_t *type = file->data + at + 4;
-        text body = {type + 4, png_get_uint_32(file->data + at)};
+        text body = {type + 4, feed_big_endian(file->data + at, 4)};
         if (body.size > file->size - at - CHUNK_HEAD || !memcmp(type, "IEND", 4))
             break;
         if (!memcmp(type, "eXIf", 4))

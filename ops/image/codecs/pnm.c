@@ -65,8 +65,7 @@ static int read_sample(reader *pnm, size_t index, uint32_t *level)
         *level = feed_packed_sample(pnm->at + index / pnm->width * ((pnm->width + 7) / 8),
                                     index % pnm->width, 1);
     else
-        *level =
-            pnm->most > 255 ? pnm->at[2 * index] << 8 | pnm->at[2 * index + 1] : pnm->at[index];
+        *level = pnm->most > 255 ? feed_big_endian(pnm->at + 2 * index, 2) : pnm->at[index];
     if (!status && *level > pnm->most)
         return feed_fail_damaged("PNM", "a level is above the largest that its header gives");
     return status;

@@ -1,7 +1,5 @@
 #include "ops/image/pixels/image.h"
 
-#include "ops/image/pixels/orientation.h"
-
 const char *const feed_filter_names[] = {"nearest", "bilinear", "bicubic", NULL};
 
 static bool has_image_shape(const feed_value *value)
@@ -82,6 +80,20 @@ int feed_image_get_deep(const feed_row *row, const char *name, feed_image *image
     return get(row, name, true, image);
 }
 
+int feed_image_check_pair(const feed_column *image, const feed_column *mask)
+{
+    if (!((image->mark ^ mask->mark) & FEED_MARK_TURN) ||
+        !((image->mark | mask->mark) & FEED_MARK_UNASKED))
+        return FEED_OK;
+    const feed_column *turned = image->mark & FEED_MARK_UNASKED ? image : mask;
+    return feed_fail(
+        FEED_ERR_BAD_ROW,
+        "'%s' has an EXIF orientation that '%s' lacks, so they may not line up; decode "
+        "it with exif: false if they match as they are stored, or with exif: true if "
+        "they match once it is upright",
+        turned->name, (turned == image ? mask : image)->name);
+}
+
 int feed_image_get_mask(const feed_row *row, const char *name, const feed_column *image, int height,
                         int width, feed_image *mask)
 {
@@ -94,7 +106,7 @@ int feed_image_get_mask(const feed_row *row, const char *name, const feed_column
         return status;
     if (!has_image_shape(&column->value))
         return refuse(row, column, "a mask of shape [H, W] or [H, W, C]");
-    status = feed_orientation_check_pair(image, column);
+    status = feed_image_check_pair(image, column);
     if (!status)
         status = look_at(column, mask);
     if (!status && (mask->height != height || mask->width != width))

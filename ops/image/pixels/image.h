@@ -45,6 +45,17 @@ int feed_image_get(const feed_row *row, const char *name, feed_image *image);
 /* The same, but uint16 is allowed too. */
 int feed_image_get_deep(const feed_row *row, const char *name, feed_image *image);
 
+/* The bits of a decoded column's `mark`. The lowest three are how it was turned. */
+enum {
+    FEED_MARK_TURN = 7,
+    FEED_MARK_UNASKED = 8, /* it was turned, and `exif` was not given */
+    FEED_MARK_PHOTO = 16,
+    FEED_MARK_MASK = 32, /* by its mode or its name */
+};
+
+/* A bad row if the two were turned differently, and nobody said that this is right. */
+int feed_image_check_pair(const feed_column *image, const feed_column *mask);
+
 /* The mask of an image: numbers of any type, with its height, width and orientation, or else a bad
  * row. Where `name` is NULL, so is mask->data. */
 int feed_image_get_mask(const feed_row *row, const char *name, const feed_column *image, int height,

@@ -1,6 +1,7 @@
 #include "ops/image/pixels/orientation.h"
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/slice.h"
 
 enum { TIFF_HEADER_SIZE = 8, TIFF_ENTRY_SIZE = 12, TIFF_LONG = 4, ORIENTATION_TAG = 274 };
 
@@ -12,13 +13,9 @@ feed_orientation feed_orientation_of(feed_orientation_tag tag)
                               .transpose = n >= 5 && n <= 8};
 }
 
-static uint32_t number_at(const uint8_t *tiff, size_t at, int bytes)
+static uint32_t number_at(const uint8_t *tiff, size_t at, size_t size)
 {
-    bool big_endian = tiff[0] == 'M';
-    uint32_t number = 0;
-    for (int i = 0; i < bytes; i++)
-        number = number << 8 | tiff[at + (big_endian ? i : bytes - 1 - i)];
-    return number;
+    return (uint32_t)(tiff[0] == 'M' ? feed_big_endian : feed_little_endian)(tiff + at, size);
 }
 
 void feed_orientation_read_exif(feed_orientation_tag *tag, const uint8_t *exif, size_t size)
@@ -58,20 +55,6 @@ uint8_t feed_orientation_mark(feed_orientation orientation)
 {
     return (uint8_t)(orientation.reverse_lines | orientation.reverse_columns << 1 |
                      orientation.transpose << 2);
-}
-
-int feed_orientation_check_pair(const feed_column *image, const feed_column *mask)
-{
-    if (!((image->mark ^ mask->mark) & FEED_MARK_TURN) ||
-        !((image->mark | mask->mark) & FEED_MARK_UNASKED))
-        return FEED_OK;
-    const feed_column *turned = image->mark & FEED_MARK_UNASKED ? image : mask;
-    return feed_fail(
-        FEED_ERR_BAD_ROW,
-        "'%s' has an EXIF orientation that '%s' lacks, so they may not line up; decode "
-        "it with exif: false if they match as they are stored, or with exif: true if "
-        "they match once it is upright",
-        turned->name, (turned == image ? mask : image)->name);
 }
 
 int feed_pixels_orient(feed_pixels *pixels, feed_orientation orientation, feed_work *work)

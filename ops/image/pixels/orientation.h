@@ -1,5 +1,4 @@
-/* The orientation that a camera recorded: finding it, turning pixels upright by it, and keeping a
- * photo that was turned from being paired with a mask that was not. */
+/* The orientation that a camera recorded: finding it, and turning pixels upright by it. */
 #ifndef FEED_OPS_IMAGE_PIXELS_ORIENTATION_H
 #define FEED_OPS_IMAGE_PIXELS_ORIENTATION_H
 
@@ -25,17 +24,7 @@ feed_orientation feed_orientation_of(feed_orientation_tag tag);
 
 int feed_pixels_orient(feed_pixels *pixels, feed_orientation orientation, feed_work *work);
 
-/* The bits of a decoded column's `mark`. The lowest three are its feed_orientation. */
-enum {
-    FEED_MARK_TURN = 7,
-    FEED_MARK_UNASKED = 8, /* it was turned, and `exif` was not given */
-    FEED_MARK_PHOTO = 16,
-    FEED_MARK_MASK = 32, /* by its mode or its name */
-};
-
+/* See FEED_MARK_TURN. */
 uint8_t feed_orientation_mark(feed_orientation orientation);
-
-/* A bad row if the two were turned differently, and nobody said that this is right. */
-int feed_orientation_check_pair(const feed_column *image, const feed_column *mask);
 
 #endif

@@ -17,9 +17,9 @@ static void note_size(feed_added *added, uint16_t size)
     added->sizes[at] = size;
 }
 
-int feed_added_put(feed_added *added, feed_piece text, feed_added_token token)
+int feed_added_put(feed_added *added, feed_slice text, feed_added_token token)
 {
-    size_t size = feed_piece_size(text), place = added->table.count;
+    size_t size = feed_slice_size(text), place = added->table.count;
     if (!size || size > FEED_MAX_ADDED_BYTES)
         return feed_fail(FEED_ERR_UNSUPPORTED, "a token of %zu bytes is not supported", size);
     if (feed_table_find(&added->table, text.at, size) != FEED_ABSENT)
@@ -53,9 +53,9 @@ static const char *find_start(const feed_added *added, const char *at, const cha
 }
 
 /* The longest token at the start of *text, to which it cuts the text; or NULL. */
-static const feed_added_token *longest(const feed_added *added, feed_piece *text)
+static const feed_added_token *longest(const feed_added *added, feed_slice *text)
 {
-    size_t left = feed_piece_size(*text);
+    size_t left = feed_slice_size(*text);
     const uint8_t *bytes = (const uint8_t *)text->at;
     if (left > 1 && !(added->pairs[bytes[0]][bytes[1] / 64] >> bytes[1] % 64 & 1))
         return NULL;
@@ -70,17 +70,17 @@ static const feed_added_token *longest(const feed_added *added, feed_piece *text
     return NULL;
 }
 
-static bool touches_word(feed_piece match, feed_piece text)
+static bool touches_word(feed_slice match, feed_slice text)
 {
     return (match.at > text.at && feed_class_at(feed_utf8_back(match.at)) & FEED_WORDLIKE) ||
            (match.end < text.end && feed_class_at(match.end) & FEED_WORDLIKE);
 }
 
-uint32_t feed_added_find(const feed_added *added, feed_piece text, const char **from,
-                         const char *taken, feed_piece *match)
+uint32_t feed_added_find(const feed_added *added, feed_slice text, const char **from,
+                         const char *taken, feed_slice *match)
 {
     for (const char *at; (at = find_start(added, *from, text.end));) {
-        *match = (feed_piece){at, text.end};
+        *match = (feed_slice){at, text.end};
         const feed_added_token *token = longest(added, match);
         *from = token ? match->end : at + 1;
         if (!token || (token->single_word && touches_word(*match, text)))
@@ -89,7 +89,7 @@ uint32_t feed_added_find(const feed_added *added, feed_piece text, const char **
                feed_class_at(feed_utf8_back(match->at)) & FEED_SPACE)
             match->at = feed_utf8_back(match->at);
         if (token->rstrip)
-            match->end = feed_skip_class((feed_piece){FEED_MAX(match->end, taken), text.end},
+            match->end = feed_skip_class((feed_slice){FEED_MAX(match->end, taken), text.end},
                                          FEED_SPACE, FEED_SPACE);
         return token->id;
     }

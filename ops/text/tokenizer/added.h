@@ -27,12 +27,12 @@ typedef struct {
 } feed_added;
 
 /* Of two tokens with the same text, the first stays. */
-int feed_added_put(feed_added *added, feed_piece text, feed_added_token token);
+int feed_added_put(feed_added *added, feed_slice text, feed_added_token token);
 
 /* Finds the leftmost, then longest token from *from on, and moves *from past it. Its `match` has
  * the white space that it strips, but none before `taken`. FEED_ABSENT if there is none. */
-uint32_t feed_added_find(const feed_added *added, feed_piece text, const char **from,
-                         const char *taken, feed_piece *match);
+uint32_t feed_added_find(const feed_added *added, feed_slice text, const char **from,
+                         const char *taken, feed_slice *match);
 
 void feed_added_destroy(feed_added *added);
 

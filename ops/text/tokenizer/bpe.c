@@ -71,7 +71,7 @@ static void set_rank(uint64_t *tree, size_t count, uint32_t at, uint64_t rank)
     tree[1] = best;
 }
 
-static uint32_t spell(const feed_bpe *model, feed_piece word, uint32_t *ids)
+static uint32_t spell(const feed_bpe *model, feed_slice word, uint32_t *ids)
 {
     uint32_t count = 0;
     for (bool after_unknown = false; word.at < word.end; word.at++) {
@@ -85,7 +85,7 @@ static uint32_t spell(const feed_bpe *model, feed_piece word, uint32_t *ids)
     return count;
 }
 
-int feed_bpe_merge(const feed_bpe *model, feed_piece word, feed_merge_room *room, uint32_t *ids,
+int feed_bpe_merge(const feed_bpe *model, feed_slice word, feed_merge_room *room, uint32_t *ids,
                    size_t *count)
 {
     uint32_t parts = spell(model, word, ids);

@@ -25,21 +25,21 @@ static int add_ids(feed_encoder *encoder, const uint32_t *ids, size_t count)
 }
 
 /* Moves *text into a buffer, with a space before it if `spaced`. */
-static int copy_into(feed_bytes *buffer, bool spaced, feed_piece *text)
+static int copy_into(feed_text *buffer, bool spaced, feed_slice *text)
 {
-    buffer->size = spaced + feed_piece_size(*text);
+    buffer->size = spaced + feed_slice_size(*text);
     if (FEED_RESERVE(buffer->data, buffer->capacity, buffer->size + FEED_SLACK))
         return FEED_ERR_NOMEM;
     buffer->data[0] = ' ';
-    memcpy(buffer->data + spaced, text->at, feed_piece_size(*text));
-    *text = (feed_piece){buffer->data, buffer->data + buffer->size};
+    memcpy(buffer->data + spaced, text->at, feed_slice_size(*text));
+    *text = (feed_slice){buffer->data, buffer->data + buffer->size};
     return FEED_OK;
 }
 
-static int run_model(feed_encoder *encoder, feed_piece word)
+static int run_model(feed_encoder *encoder, feed_slice word)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
-    size_t size = feed_piece_size(word), count = 1;
+    size_t size = feed_slice_size(word), count = 1;
     if (make_room(encoder, size))
         return FEED_ERR_NOMEM;
     uint32_t *ids = encoder->ids + encoder->count;
@@ -52,7 +52,7 @@ static int run_model(feed_encoder *encoder, feed_piece word)
     return FEED_OK;
 }
 
-static int remember_word(feed_encoder *encoder, feed_piece word)
+static int remember_word(feed_encoder *encoder, feed_slice word)
 {
     size_t count, first = encoder->count;
     const uint32_t *ids = feed_word_cache_find(&encoder->cache, word, FEED_CACHED_WORD, &count);
@@ -61,16 +61,16 @@ static int remember_word(feed_encoder *encoder, feed_piece word)
     int status = run_model(encoder, word);
     if (!status)
         feed_word_cache_put(&encoder->cache, word, FEED_CACHED_WORD, encoder->ids + first,
-                      encoder->count - first);
+                            encoder->count - first);
     return status;
 }
 
 /* `whole` is the size of the stretch that the word is in, or 0 if that is not to be remembered. A
  * word that is all of its stretch need not be held twice, and a stretch is never left half done. */
-static int encode_word(feed_encoder *encoder, feed_piece word, size_t whole)
+static int encode_word(feed_encoder *encoder, feed_slice word, size_t whole)
 {
     if (whole)
-        return feed_piece_size(word) >= whole ? run_model(encoder, word)
+        return feed_slice_size(word) >= whole ? run_model(encoder, word)
                                               : remember_word(encoder, word);
     int status = remember_word(encoder, word);
     encoder->stopped = encoder->count >= encoder->enough;
@@ -78,7 +78,7 @@ static int encode_word(feed_encoder *encoder, feed_piece word, size_t whole)
 }
 
 /* Runs the splitters from `level` on, then the model. */
-static int encode_pieces(feed_encoder *encoder, feed_piece text, size_t level, size_t whole)
+static int encode_pieces(feed_encoder *encoder, feed_slice text, size_t level, size_t whole)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
     if (text.at == text.end || encoder->stopped)
@@ -90,13 +90,13 @@ static int encode_pieces(feed_encoder *encoder, feed_piece text, size_t level, s
     if (splitter->prefix_space && *text.at != ' ')
         status = copy_into(&encoder->prefixed, true, &text);
     for (const char *at = text.at; !status && at < text.end && !encoder->stopped;) {
-        feed_piece match = {text.end, text.end};
+        feed_slice match = {text.end, text.end};
         if (splitter->find)
-            match = splitter->find((feed_piece){at, text.end});
+            match = splitter->find((feed_slice){at, text.end});
         else if (splitter->pattern)
             status = feed_pattern_find(splitter->pattern, text, at, &encoder->pattern_room, &match);
         if (!status && splitter->keep_gaps && at < match.at)
-            status = encode_pieces(encoder, (feed_piece){at, match.at}, level + 1, whole);
+            status = encode_pieces(encoder, (feed_slice){at, match.at}, level + 1, whole);
         if (!status && splitter->keep_matches)
             status = encode_pieces(encoder, match, level + 1, whole);
         at = match.end;
@@ -104,13 +104,13 @@ static int encode_pieces(feed_encoder *encoder, feed_piece text, size_t level, s
     return status;
 }
 
-static int encode_afresh(feed_encoder *encoder, feed_piece text, bool remembered)
+static int encode_afresh(feed_encoder *encoder, feed_slice text, bool remembered)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
     if (tokenizer->normalize_late &&
         feed_normalize(&tokenizer->normalizer, &text, &encoder->normal_room))
         return FEED_ERR_NOMEM;
-    size_t whole = FEED_MAX(feed_piece_size(text), 2) - tokenizer->splitters[0].drops_spaces;
+    size_t whole = FEED_MAX(feed_slice_size(text), 2) - tokenizer->splitters[0].drops_spaces;
     return encode_pieces(encoder, text, 0, remembered ? whole : 0);
 }
 
@@ -120,20 +120,21 @@ static int encode_afresh(feed_encoder *encoder, feed_piece text, bool remembered
  * never remembered, and unless it is the `last` it is left to grow into a longer one. */
 static int encode_stretch(feed_encoder *encoder, const char **start, const char *end, bool last)
 {
-    feed_piece stretch = {*start, end};
+    feed_slice stretch = {*start, end};
     size_t count, first = encoder->count;
     bool open = feed_class_at(feed_utf8_back(end)) & FEED_SPACE;
     if (open && !last)
         return FEED_OK;
     *start = end;
-    const uint32_t *ids = feed_word_cache_find(&encoder->cache, stretch, FEED_CACHED_STRETCH, &count);
+    const uint32_t *ids =
+        feed_word_cache_find(&encoder->cache, stretch, FEED_CACHED_STRETCH, &count);
     if (ids)
         return add_ids(encoder, ids, count);
 
     int status = encode_afresh(encoder, stretch, !open);
     if (!status && !open)
         feed_word_cache_put(&encoder->cache, stretch, FEED_CACHED_STRETCH, encoder->ids + first,
-                      encoder->count - first);
+                            encoder->count - first);
     return status;
 }
 
@@ -143,7 +144,7 @@ static uint64_t spaces_in(const char *block)
     const uint64_t ones = UINT64_MAX / 0xff, low_bits = ones * 0x7f;
     uint64_t spaces = 0;
     for (int at = 0; at < BLOCK; at += 8) {
-        uint64_t word = feed_load_le64(block + at) ^ ones * ' ';
+        uint64_t word = feed_little_endian(block + at, 8) ^ ones * ' ';
         uint64_t zeros = ~(((word & low_bits) + low_bits) | word | low_bits);
         spaces |= zeros * UINT64_C(0x0002040810204081) >> 56 << at;
     }
@@ -163,8 +164,8 @@ static const char *take_remembered(feed_encoder *encoder, const char *start, con
         size_t size = (size_t)(end - start);
         if (size > FEED_WORD_CACHE_SLOT_BYTES)
             break;
-        const feed_word_cache_slot *slot =
-            feed_word_cache_slot_of(&cache, feed_word_cache_short_key(start, size, FEED_CACHED_STRETCH));
+        const feed_word_cache_slot *slot = feed_word_cache_slot_of(
+            &cache, feed_word_cache_short_key(start, size, FEED_CACHED_STRETCH));
         if (!slot || slot->count > FEED_WORD_CACHE_SLOT_IDS)
             break;
         size_t count = slot->count;
@@ -198,7 +199,7 @@ static int encode_block(feed_encoder *encoder, const char **start, const char *b
     return last ? encode_stretch(encoder, start, end, true) : FEED_OK;
 }
 
-static int encode_stretches(feed_encoder *encoder, feed_piece text)
+static int encode_stretches(feed_encoder *encoder, feed_slice text)
 {
     int status = FEED_OK;
     for (const char *block = text.at + 1; !status && text.at < text.end && !encoder->stopped;
@@ -210,26 +211,26 @@ static int encode_stretches(feed_encoder *encoder, feed_piece text)
             /* Once more word by word, to stop at the right one. */
             encoder->count = before;
             encoder->stopped = false;
-            status = encode_afresh(encoder, (feed_piece){start, text.at}, false);
+            status = encode_afresh(encoder, (feed_slice){start, text.at}, false);
         }
     }
     return status;
 }
 
-typedef int text_handler(feed_encoder *encoder, feed_piece text);
+typedef int text_handler(feed_encoder *encoder, feed_slice text);
 
 /* Gives added tokens their ids, and hands each text between them that is not empty to `between`. */
-static int encode_around(feed_encoder *encoder, const feed_added *added, feed_piece text,
+static int encode_around(feed_encoder *encoder, const feed_added *added, feed_slice text,
                          text_handler *between)
 {
     const char *from = text.at, *taken = text.at;
     int status = FEED_OK;
     while (!status) {
-        feed_piece match;
+        feed_slice match;
         uint32_t id = feed_added_find(added, text, &from, taken, &match);
         const char *end = id == FEED_ABSENT ? text.end : match.at;
         if (taken < end)
-            status = between(encoder, (feed_piece){taken, end});
+            status = between(encoder, (feed_slice){taken, end});
         if (status || id == FEED_ABSENT || encoder->stopped)
             break;
         status = add_ids(encoder, &id, 1);
@@ -238,13 +239,13 @@ static int encode_around(feed_encoder *encoder, const feed_added *added, feed_pi
     return status;
 }
 
-static int encode_plain(feed_encoder *encoder, feed_piece text)
+static int encode_plain(feed_encoder *encoder, feed_slice text)
 {
     return encoder->tokenizer->by_stretches ? encode_stretches(encoder, text)
                                             : encode_afresh(encoder, text, false);
 }
 
-static int encode_unnormalized(feed_encoder *encoder, feed_piece text)
+static int encode_unnormalized(feed_encoder *encoder, feed_slice text)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
     if (!tokenizer->normalize_late &&
@@ -253,11 +254,11 @@ static int encode_unnormalized(feed_encoder *encoder, feed_piece text)
     return encode_around(encoder, &tokenizer->added_normalized, text, encode_plain);
 }
 
-int feed_encode(feed_encoder *encoder, feed_piece text, size_t enough)
+int feed_encode(feed_encoder *encoder, feed_slice text, size_t enough)
 {
-    if (feed_piece_size(text) > MAX_TEXT_BYTES)
+    if (feed_slice_size(text) > MAX_TEXT_BYTES)
         return feed_fail(FEED_ERR_BAD_ROW, "the text has %zu bytes, and %d MiB is the most",
-                         feed_piece_size(text), MAX_TEXT_BYTES >> 20);
+                         feed_slice_size(text), MAX_TEXT_BYTES >> 20);
     if ((!encoder->cache.slots && feed_word_cache_init(&encoder->cache)) || make_room(encoder, 1) ||
         copy_into(&encoder->text, false, &text))
         return FEED_ERR_NOMEM;

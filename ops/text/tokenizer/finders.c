@@ -8,62 +8,62 @@
 enum { KINDS = FEED_LETTER | FEED_NUMBER | FEED_SPACE };
 
 /* From the start of `text`: one character, or all that are like it in `mask`. */
-static feed_piece first_character(feed_piece text)
+static feed_slice first_character(feed_slice text)
 {
     const char *end = text.at;
     if (end < text.end)
         feed_utf8_take(&end);
-    return (feed_piece){text.at, end};
+    return (feed_slice){text.at, end};
 }
 
-static feed_piece first_run(feed_piece text, unsigned mask)
+static feed_slice first_run(feed_slice text, unsigned mask)
 {
     if (text.at < text.end)
         text.end = feed_skip_class(text, mask, feed_class_at(text.at) & mask);
     return text;
 }
 
-static feed_piece past(feed_piece text, unsigned mask, unsigned wanted)
+static feed_slice past(feed_slice text, unsigned mask, unsigned wanted)
 {
-    return (feed_piece){feed_skip_class(text, mask, wanted), text.end};
+    return (feed_slice){feed_skip_class(text, mask, wanted), text.end};
 }
 
-feed_piece feed_find_bert_word(feed_piece text)
+feed_slice feed_find_bert_word(feed_slice text)
 {
     text = past(text, FEED_SPACE, FEED_SPACE);
     const char *end = feed_skip_class(text, FEED_SPACE | FEED_PUNCTUATION, 0);
-    return end > text.at ? (feed_piece){text.at, end} : first_character(text);
+    return end > text.at ? (feed_slice){text.at, end} : first_character(text);
 }
 
-feed_piece feed_find_word_or_signs(feed_piece text)
+feed_slice feed_find_word_or_signs(feed_slice text)
 {
     return first_run(past(text, FEED_SPACE, FEED_SPACE), FEED_SPACE | FEED_WORDLIKE);
 }
 
-feed_piece feed_find_unspaced(feed_piece text)
+feed_slice feed_find_unspaced(feed_slice text)
 {
     return first_run(past(text, FEED_SPACE, FEED_SPACE), FEED_SPACE);
 }
 
-feed_piece feed_find_punctuation(feed_piece text)
+feed_slice feed_find_punctuation(feed_slice text)
 {
     return first_character(past(text, FEED_PUNCTUATION, 0));
 }
 
-feed_piece feed_find_digit(feed_piece text)
+feed_slice feed_find_digit(feed_slice text)
 {
     return first_character(past(text, FEED_DIGIT, 0));
 }
 
-feed_piece feed_find_digits(feed_piece text)
+feed_slice feed_find_digits(feed_slice text)
 {
     return first_run(past(text, FEED_DIGIT, 0), FEED_DIGIT);
 }
 
 /* The size of 's|'t|'re|'ve|'m|'ll|'d at the start of a text, or 0. */
-static size_t contraction(feed_piece text, bool any_case)
+static size_t contraction(feed_slice text, bool any_case)
 {
-    size_t size = feed_piece_size(text);
+    size_t size = feed_slice_size(text);
     if (text.at[0] != '\'' || size < 2)
         return 0;
     int fold = any_case ? 0x20 : 0, a = text.at[1] | fold, b = size > 2 ? text.at[2] | fold : 0;
@@ -74,19 +74,19 @@ static size_t contraction(feed_piece text, bool any_case)
 }
 
 /* \s+(?!\S)|\s+ for a whole run of white space: its last character goes with the next word. */
-static feed_piece spaces_but_last(feed_piece spaces, feed_piece text)
+static feed_slice spaces_but_last(feed_slice spaces, feed_slice text)
 {
     const char *last = feed_utf8_back(spaces.end);
-    return spaces.end < text.end && last > spaces.at ? (feed_piece){spaces.at, last} : spaces;
+    return spaces.end < text.end && last > spaces.at ? (feed_slice){spaces.at, last} : spaces;
 }
 
-feed_piece feed_find_gpt2(feed_piece text)
+feed_slice feed_find_gpt2(feed_slice text)
 {
     size_t size = contraction(text, false);
     if (size)
-        return (feed_piece){text.at, text.at + size};
-    feed_piece body = {text.at + (*text.at == ' ' && text.at + 1 < text.end), text.end};
-    feed_piece match = {text.at, first_run(body, KINDS).end};
+        return (feed_slice){text.at, text.at + size};
+    feed_slice body = {text.at + (*text.at == ' ' && text.at + 1 < text.end), text.end};
+    feed_slice match = {text.at, first_run(body, KINDS).end};
     return feed_class_at(body.at) & FEED_SPACE ? spaces_but_last(match, text) : match;
 }
 
@@ -96,39 +96,39 @@ static bool ends_line(char byte)
 }
 
 /* The pattern of GPT-4 and Llama 3, with numbers of `digits` characters at most. */
-static feed_piece find_gpt4(feed_piece text, int digits)
+static feed_slice find_gpt4(feed_slice text, int digits)
 {
     size_t size = contraction(text, true);
     if (size)
-        return (feed_piece){text.at, text.at + size};
-    feed_piece rest = text;
+        return (feed_slice){text.at, text.at + size};
+    feed_slice rest = text;
     unsigned first = feed_character_classes[feed_utf8_take(&rest.at)] & KINDS;
     unsigned second = rest.at < rest.end ? feed_class_at(rest.at) & KINDS : FEED_SPACE;
     if (first == FEED_NUMBER) {
         while (--digits && rest.at < rest.end && feed_class_at(rest.at) & FEED_NUMBER)
             feed_utf8_take(&rest.at);
-        return (feed_piece){text.at, rest.at};
+        return (feed_slice){text.at, rest.at};
     }
     if (first == FEED_LETTER || (second == FEED_LETTER && !ends_line(*text.at)))
-        return (feed_piece){text.at, feed_skip_class(rest, KINDS, FEED_LETTER)};
+        return (feed_slice){text.at, feed_skip_class(rest, KINDS, FEED_LETTER)};
     if (!first || (*text.at == ' ' && !second)) {
         const char *end = feed_skip_class(rest, KINDS, 0);
         while (end < text.end && ends_line(*end))
             end++;
-        return (feed_piece){text.at, end};
+        return (feed_slice){text.at, end};
     }
-    feed_piece spaces = first_run(text, KINDS), lines = spaces;
+    feed_slice spaces = first_run(text, KINDS), lines = spaces;
     while (lines.end > lines.at && !ends_line(lines.end[-1]))
         lines.end--;
     return lines.end > lines.at ? lines : spaces_but_last(spaces, text);
 }
 
-static feed_piece find_llama3(feed_piece text)
+static feed_slice find_llama3(feed_slice text)
 {
     return find_gpt4(text, 3);
 }
 
-static feed_piece find_qwen2(feed_piece text)
+static feed_slice find_qwen2(feed_slice text)
 {
     return find_gpt4(text, 1);
 }

@@ -26,7 +26,7 @@ typedef struct {
 int feed_subwords_add(feed_subwords *tokens, const char *token, size_t size, uint32_t id);
 
 /* Returns the number of ids. */
-size_t feed_wordpiece_encode(const feed_wordpiece *model, feed_piece word, uint32_t *ids);
+size_t feed_wordpiece_encode(const feed_wordpiece *model, feed_slice word, uint32_t *ids);
 void feed_wordpiece_destroy(feed_wordpiece *model);
 
 /* Byte-level BPE: from single bytes, again and again, the leftmost merge of the lowest rank. */
@@ -55,7 +55,7 @@ int feed_bpe_expect(feed_bpe *model, size_t merges);
 void feed_bpe_add_merge(feed_bpe *model, uint32_t left, uint32_t right, uint32_t merged);
 
 /* Merges a word of less than 4 GiB, whether or not it is in `words`. */
-int feed_bpe_merge(const feed_bpe *model, feed_piece word, feed_merge_room *room, uint32_t *ids,
+int feed_bpe_merge(const feed_bpe *model, feed_slice word, feed_merge_room *room, uint32_t *ids,
                    size_t *count);
 
 void feed_bpe_destroy(feed_bpe *model);

@@ -149,15 +149,15 @@ void feed_pattern_free(feed_pattern *pattern)
     pcre2_code_free((pcre2_code *)pattern);
 }
 
-static int match_from(const feed_pattern *pattern, feed_piece text, const char *from,
+static int match_from(const feed_pattern *pattern, feed_slice text, const char *from,
                       uint32_t options, pcre2_match_data *data)
 {
-    return pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)text.at, feed_piece_size(text),
+    return pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)text.at, feed_slice_size(text),
                        (size_t)(from - text.at), PCRE2_NO_UTF_CHECK | options, data, NULL);
 }
 
-int feed_pattern_find(const feed_pattern *pattern, feed_piece text, const char *from,
-                      feed_pattern_room **room, feed_piece *match)
+int feed_pattern_find(const feed_pattern *pattern, feed_slice text, const char *from,
+                      feed_pattern_room **room, feed_slice *match)
 {
     if (!*room && !(*room = (feed_pattern_room *)pcre2_match_data_create(1, NULL)))
         return feed_fail_nomem();
@@ -168,8 +168,8 @@ int feed_pattern_find(const feed_pattern *pattern, feed_piece text, const char *
     if (result < PCRE2_ERROR_NOMATCH)
         return fail_pcre2(FEED_ERR_BAD_ROW, result, "the split pattern gave up");
     const PCRE2_SIZE *found = pcre2_get_ovector_pointer(data);
-    *match = result == PCRE2_ERROR_NOMATCH ? (feed_piece){text.end, text.end}
-                                           : (feed_piece){text.at + found[0], text.at + found[1]};
+    *match = result == PCRE2_ERROR_NOMATCH ? (feed_slice){text.end, text.end}
+                                           : (feed_slice){text.at + found[0], text.at + found[1]};
     return FEED_OK;
 }
 

@@ -38,13 +38,13 @@ static int read_wordpiece(feed_tokenizer *tokenizer, json_t *part)
     const char *unknown = "[UNK]", *prefix = "##", *token;
     uint32_t max_characters = 100;
     json_t *vocabulary = NULL, *number;
-    int status =
-        feed_read_fields(part, (feed_json_member[]){{"type"},
-                                              {"vocab", .any = &vocabulary},
-                                              {"unk_token", .text = &unknown},
-                                              {"continuing_subword_prefix", .text = &prefix},
-                                              {"max_input_chars_per_word", .id = &max_characters},
-                                              {0}});
+    int status = feed_read_fields(
+        part, (feed_json_member[]){{"type"},
+                                   {"vocab", .any = &vocabulary},
+                                   {"unk_token", .text = &unknown},
+                                   {"continuing_subword_prefix", .text = &prefix},
+                                   {"max_input_chars_per_word", .id = &max_characters},
+                                   {0}});
     if (status || (status = check_ids(tokenizer, vocabulary)))
         return status;
     model->max_characters = max_characters;
@@ -109,13 +109,14 @@ static int find_words(feed_bpe *model, json_t *vocabulary, bool ignore_merges)
     json_t *number;
     json_object_foreach (vocabulary, token, number) {
         size_t count = 1;
-        if ((status = decode_byte_level(token, &word)) || (status = FEED_RESERVE(ids, capacity, word.size)))
+        if ((status = decode_byte_level(token, &word)) ||
+            (status = FEED_RESERVE(ids, capacity, word.size)))
             break;
         if (!word.size)
             continue;
         ids[0] = id_of(number);
         if (!ignore_merges)
-            status = feed_bpe_merge(model, (feed_piece){word.data, word.data + word.size}, &room,
+            status = feed_bpe_merge(model, (feed_slice){word.data, word.data + word.size}, &room,
                                     ids, &count);
         if (status ||
             (count == 1 && (status = feed_table_set(&model->words, word.data, word.size, ids[0]))))
@@ -179,16 +180,16 @@ static int read_bpe(feed_tokenizer *tokenizer, json_t *part)
     json_t *vocabulary = NULL, *merges = NULL, *dropout = NULL;
     int status =
         feed_read_fields(part, (feed_json_member[]){{"type"},
-                                              {"vocab", .any = &vocabulary},
-                                              {"merges", .any = &merges},
-                                              {"unk_token", .text = &unknown},
-                                              {"fuse_unk", &model->fuse_unknown},
-                                              {"ignore_merges", &ignore_merges},
-                                              {"dropout", .any = &dropout},
-                                              {"byte_fallback", &byte_fallback},
-                                              {"continuing_subword_prefix", .text = &prefix},
-                                              {"end_of_word_suffix", .text = &suffix},
-                                              {0}});
+                                                    {"vocab", .any = &vocabulary},
+                                                    {"merges", .any = &merges},
+                                                    {"unk_token", .text = &unknown},
+                                                    {"fuse_unk", &model->fuse_unknown},
+                                                    {"ignore_merges", &ignore_merges},
+                                                    {"dropout", .any = &dropout},
+                                                    {"byte_fallback", &byte_fallback},
+                                                    {"continuing_subword_prefix", .text = &prefix},
+                                                    {"end_of_word_suffix", .text = &suffix},
+                                                    {0}});
     bool drops = dropout && (!json_is_number(dropout) || json_number_value(dropout) != 0);
     const char *refused = drops                    ? "dropout"
                           : byte_fallback          ? "byte_fallback"

@@ -6,7 +6,7 @@
 #include "ops/text/column.h"
 
 /* The first match in a text that is not empty; with none, an empty piece at its end. */
-typedef feed_piece feed_finder(feed_piece text);
+typedef feed_slice feed_finder(feed_slice text);
 
 typedef struct feed_pattern feed_pattern;
 typedef struct feed_pattern_room feed_pattern_room;
@@ -40,8 +40,8 @@ int feed_pattern_compile(const char *source, bool literal, feed_pattern **patter
 void feed_pattern_free(feed_pattern *pattern);
 
 /* As a finder, from `from` on. *room is one thread's, and starts as NULL. */
-int feed_pattern_find(const feed_pattern *pattern, feed_piece text, const char *from,
-                      feed_pattern_room **room, feed_piece *match);
+int feed_pattern_find(const feed_pattern *pattern, feed_slice text, const char *from,
+                      feed_pattern_room **room, feed_slice *match);
 void feed_pattern_room_free(feed_pattern_room *room);
 
 #endif

@@ -1,11 +1,11 @@
 /* Turns text into the ids of a Hugging Face tokenizer. */
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "ops/text/tokenizer/tokenizer.h"
 #include "pipeline/base/array.h"
 #include "pipeline/graph/transform.h"
+#include "pipeline/io/file.h"
 
 typedef struct {
     const char *tokenizer, *column, *pair, *output;
@@ -52,15 +52,18 @@ typedef enum { WRITE_IDS, WRITE_ONES, WRITE_TYPES } column_kind;
 
 static int load(feed_tokenizer *tokenizer, const char *path)
 {
-    struct stat found;
-    if (stat(path, &found) != 0)
-        return feed_fail_errno(FEED_ERR_NOT_FOUND, errno,
+    feed_path_info info;
+    int status = feed_path_look(path, &info);
+    if (status)
+        return status;
+    if (!info.kind)
+        return feed_fail_errno(ENOENT,
                                "the tokenizer must be a file or folder here, so download a model's "
                                "tokenizer.json first: %s",
                                path);
     feed_text file = {0};
-    feed_text_add(&file, "%s%s", path, S_ISDIR(found.st_mode) ? "/tokenizer.json" : "");
-    int status = file.failed ? feed_fail_nomem() : feed_tokenizer_load(tokenizer, file.data);
+    feed_text_add(&file, "%s%s", path, info.kind == FEED_PATH_FOLDER ? "/tokenizer.json" : "");
+    status = file.failed ? feed_fail_nomem() : feed_tokenizer_load(tokenizer, file.data);
     feed_text_free(&file);
     return status;
 }
@@ -125,7 +128,7 @@ static int encode_texts(const feed_step *step, const feed_row *row, feed_encoder
     const tokenize_opts *opts = feed_step_opts(step);
     const tokenize_state *state = step->transform->state;
     size_t most = opts->max_length == FEED_UNSET ? SIZE_MAX / 2 : (size_t)opts->max_length;
-    feed_piece text;
+    feed_slice text;
     int status = feed_row_text(row, opts->column, &text);
     if (!status)
         status = feed_encode(encoder, text, most);

@@ -4,8 +4,8 @@
 #include "ops/text/tokenizer/reading.h"
 #include "ops/text/unicode.h"
 #include "pipeline/base/array.h"
-#include "pipeline/io/file.h"
 #include "pipeline/base/json.h"
+#include "pipeline/io/file.h"
 
 enum { MAX_FILE_BYTES = 1 << 28 };
 
@@ -80,17 +80,17 @@ static int read_added_token(feed_tokenizer *tokenizer, json_t *part, const json_
     const char *content = "";
     bool normalized = false;
     int status = feed_read_fields(part, (feed_json_member[]){{"content", .text = &content},
-                                                       {"single_word", &token.single_word},
-                                                       {"lstrip", &token.lstrip},
-                                                       {"rstrip", &token.rstrip},
-                                                       {"normalized", &normalized},
-                                                       {"id"},
-                                                       {"special"},
-                                                       {0}});
-    feed_piece text = {content, content + strlen(content)};
+                                                             {"single_word", &token.single_word},
+                                                             {"lstrip", &token.lstrip},
+                                                             {"rstrip", &token.rstrip},
+                                                             {"normalized", &normalized},
+                                                             {"id"},
+                                                             {"special"},
+                                                             {0}});
+    feed_slice text = {content, content + strlen(content)};
     feed_table_entry *entry;
     if (status || !*content ||
-        (status = feed_table_enter(seen, content, feed_piece_size(text), &entry)))
+        (status = feed_table_enter(seen, content, feed_slice_size(text), &entry)))
         return status;
     if (entry->value != FEED_ABSENT)
         return feed_fail_unsupported("giving '%s' twice", content);
@@ -126,10 +126,10 @@ static int read_truncation(feed_tokenizer *tokenizer, json_t *part)
 {
     const char *direction = "Right", *strategy = "LongestFirst";
     int status = feed_read_fields(part, (feed_json_member[]){{"direction", .text = &direction},
-                                                       {"strategy", .text = &strategy},
-                                                       {"max_length"},
-                                                       {"stride"},
-                                                       {0}});
+                                                             {"strategy", .text = &strategy},
+                                                             {"max_length"},
+                                                             {"stride"},
+                                                             {0}});
     tokenizer->cuts_start = strcmp(direction, "Right") != 0;
     tokenizer->cuts_one_text = strcmp(strategy, "LongestFirst") != 0;
     return status;
@@ -157,15 +157,15 @@ static int read_parts(feed_tokenizer *tokenizer, json_t *root)
     if (!json_is_object(json_object_get(root, "model")))
         return feed_fail(FEED_ERR_INVALID, "it has no model, so it is not a tokenizer.json");
     int status = feed_read_fields(root, (feed_json_member[]){{"version", .text = &version},
-                                                       {"model", .any = &model},
-                                                       {"normalizer", .any = &normalizer},
-                                                       {"pre_tokenizer", .any = &splitter},
-                                                       {"post_processor", .any = &processor},
-                                                       {"added_tokens", .any = &added},
-                                                       {"truncation", .any = &truncation},
-                                                       {"padding"},
-                                                       {"decoder"},
-                                                       {0}});
+                                                             {"model", .any = &model},
+                                                             {"normalizer", .any = &normalizer},
+                                                             {"pre_tokenizer", .any = &splitter},
+                                                             {"post_processor", .any = &processor},
+                                                             {"added_tokens", .any = &added},
+                                                             {"truncation", .any = &truncation},
+                                                             {"padding"},
+                                                             {"decoder"},
+                                                             {0}});
     if (status)
         return status;
     if (strcmp(version, "1.0") != 0)
@@ -196,23 +196,19 @@ int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path)
 {
     char *text;
     size_t size;
-    int status = feed_file_read(path, MAX_FILE_BYTES, &text, &size);
+    int status = feed_file_load(path, MAX_FILE_BYTES, &text, &size);
     if (status)
         return status;
     feed_unicode_prepare();
     tokenizer->identity = feed_hash(0, text, size);
     size_t mark = strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
-    json_error_t error;
     json_t *root;
-    status = feed_json_parse(text + mark, size - mark, 0, &root, &error);
+    status = feed_json_parse(text + mark, size - mark, 0, &root);
     free(text);
     if (status == FEED_ERR_NOMEM)
         return status;
-    if (!root && json_error_code(&error) == json_error_null_byte_in_key)
-        return feed_fail_unsupported("%s: line %d: a token that holds U+0000", path, error.line);
-    if (!root)
-        return feed_fail(FEED_ERR_INVALID, "%s is not a tokenizer.json: line %d: %s", path,
-                         error.line, error.text);
+    if (status)
+        return feed_fail_at(FEED_ERR_INVALID, "%s is not a tokenizer.json", path);
     status = read_parts(tokenizer, root);
     json_decref(root);
     return status ? feed_fail_at(status, "%s", path) : FEED_OK;

@@ -11,11 +11,11 @@
 #ifndef FEED_OPS_TEXT_TOKENIZER_TOKENIZER_H
 #define FEED_OPS_TEXT_TOKENIZER_TOKENIZER_H
 
-#include "ops/text/tokenizer/added.h"
-#include "ops/text/tokenizer/word_cache.h"
-#include "ops/text/tokenizer/models.h"
 #include "ops/text/normalizer.h"
+#include "ops/text/tokenizer/added.h"
+#include "ops/text/tokenizer/models.h"
 #include "ops/text/tokenizer/splitter.h"
+#include "ops/text/tokenizer/word_cache.h"
 
 enum { FEED_MAX_SPLITTERS = 16, FEED_MAX_TEMPLATE = 32 };
 
@@ -60,7 +60,7 @@ typedef struct {
     bool stopped;
 
     feed_word_cache cache;
-    feed_bytes text, prefixed;
+    feed_text text, prefixed;
     feed_normal_room normal_room;
     feed_merge_room merge_room;
     feed_pattern_room *pattern_room;
@@ -69,7 +69,7 @@ typedef struct {
 /* Adds the ids of valid UTF-8 to the encoder's, with no template. It stops after the word that
  * brings them to `enough`, exactly as `tokenizers` does: how a pair is truncated depends on that.
  */
-int feed_encode(feed_encoder *encoder, feed_piece text, size_t enough);
+int feed_encode(feed_encoder *encoder, feed_slice text, size_t enough);
 
 /* Empties the ids, and gives back the memory that a very long text took. */
 void feed_encoder_clear(feed_encoder *encoder);

@@ -38,9 +38,9 @@ void feed_word_cache_destroy(feed_word_cache *cache)
     *cache = (feed_word_cache){0};
 }
 
-static feed_word_cache_key key_of(feed_piece text, feed_word_cache_kind kind)
+static feed_word_cache_key key_of(feed_slice text, feed_word_cache_kind kind)
 {
-    size_t size = feed_piece_size(text);
+    size_t size = feed_slice_size(text);
     if (size <= FEED_WORD_CACHE_SLOT_BYTES)
         return feed_word_cache_short_key(text.at, size, kind);
     return (feed_word_cache_key){feed_hash(0, text.at, size), (uint64_t)(size | kind) << 56};
@@ -51,25 +51,27 @@ static bool spills(size_t size, size_t count)
     return size > FEED_WORD_CACHE_SLOT_BYTES || count > FEED_WORD_CACHE_SLOT_IDS;
 }
 
-const uint32_t *feed_word_cache_find(const feed_word_cache *cache, feed_piece text, feed_word_cache_kind kind,
-                               size_t *count)
+const uint32_t *feed_word_cache_find(const feed_word_cache *cache, feed_slice text,
+                                     feed_word_cache_kind kind, size_t *count)
 {
-    size_t size = feed_piece_size(text);
-    const feed_word_cache_slot *slot =
-        size <= FEED_WORD_CACHE_MAX_BYTES ? feed_word_cache_slot_of(cache, key_of(text, kind)) : NULL;
+    size_t size = feed_slice_size(text);
+    const feed_word_cache_slot *slot = size <= FEED_WORD_CACHE_MAX_BYTES
+                                           ? feed_word_cache_slot_of(cache, key_of(text, kind))
+                                           : NULL;
     if (!slot)
         return NULL;
     *count = slot->count;
     if (!spills(size, slot->count))
         return slot->ids;
     const uint32_t *ids = cache->spill + slot->ids[0];
-    return size <= FEED_WORD_CACHE_SLOT_BYTES || !memcmp(ids + slot->count, text.at, size) ? ids : NULL;
+    return size <= FEED_WORD_CACHE_SLOT_BYTES || !memcmp(ids + slot->count, text.at, size) ? ids
+                                                                                           : NULL;
 }
 
-void feed_word_cache_put(feed_word_cache *cache, feed_piece text, feed_word_cache_kind kind, const uint32_t *ids,
-                   size_t count)
+void feed_word_cache_put(feed_word_cache *cache, feed_slice text, feed_word_cache_kind kind,
+                         const uint32_t *ids, size_t count)
 {
-    size_t size = feed_piece_size(text), kept = size > FEED_WORD_CACHE_SLOT_BYTES ? size : 0;
+    size_t size = feed_slice_size(text), kept = size > FEED_WORD_CACHE_SLOT_BYTES ? size : 0;
     size_t words = count + (kept + sizeof *ids - 1) / sizeof *ids;
     if (size > FEED_WORD_CACHE_MAX_BYTES || words > SPILL_WORDS)
         return;

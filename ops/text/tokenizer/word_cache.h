@@ -46,31 +46,27 @@ void feed_word_cache_destroy(feed_word_cache *cache);
 /* Every text here is not empty, and has 16 readable bytes from its start on. */
 
 /* The ids of a text and their count, or NULL. They last until the next feed_word_cache_put(). */
-const uint32_t *feed_word_cache_find(const feed_word_cache *cache, feed_piece text, feed_word_cache_kind kind,
-                               size_t *count);
-void feed_word_cache_put(feed_word_cache *cache, feed_piece text, feed_word_cache_kind kind, const uint32_t *ids,
-                   size_t count);
+const uint32_t *feed_word_cache_find(const feed_word_cache *cache, feed_slice text,
+                                     feed_word_cache_kind kind, size_t *count);
+void feed_word_cache_put(feed_word_cache *cache, feed_slice text, feed_word_cache_kind kind,
+                         const uint32_t *ids, size_t count);
 
-/* The rest is the common case of feed_word_cache_find(), for a loop to inline. It has no branch that
- * depends on the text but the last, since a word's length is as good as random. */
+/* The rest is the common case of feed_word_cache_find(), for a loop to inline. It has no branch
+ * that depends on the text but the last, since a word's length is as good as random. */
 
-static inline uint64_t feed_load_le64(const char *bytes)
-{
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return le64toh(word);
-}
-
-static inline feed_word_cache_key feed_word_cache_short_key(const char *text, size_t size, feed_word_cache_kind kind)
+static inline feed_word_cache_key feed_word_cache_short_key(const char *text, size_t size,
+                                                            feed_word_cache_kind kind)
 {
     static const char ones[32] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
     const char *mask = ones + 16 - size;
-    return (feed_word_cache_key){feed_load_le64(text) & feed_load_le64(mask),
-                           (feed_load_le64(text + 8) & feed_load_le64(mask + 8)) |
-                               (uint64_t)(size | kind) << 56};
+    return (feed_word_cache_key){
+        feed_little_endian(text, 8) & feed_little_endian(mask, 8),
+        (feed_little_endian(text + 8, 8) & feed_little_endian(mask + 8, 8)) |
+            (uint64_t)(size | kind) << 56};
 }
 
-static inline feed_word_cache_slot *feed_word_cache_line(const feed_word_cache *cache, feed_word_cache_key key)
+static inline feed_word_cache_slot *feed_word_cache_line(const feed_word_cache *cache,
+                                                         feed_word_cache_key key)
 {
     uint64_t hash = (key.low ^ key.high * FEED_GOLDEN) * UINT64_C(0xbf58476d1ce4e5b9);
     return cache->slots + 2 * (hash >> (64 - FEED_WORD_CACHE_LINE_BITS));
@@ -81,7 +77,8 @@ static inline uint64_t feed_word_cache_difference(feed_word_cache_key a, feed_wo
     return (a.low ^ b.low) | (a.high ^ b.high);
 }
 
-static inline const feed_word_cache_slot *feed_word_cache_slot_of(const feed_word_cache *cache, feed_word_cache_key key)
+static inline const feed_word_cache_slot *feed_word_cache_slot_of(const feed_word_cache *cache,
+                                                                  feed_word_cache_key key)
 {
     const feed_word_cache_slot *slot = feed_word_cache_line(cache, key);
     slot += feed_word_cache_difference(slot->key, key) != 0;

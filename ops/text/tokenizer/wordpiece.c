@@ -23,18 +23,18 @@ int feed_subwords_add(feed_subwords *tokens, const char *token, size_t size, uin
 }
 
 /* The size beyond which no token can match the start of a text. */
-static size_t reach_into(const feed_subwords *tokens, feed_piece text)
+static size_t reach_into(const feed_subwords *tokens, feed_slice text)
 {
-    size_t size = feed_piece_size(text);
+    size_t size = feed_slice_size(text);
     if (size < HEAD_BYTES)
         return size;
     size_t reach = tokens->reach[head_of(text.at)];
     return FEED_CLAMP(reach == UINT8_MAX ? tokens->table.longest : reach, HEAD_BYTES - 1, size);
 }
 
-static bool is_too_long(const feed_wordpiece *model, feed_piece word)
+static bool is_too_long(const feed_wordpiece *model, feed_slice word)
 {
-    if (feed_piece_size(word) <= model->max_characters)
+    if (feed_slice_size(word) <= model->max_characters)
         return false;
     size_t characters = 0;
     for (; word.at < word.end; word.at++)
@@ -43,9 +43,9 @@ static bool is_too_long(const feed_wordpiece *model, feed_piece word)
 }
 
 /* Cuts the longest token off the front of *rest. */
-static uint32_t cut_token(const feed_subwords *tokens, feed_piece *rest)
+static uint32_t cut_token(const feed_subwords *tokens, feed_slice *rest)
 {
-    size_t left = feed_piece_size(*rest);
+    size_t left = feed_slice_size(*rest);
     for (size_t size = reach_into(tokens, *rest); size; size--) {
         if (size < left && feed_utf8_continues(rest->at[size]))
             continue;
@@ -58,7 +58,7 @@ static uint32_t cut_token(const feed_subwords *tokens, feed_piece *rest)
     return FEED_ABSENT;
 }
 
-size_t feed_wordpiece_encode(const feed_wordpiece *model, feed_piece word, uint32_t *ids)
+size_t feed_wordpiece_encode(const feed_wordpiece *model, feed_slice word, uint32_t *ids)
 {
     bool known = !is_too_long(model, word);
     size_t count = 0;

@@ -115,6 +115,8 @@ def test_a_photo_that_exif_turns_and_its_mask():
     assert lines_up(saved(plain, "PNG"), flip, exif=False)
     assert lines_up(saved(plain[::-1, ::-1], "PNG"), flip, exif=True)
     assert lines_up(saved(plain, "PNG", exif=exif(3)), flip)
+    with pytest.raises(fl.Error, match="EXIF"):
+        lines_up(saved(plain, "PNG"), mode="gray")
     pair = {"image": photo, "other": saved(stored, "JPEG")}
     assert rows_of([pair], ops.decode_image(), ops.decode_image(column="other", output="other"))
 

@@ -72,7 +72,7 @@ static void assert_counts(const char *options, int64_t wanted_size, const char *
     char *lines;
     size_t bytes;
     assert_ok(count(apply(TEXTS("c b b", "ab a c", "c b b", ""), "batch", "3"), options, &size));
-    assert_ok(feed_file_read(scratch_path("counted"), 100, &lines, &bytes));
+    assert_ok(feed_file_load(scratch_path("counted"), 100, &lines, &bytes));
     assert_string_equal(lines, wanted);
     assert_int_equal(size, wanted_size);
     free(lines);

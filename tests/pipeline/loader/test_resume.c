@@ -4,7 +4,7 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/io/file.h"
-#include "pipeline/loader/loader.h"
+#include "pipeline/loader/core.h"
 #include "tests/support/rows.h"
 
 static feed_loader *resumed(feed_dataset *data, const char *options, const char *saved)
@@ -245,13 +245,14 @@ static void expect_stored(const char *name, int version)
     size_t size;
     feed_spec *spec;
     feed_loader *loader;
-    assert_ok(feed_spec_read(project_path(text_of("tests/pipeline/loader/states/%s.yaml", name)), &spec));
-    assert_ok(feed_spec_loader(spec, NULL, NULL, &loader));
     assert_ok(
-        feed_file_read(project_path(text_of("tests/pipeline/loader/states/%s-v%d.json", name, version)),
-                       4096, &saved, &size));
-    assert_ok(feed_file_read(project_path(text_of("tests/pipeline/loader/states/%s.txt", name)), 4096,
-                             &expected, &size));
+        feed_spec_read(project_path(text_of("tests/pipeline/loader/states/%s.yaml", name)), &spec));
+    assert_ok(feed_spec_loader(spec, NULL, NULL, &loader));
+    assert_ok(feed_file_load(
+        project_path(text_of("tests/pipeline/loader/states/%s-v%d.json", name, version)), 4096,
+        &saved, &size));
+    assert_ok(feed_file_load(project_path(text_of("tests/pipeline/loader/states/%s.txt", name)),
+                             4096, &expected, &size));
     assert_ok(feed_loader_restore(loader, saved));
     assert_string_equal(text_of("%s\n", epoch_text(loader, "index")), expected);
     feed_loader_free(loader);

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "pipeline/io/file.h"
 #include "pipeline/base/random.h"
+#include "pipeline/io/file.h"
 #include "tests/support/support.h"
 
 enum { NOISE_SIZE = 700 };
@@ -85,7 +85,7 @@ static uint64_t digest_of(feed_dataset *data)
 static char *load(const char *name, size_t *size)
 {
     char *bytes;
-    assert_ok(feed_file_read(scratch_path(name), 1 << 30, &bytes, size));
+    assert_ok(feed_file_load(scratch_path(name), 1 << 30, &bytes, size));
     return bytes;
 }
 
@@ -123,8 +123,9 @@ static void a_row_alone_in_its_block_outlasts_the_next_read(void **state)
 
 static void the_sample_of_version_1_still_reads(void **state)
 {
-    assert_int_equal(digest_of(source("records", project_path("tests/sources/records/records-v1.feed"))),
-                     digest_of(rows_of(get_mixed, 8, "")));
+    assert_int_equal(
+        digest_of(source("records", project_path("tests/sources/records/records-v1.feed"))),
+        digest_of(rows_of(get_mixed, 8, "")));
 }
 
 static void batches_are_stored_as_their_rows(void **state)
@@ -224,7 +225,8 @@ static void no_cut_or_changed_byte_gives_a_wrong_row(void **state)
 
     size_t size, survived = 0;
     char *bytes;
-    assert_ok(feed_file_read(project_path("tests/sources/records/records-v1.feed"), 4096, &bytes, &size));
+    assert_ok(
+        feed_file_load(project_path("tests/sources/records/records-v1.feed"), 4096, &bytes, &size));
     assert_int_equal(good_rows(bytes, size, digests), 8);
     for (size_t i = 0; i < size; i++) {
         assert_int_equal(good_rows(bytes, i, digests), 0);

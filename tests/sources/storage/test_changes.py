@@ -127,3 +127,46 @@ def test_damage_in_the_middle_is_weighed_by_the_bytes_that_are_left(index):
     assert (
         column(fl.csv("a.csv", index=index, on_error="skip", max_errors="35%"), "a") == ["x"] * 700
     )
+
+
+def state_after(data, count):
+    with fl.Loader(data) as loader:
+        for _ in zip(range(count), loader, strict=False):
+            pass
+        return loader.state_dict()
+
+
+def rest_of(data, state):
+    with fl.Loader(data) as loader:
+        loader.load_state_dict(state)
+        return list(loader)
+
+
+@pytest.mark.parametrize(
+    "hold", [lambda data: data.shuffle(1000), lambda data: data.bucket([9], size=70, column="text")]
+)
+def test_a_line_that_goes_from_among_the_rows_in_a_buffer(hold):
+    state = state_after(hold(fl.text(text("a.txt", LINES))), 20)
+    assert rest_of(hold(fl.text("a.txt")), state)
+    with pytest.raises(fl.Error, match="has changed"):
+        rest_of(hold(fl.text(text("a.txt", LINES[1:]))), state)
+
+
+def test_an_indexed_file_that_is_written_in_another_order():
+    state = state_after(fl.text(text("a.txt", LINES), index=True), 500)
+    assert len(rest_of(fl.text(text("a.txt", ["mended", *LINES[1:]]), index=True), state)) == 2500
+    with pytest.raises(fl.Error, match="has changed"):
+        rest_of(fl.text(text("a.txt", LINES[::-1]), index=True), state)
+    fl.range(1000).save("a.feed")
+    state = state_after(fl.records("a.feed"), 500)
+    fl.range(1000, shuffle=True).save("a.feed")
+    with pytest.raises(fl.Error, match="has changed"):
+        rest_of(fl.records("a.feed"), state)
+
+
+def test_the_home_folder_in_any_path(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    text("a.txt", LINES)
+    fl.text("~/a.txt").save("~/a.feed")
+    write("specs/a.yaml", "pipeline: [records: ~/a.feed]")
+    assert [row["text"] for row in fl.load("~/specs/a.yaml")] == LINES

@@ -132,3 +132,23 @@ def test_check_counts_what_it_left_out_and_decodes_a_bare_folder(command):
     assert (report["rows"], report["datasets"]["pipeline"]["left_out"]) == (1, 2)
     assert [row["origin"] for row in report["bad_rows"]] == ["photos/cat/page.jpg"]
     assert "2 files left out" in command("check", "a.yaml", status=1).stdout
+
+
+def test_files_that_only_the_rows_name_are_safe(command):
+    write("notes.txt", "Dear reader, here are my notes.\nThey took a year.\n")
+    listed = fl.csv(write("list.csv", "path\nnotes.txt\n"), header=True).map(ops.read_file())
+    refused(lambda: listed.save_vocabulary("notes.txt", column="path"), "would be lost")
+
+    black = fl.sequence([{"image": b"P5 1 1 255 \0"}]).map(
+        ops.decode_image(), ops.encode_image("png")
+    )
+    photo = column(black, "image")[0]
+    write("list.csv", f"path\n{write('a.png', photo)}\n")
+    write("a.yaml", "pipeline: [csv: list.csv, map: [read_file, decode_image: {column: data}]]")
+    assert "would be lost" in command("show", "a.yaml", "--png", "a.png", status=2).stderr
+    assert pathlib.Path("a.png").read_bytes() == photo
+
+
+def test_show_prints_no_mark_that_turns_text_around(command):
+    write("a.yaml", f"pipeline: [text: {write('a.txt', 'a' + chr(0x202E))}]")
+    assert command("show", "a.yaml").stdout.lower() == '{"text": "a\\u202e"}\n'

@@ -37,6 +37,11 @@ def test_validation_folder_that_lacks_a_class(command):
     fresh.load("a.safetensors")
     assert fresh.evaluate().accuracy == 1
 
+    tuned = colour_model(train=fewer)
+    tuned.load("a.safetensors")
+    with pytest.raises(fl.Error, match="2 of the model's 3 classes"):
+        tuned.run(epochs=1)
+
     spec = "test: [image_folder: b, map: [decode_image, normalize], batch: 4]\n"
     write("a.yaml", spec + "model: [flatten, fully_connected: 3]")
     lines = map(json.loads, command("predict", "a.yaml", "a.safetensors").stdout.splitlines())
@@ -132,3 +137,5 @@ def test_save_replaces_only_a_checkpoint(command):
         ["--save", "w", "--weights", "./w"],
     ):
         assert "is an input" in command("train", "a.yaml", *words, status=2).stderr
+    write("a.yaml", pathlib.Path("a.yaml").read_text() + "\nsave_best: w")
+    assert "is an input" in command("train", "a.yaml", "--weights", "w", status=2).stderr

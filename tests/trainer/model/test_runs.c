@@ -230,7 +230,7 @@ static void a_file_that_does_not_fit_changes_nothing(void **state)
     }
     char *bytes;
     size_t size;
-    assert_ok(feed_file_read(scratch_path("linear"), 1 << 20, &bytes, &size));
+    assert_ok(feed_file_load(scratch_path("linear"), 1 << 20, &bytes, &size));
     assert_fails(feed_model_run(model, text_of("resume=%s", write_scratch("cut", bytes, size - 1))),
                  FEED_ERR_DATA, "cut short");
     assert_fails(feed_model_load(model, write_scratch("cut", bytes, 40)), FEED_ERR_DATA,

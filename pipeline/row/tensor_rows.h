@@ -1,6 +1,6 @@
 /* Rows that are slices of tensors in memory, along their first axis. */
-#ifndef FEED_SOURCES_MEMORY_SLICES_H
-#define FEED_SOURCES_MEMORY_SLICES_H
+#ifndef FEED_PIPELINE_ROW_TENSOR_ROWS_H
+#define FEED_PIPELINE_ROW_TENSOR_ROWS_H
 
 #include <string.h>
 

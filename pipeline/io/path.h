@@ -1,0 +1,16 @@
+/* The one way from a path as a user writes it to one that a storage opens. */
+#ifndef FEED_PIPELINE_IO_PATH_H
+#define FEED_PIPELINE_IO_PATH_H
+
+#include "pipeline/base/error.h"
+
+/* A new string for free(). A leading ~/ is the home folder, and a relative path starts at `folder`.
+ * If that is NULL it stays relative. */
+int feed_path_resolve(const char *folder, const char *path, char **resolved);
+
+/* The same from the current folder, for a path that must outlast a chdir(). */
+int feed_path_absolute(const char *path, char **resolved);
+
+bool feed_path_is_absolute(const char *path);
+
+#endif

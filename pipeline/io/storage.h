@@ -1,0 +1,73 @@
+/* A storage: where bytes come from. Readers call file.h, which finds the storage of a path and
+ * tries again after a transient fault; this is the other side, which a storage implements.
+ *
+ * Each function says with feed_error_set_fault() whose fault its failure is, names the path in its
+ * message, and gives up a wait once feed_cancelled(). Many threads call them at once.
+ */
+#ifndef FEED_PIPELINE_IO_STORAGE_H
+#define FEED_PIPELINE_IO_STORAGE_H
+
+#include "pipeline/io/file_ids.h"
+
+typedef struct feed_storage feed_storage;
+
+/* An open file. It starts as zeros. */
+typedef struct {
+    const feed_storage *storage;
+    const char *path; /* borrowed */
+    uint64_t size;
+    uint64_t version; /* a hash of what tells these contents from others under the same name */
+    union {           /* the storage's own */
+        void *handle;
+        struct {
+            int descriptor;
+            bool kept;
+        } local;
+    } own;
+} feed_file;
+
+typedef enum {
+    FEED_PATH_NOTHING,
+    FEED_PATH_FILE,
+    FEED_PATH_FOLDER,
+} feed_path_kind;
+
+typedef struct {
+    feed_path_kind kind; /* of what a link leads to; one that leads nowhere is a file */
+    bool is_link, is_broken;
+    uint64_t size;
+    feed_file_id id; /* zeros where the storage has no links */
+} feed_path_info;
+
+/* Hears of one entry of a folder, with only its kind and `is_link`. A failure ends the listing. */
+typedef int feed_entry_visitor(const char *name, const feed_path_info *info, void *user);
+
+struct feed_storage {
+    /* Sets the size, the version and `own`. */
+    int (*open)(feed_file *file);
+    void (*close)(feed_file *file);
+
+    /* Reads exactly `size` bytes of the version that was opened. */
+    int (*read)(const feed_file *file, void *data, size_t size, uint64_t offset);
+
+    /* That a path names nothing is no failure. */
+    int (*look)(const char *path, feed_path_info *info);
+
+    /* Visits the entries in any order, without "." and "..". */
+    int (*list)(const char *folder, feed_entry_visitor *visit, void *user);
+
+    /* The rest is optional: see the calls of the same names in file.h. */
+    void (*keep)(feed_file *file);
+    void (*expect_in_order)(const feed_file *file);
+    bool (*has_changed)(const feed_file *file);
+
+    int retries; /* after a transient fault */
+};
+
+extern const feed_storage feed_local_storage;
+
+#define feed_fail_changed(file)  \
+    feed_fail(FEED_ERR_MISMATCH, \
+              "%s has changed since the dataset was built; build the dataset anew", (file)->path)
+
+#endif

@@ -1,0 +1,18 @@
+/* The loader's options. */
+#ifndef FEED_PIPELINE_LOADER_OPTIONS_H
+#define FEED_PIPELINE_LOADER_OPTIONS_H
+
+#include "pipeline/options/options.h"
+
+typedef struct {
+    uint64_t seed;
+    int64_t prefetch, memory;
+    int64_t rank, world_size;
+    int shard, remainder;
+    int64_t epoch_batches;
+    int on_error;
+} feed_loader_opts;
+
+extern const feed_entry feed_loader_entry;
+
+#endif
