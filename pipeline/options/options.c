@@ -6,7 +6,6 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/random.h"
-#include "pipeline/options/value.h"
 
 const char *feed_kind_name(feed_kind kind)
 {

@@ -2,8 +2,43 @@
 #ifndef FEED_PIPELINE_OPTIONS_VALUE_H
 #define FEED_PIPELINE_OPTIONS_VALUE_H
 
-#include "pipeline/options/options.h"
+#include "pipeline/base/array.h"
 #include "pipeline/options/syntax.h"
+
+/* The `max` of a count that has no limit of its own. */
+#define FEED_MANY 0x1p62
+
+/* As the `max` of an INT that has a default: the field is a uint64_t. */
+#define FEED_ALL_64_BITS 0x1p64
+
+typedef struct {
+    int64_t *items;
+    size_t count;
+} feed_ints;
+
+typedef struct {
+    double *items;
+    size_t count;
+    bool keyword;
+} feed_reals;
+
+typedef struct {
+    char **items;
+    size_t count;
+} feed_texts;
+
+typedef struct {
+    struct feed_pair {
+        char *key; /* NULL for an item without one */
+        char *value;
+    } * items;
+    size_t count;
+} feed_pairs;
+
+typedef struct {
+    double amount;
+    bool percent;
+} feed_limit;
 
 /* Room for the field of any option. */
 typedef union {

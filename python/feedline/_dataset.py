@@ -185,7 +185,9 @@ def generator(entry: Entry, /, rows: Any, names: Any = None, **options: Any) -> 
 
 def from_spec(entry: Entry, path: str | os.PathLike[str], key: str | None) -> tuple[Dataset, bytes]:
     """A spec's dataset, and its loader options."""
-    data = _make(Dataset, Call(_spec, entry, (os.path.abspath(path), key), {}))
+    data = _make(
+        Dataset, Call(_spec, entry, (_core.resolve(os.getcwdb(), os.fsencode(path)), key), {})
+    )
     return data, data._borrowed[0]
 
 

@@ -39,7 +39,9 @@ def folder(command, tmp_path_factory):
     (folder / "photos" / "cat").mkdir(parents=True)
     image.new("RGB", (40, 30)).save(folder / "photos" / "cat" / "1.jpg")
     image.new("P", (40, 30)).save(folder / "mask.png")
-    shutil.copy(ROOT / "tests" / "sources" / "boxes.tfrecord", folder / "train-1.tfrecord")
+    shutil.copy(
+        ROOT / "tests" / "sources" / "formats" / "boxes.tfrecord", folder / "train-1.tfrecord"
+    )
     for name, text in {
         "sales-1.csv": "price,count\n1.5,2\n,3\n",
         "samples.bin": "\0" * (28 * 28 + 4),

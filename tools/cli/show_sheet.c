@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <png.h>
 
@@ -145,7 +146,9 @@ static const char maker[] = "\0\0\0\x16tEXtSoftware\0feedline show\x75\x23\x2a\x
 int show_sheet_check_path(const feed_loader *loader, const char *path)
 {
     int result = cli_report(feed_loader_check_output(loader, path, "a PNG image", "\211PNG"));
-    FILE *file = result ? NULL : fopen(path, "rbe");
+    struct stat facts;
+    FILE *file =
+        result || stat(path, &facts) || !S_ISREG(facts.st_mode) ? NULL : fopen(path, "rbe");
     if (!file)
         return result;
     char start[HEADER_SIZE + sizeof maker - 1] = "";

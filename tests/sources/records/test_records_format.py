@@ -70,7 +70,7 @@ def read(path):
 
 
 def test_the_sample(root):
-    rows, *_ = read(root / "tests" / "sources" / "records-v1.feed")
+    rows, *_ = read(root / "tests" / "sources" / "records" / "records-v1.feed")
     assert len(rows) == 8
     assert rows[2]["words"] == (14, [2], ["naïve".encode(), b""])
     assert rows[2]["größe"] == (14, [], [b"a\0b"])
@@ -79,7 +79,7 @@ def test_the_sample(root):
 
 
 def test_the_sample_of_version_2(root):
-    path = root / "tests" / "sources" / "records-v2.feed"
+    path = root / "tests" / "sources" / "records" / "records-v2.feed"
     assert read(path)[-1] == ["label=label", "class=cat", "class=dog"]
     data = fl.records(path)
     assert [(row["image"], data.classes[row["label"]]) for row in fl.Loader(data)] == [
