@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/row/work.h"
+#include "pipeline/row/buffer.h"
 
 enum { FIRST_COLUMNS = 3, BYTES_OF_NAMES_SHOWN = 400 };
 
