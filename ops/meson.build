@@ -2,6 +2,7 @@ library_sources += files(
   'batching/batch.c',
   'batching/bucket.c',
   'batching/collate.c',
+  'batching/gather.c',
   'columns/parse_json.c',
   'columns/read_file.c',
   'columns/rename.c',

@@ -101,6 +101,20 @@ typedef struct feed_hook {
     int64_t every;           /* step events come for every n-th step of an epoch; 0 for none */
 } feed_hook;
 
+/* Memory of the program's own for the tensors of batches, such as pinned memory. Workers write each
+ * batch straight into it. `allocate` gives memory that is aligned to 64 bytes, or NULL. Both run on
+ * any thread, `release` with locks held: it must not wait. feedline keeps none of it for use again.
+ */
+typedef struct feed_allocator {
+    void *(*allocate)(size_t size, void *user);
+    void (*release)(void *memory, void *user);
+    void *user;
+    feed_destructor destroy; /* may be NULL; it runs once the loader and its last batch are freed */
+} feed_allocator;
+
+/* Once, before the first feed_loader_next(). Each tensor then begins a block of its own. */
+FEED_API int feed_loader_set_allocator(feed_loader *loader, feed_allocator allocator);
+
 /* Adds a hook, before the first feed_loader_next(). Its events come in order, one at a time.
  *
  * On the loader (a NULL stage) a step is a batch: it begins when the batch is delivered and ends

@@ -11,6 +11,12 @@ typedef struct feed_transform_stats {
     double seconds_per_row;
 } feed_transform_stats;
 
+typedef struct feed_worker_stats {
+    int64_t rows;            /* finished, since the loader opened */
+    int in_queue, out_queue; /* chunks of rows that wait for it, and that wait for their turn */
+    bool running;            /* false once it was removed, until another takes its place */
+} feed_worker_stats;
+
 typedef struct feed_stage_stats {
     const char *name;
     int depth; /* stages between this one and the consumer */
@@ -30,6 +36,9 @@ typedef struct feed_stage_stats {
     int64_t bytes_held;
     size_t transform_count;
     const feed_transform_stats *const *transforms;
+
+    size_t each_worker_count; /* 0 without FEED_SPAN_EACH_WORKER */
+    const feed_worker_stats *const *each_worker;
 } feed_stage_stats;
 
 typedef struct feed_bad_row {
@@ -63,8 +72,9 @@ typedef struct feed_stats {
 } feed_stats;
 
 typedef enum feed_span {
-    FEED_SPAN_RUN = 0,    /* since the loader started */
-    FEED_SPAN_RECENT = 1, /* about the last second */
+    FEED_SPAN_RUN = 0,         /* since the loader started */
+    FEED_SPAN_RECENT = 1,      /* about the last second */
+    FEED_SPAN_EACH_WORKER = 2, /* may be added to either: the figures of each worker too */
 } feed_span;
 
 /* Takes a snapshot, which owns all that it points to. */
@@ -83,10 +93,12 @@ FEED_API int feed_loader_on_bad_row(feed_loader *loader,
 /* A stretch of one thread's time. */
 typedef struct feed_trace_span {
     const char *stage; /* or "loader" */
-    const char *task;  /* "pull": getting rows from upstream, waits included; "work": on the rows */
+    const char *task;  /* "pull": getting rows from upstream, waits included; "work": on the rows;
+                          "read": ahead in a file */
     int64_t thread;
     int64_t begin, end; /* nanoseconds on CLOCK_MONOTONIC */
     int64_t rows;
+    int64_t cpu; /* nanoseconds of the thread's, without those for going to sleep and waking */
 } feed_trace_span;
 
 /* Has `call` told of every span as it ends, on many threads at once. It is set as above. */

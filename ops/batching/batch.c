@@ -1,5 +1,5 @@
 /* Stacks rows, in their order, along a new first axis. */
-#include "ops/batching/collate.h"
+#include "ops/batching/gather.h"
 
 typedef struct {
     feed_collate_opts collate;
@@ -12,6 +12,11 @@ static const feed_option batch_options[] = {
     FEED_COLLATE_OPTIONS,
     {0},
 };
+
+typedef struct {
+    feed_rows rows;
+    feed_gatherer gatherer;
+} batch_state;
 
 static int batch_measure(const feed_measuring *measuring, feed_extent *extent)
 {
@@ -29,6 +34,7 @@ static int batch_open(feed_cursor *cursor)
     cursor->batch_rows = ((const batch_opts *)feed_dataset_opts(cursor->dataset))->size;
     const feed_collate_opts *opts = feed_dataset_opts(cursor->dataset);
     int64_t length = cursor->inputs[0]->extent.length;
+    ((batch_state *)cursor->state)->rows.takes_spans = cursor->inputs[0]->gives_spans;
     if (!opts->pad.count && (length == FEED_LENGTH_UNKNOWN || length >= cursor->batch_rows))
         feed_cursor_expect_batches(cursor->inputs[0], cursor->batch_rows);
     return FEED_OK;
@@ -38,12 +44,17 @@ static int batch_open(feed_cursor *cursor)
 static int gather(feed_cursor *cursor, feed_rows *rows, feed_work *work)
 {
     const feed_run *run = cursor->run;
-    size_t size = (size_t)cursor->batch_rows, counted = 0, bytes = 0;
+    size_t size = (size_t)cursor->batch_rows, counted = 0, spans = 0, bytes = 0;
     int status = FEED_OK;
     while (!status && rows->count < size) {
         status = feed_cursor_next(cursor->inputs[0], rows, size - rows->count, work);
-        while (run->memory_given && counted < rows->count && bytes <= run->memory)
-            bytes += feed_row_bytes(&rows->items[counted++]);
+        while (run->memory_given && counted < rows->count && bytes <= run->memory) {
+            const feed_row_span *span = spans < rows->span_count && rows->spans[spans].at == counted
+                                            ? &rows->spans[spans++]
+                                            : NULL;
+            bytes += span ? span->bytes : feed_row_bytes(&rows->items[counted]);
+            counted += span ? span->count : 1;
+        }
         if (bytes > run->memory) {
             feed_rows_truncate(rows, 0);
             status = feed_collate_check_fits(run, (double)bytes / (double)counted * (double)size);
@@ -56,11 +67,12 @@ static int gather(feed_cursor *cursor, feed_rows *rows, feed_work *work)
 static int batch_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
 {
     const batch_opts *opts = feed_dataset_opts(cursor->dataset);
-    feed_rows *rows = cursor->state;
+    batch_state *state = cursor->state;
+    feed_rows *rows = &state->rows;
     int status = gather(cursor, rows, work);
     bool full = rows->count == (size_t)opts->size;
     if (full || (status == FEED_END && rows->count && !opts->collate.drop_last)) {
-        int collated = feed_collate(cursor, rows, out, work);
+        int collated = feed_gatherer_emit(&state->gatherer, cursor, rows, out, work);
         return collated ? collated : status;
     }
     feed_rows_truncate(rows, 0);
@@ -75,15 +87,18 @@ static void batch_advance(const feed_cursor *cursor, uint64_t *words, uint64_t c
 
 static void batch_close(feed_cursor *cursor)
 {
-    feed_rows_destroy(cursor->state);
+    batch_state *state = cursor->state;
+    feed_rows_destroy(&state->rows);
+    feed_gatherer_destroy(&state->gatherer);
 }
 
 static const feed_cursor_ops batch_cursor = {
-    .state_size = sizeof(feed_rows),
+    .state_size = sizeof(batch_state),
     .open = batch_open,
     .close = batch_close,
     .next = batch_next,
     .advance = batch_advance,
+    .finishes_rows = true,
 };
 
 const feed_dataset_def feed_operator_batch = {

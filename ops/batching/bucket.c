@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ops/batching/collate.h"
+#include "ops/batching/gather.h"
 #include "pipeline/base/array.h"
 #include "pipeline/graph/origin.h"
 
@@ -44,6 +44,7 @@ typedef struct {
     uint64_t resume_until;
     uint16_t checks[MAX_BUCKETS]; /* of the rows in each */
     feed_rows buckets[MAX_BUCKETS], incoming;
+    feed_gatherer gatherer;
     uint64_t *marks; /* the input's words before each bucket's first row, and one set to spare */
 } bucket_state;
 
@@ -155,7 +156,7 @@ static int emit(feed_cursor *cursor, size_t bucket, feed_rows *out, feed_work *w
 {
     bucket_state *state = cursor->state;
     state->words.first[bucket] = 0;
-    return feed_collate(cursor, &state->buckets[bucket], out, work);
+    return feed_gatherer_emit(&state->gatherer, cursor, &state->buckets[bucket], out, work);
 }
 
 static int bucket_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
@@ -210,6 +211,7 @@ static void bucket_close(feed_cursor *cursor)
     for (size_t i = 0; i < MAX_BUCKETS; i++)
         feed_rows_destroy(&state->buckets[i]);
     feed_rows_destroy(&state->incoming);
+    feed_gatherer_destroy(&state->gatherer);
     free(state->marks);
 }
 

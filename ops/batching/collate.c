@@ -9,8 +9,6 @@
 #include "pipeline/graph/origin.h"
 #include "pipeline/parse/numeral.h"
 
-#define BATCH_KEY UINT64_C(0x6261746368)
-
 /* One column of the rows of a batch. */
 typedef struct {
     const feed_rows *rows;
@@ -145,7 +143,7 @@ static int stack(const batch_column *column, feed_value *batched, feed_work *wor
         batched->data = column->first->data;
         return FEED_OK;
     }
-    int status = feed_work_allocate(work, batched);
+    int status = feed_work_batch_tensor(work, batched);
     for (size_t i = 0; !status && size && i < column->rows->count; i++)
         memcpy((char *)batched->data + i * size, value_at(column, i)->data, size);
     return status;
@@ -185,7 +183,7 @@ static int stack_padded(const batch_column *column, const char *text, feed_value
     if (feed_numeral_option(batched->type, text, &element))
         return feed_fail_at(FEED_ERR_DATA, "pad: column '%s' is %s", column->name,
                             feed_type_name(batched->type));
-    int status = feed_work_allocate(work, batched);
+    int status = feed_work_batch_tensor(work, batched);
     if (status)
         return status;
     fill(batched->data, batched->size, &element, feed_type_size(batched->type));
@@ -288,7 +286,7 @@ int feed_collate_check_fits(const feed_run *run, double bytes)
                      bytes, run->memory, ceil(bytes / (1 << 20)));
 }
 
-static int assemble(const feed_cursor *cursor, feed_rows *rows, feed_row *batch, feed_work *work)
+int feed_collate(const feed_cursor *cursor, feed_rows *rows, feed_row *batch, feed_work *work)
 {
     const feed_collate_opts *opts = feed_dataset_opts(cursor->dataset);
     const feed_row *first = &rows->items[0];
@@ -306,9 +304,6 @@ static int assemble(const feed_cursor *cursor, feed_rows *rows, feed_row *batch,
     if (status)
         return feed_row_blame(first, status);
 
-    feed_row_identify(batch, first);
-    batch->id = feed_mix(first->id, BATCH_KEY);
-    batch->batch_size = (int64_t)rows->count;
     batch_column column = {rows};
     if (opts->pad.count)
         survey(first, &column);
@@ -318,14 +313,4 @@ static int assemble(const feed_cursor *cursor, feed_rows *rows, feed_row *batch,
         status = add_column(&column, opts, batch, work);
     }
     return status ? status : feed_collate_check_fits(cursor->run, (double)feed_row_bytes(batch));
-}
-
-int feed_collate(const feed_cursor *cursor, feed_rows *rows, feed_rows *out, feed_work *work)
-{
-    feed_row *batch = feed_rows_add(out);
-    int status = batch ? assemble(cursor, rows, batch, work) : FEED_ERR_NOMEM;
-    if (batch && status)
-        feed_rows_truncate(out, out->count - 1);
-    feed_rows_truncate(rows, 0);
-    return status ? feed_fail_at(status, "%s", cursor->dataset->def->entry.name) : FEED_OK;
 }

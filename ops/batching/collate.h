@@ -2,7 +2,7 @@
 #ifndef FEED_OPS_BATCHING_COLLATE_H
 #define FEED_OPS_BATCHING_COLLATE_H
 
-#include "pipeline/graph/cursor.h"
+#include "pipeline/graph/editing.h"
 
 /* The first member, named `collate`, of the options of an operator that batches. */
 typedef struct {
@@ -29,7 +29,7 @@ int feed_collate_check(feed_dataset *dataset);
 /* Refuses a batch of so many bytes if the user's `memory` cannot hold it. */
 int feed_collate_check_fits(const feed_run *run, double bytes);
 
-/* Appends one batch of all of `rows`, which has at least one, and empties `rows`. */
-int feed_collate(const feed_cursor *cursor, feed_rows *rows, feed_rows *out, feed_work *work);
+/* Makes `batch`, which has no columns, of all of `rows`. It runs on any thread. */
+int feed_collate(const feed_cursor *cursor, feed_rows *rows, feed_row *batch, feed_work *work);
 
 #endif

@@ -1,7 +1,7 @@
 /* Gives columns new names, all at once, so that two can change places. */
 #include <string.h>
 
-#include "pipeline/graph/cursor.h"
+#include "pipeline/graph/editing.h"
 
 typedef struct {
     feed_pairs columns;

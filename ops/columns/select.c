@@ -1,7 +1,7 @@
 /* Keeps some columns. */
 #include <string.h>
 
-#include "pipeline/graph/cursor.h"
+#include "pipeline/graph/editing.h"
 
 typedef struct {
     feed_texts columns;

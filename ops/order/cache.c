@@ -239,6 +239,7 @@ static const feed_cursor_ops cache_cursor = {
     .close = cache_close,
     .start = cache_start,
     .next = cache_next,
+    .keeps_rows = true,
     .save = cache_save,
 };
 

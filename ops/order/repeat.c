@@ -115,6 +115,7 @@ static const feed_cursor_ops repeat_cursor = {
     .words = 1,
     .start = repeat_start,
     .next = repeat_next,
+    .passes_rows = true,
     .get = repeat_get,
 };
 

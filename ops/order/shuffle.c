@@ -298,6 +298,7 @@ static const feed_cursor_ops shuffle_cursor = {
     .start = shuffle_start,
     .stop = shuffle_stop,
     .next = shuffle_next,
+    .keeps_rows = true,
     .save = shuffle_save,
 };
 

@@ -82,6 +82,7 @@ static const feed_cursor_ops skip_cursor = {
     .close = skip_close,
     .start = skip_start,
     .next = feed_cursor_pass_on,
+    .passes_rows = true,
     .get = skip_get,
 };
 

@@ -50,7 +50,9 @@ const feed_dataset_def feed_operator_take = {
               .options_size = sizeof(take_opts)},
     .traits = FEED_CUTS,
     .measure = take_measure,
-    .cursor =
-        &(const feed_cursor_ops){
-            .state_size = sizeof(uint64_t), .words = 1, .start = take_start, .next = take_next},
+    .cursor = &(const feed_cursor_ops){.state_size = sizeof(uint64_t),
+                                       .words = 1,
+                                       .start = take_start,
+                                       .next = take_next,
+                                       .passes_rows = true},
 };

@@ -70,11 +70,18 @@ int feed_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
     return FEED_OK;
 }
 
-feed_thread_usage feed_thread_usage_now(void)
+int64_t feed_thread_cpu(void)
 {
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+feed_thread_usage feed_thread_usage_if(bool wanted)
+{
+    if (!wanted)
+        return (feed_thread_usage){0};
     struct rusage usage;
     getrusage(RUSAGE_THREAD, &usage);
-    return (feed_thread_usage){read_clock(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
+    return (feed_thread_usage){feed_thread_cpu(), usage.ru_nvcsw};
 }
 
 static atomic_uint generation;

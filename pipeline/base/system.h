@@ -27,7 +27,10 @@ typedef struct {
     int64_t cpu, sleeps;
 } feed_thread_usage;
 
-feed_thread_usage feed_thread_usage_now(void);
+/* Zeros unless it is `wanted`: it takes two system calls, which count beside a batch of tiny rows.
+ */
+feed_thread_usage feed_thread_usage_if(bool wanted);
+int64_t feed_thread_cpu(void);
 
 /* Changes in the child of a fork. An object that noted another value has lost its threads, and its
  * locks may be held for ever. */

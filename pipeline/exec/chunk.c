@@ -9,8 +9,34 @@ feed_chunk *feed_chunk_new(size_t word_count)
     return calloc(1, sizeof(feed_chunk) + word_count * sizeof(uint64_t));
 }
 
+static void fetch_lent(const feed_row_span *span, feed_row *places)
+{
+    feed_chunk *chunk = span->owner;
+    for (size_t i = 0; i < span->count; i++)
+        feed_row_swap(&places[i], &chunk->rows.items[span->first + i]);
+    if (--chunk->users)
+        return;
+    chunk->next = *chunk->returned;
+    while (!atomic_compare_exchange_weak(chunk->returned, &chunk->next, chunk))
+        continue;
+}
+
+int feed_chunk_lend(feed_chunk *chunk, size_t first, size_t count, feed_rows *out)
+{
+    feed_row_span span = {fetch_lent, chunk, first, .count = count,
+                          chunk->bytes / chunk->rows.count * count};
+    if (feed_rows_add_span(out, span))
+        return FEED_ERR_NOMEM;
+    chunk->users++;
+    chunk->lent = first + count;
+    if (!out->takes_spans)
+        feed_rows_fetch_spans(out);
+    return FEED_OK;
+}
+
 int feed_chunk_cut(feed_chunk *chunk, size_t count, feed_chunk *front)
 {
+    feed_rows_fetch_spans(&chunk->rows);
     if (FEED_RESERVE(front->rows.items, front->rows.capacity, count) ||
         FEED_RESERVE(front->outcomes, front->outcome_capacity, count))
         return FEED_ERR_NOMEM;
@@ -26,6 +52,7 @@ int feed_chunk_cut(feed_chunk *chunk, size_t count, feed_chunk *front)
 
     front->rows.count = count;
     front->has_outcomes = chunk->has_outcomes;
+    front->uneven = chunk->uneven;
     front->ordinal = chunk->ordinal;
     front->cut = true;
     front->finished = chunk->finished;
@@ -49,9 +76,10 @@ void feed_chunk_clear(feed_chunk *chunk)
         outcome->emitted = (feed_emission){outcome->emitted.rows};
         feed_row_clear(&outcome->input);
     }
-    for (size_t i = 0; i < chunk->rows.count; i++)
+    feed_rows_fetch_spans(&chunk->rows);
+    for (size_t i = chunk->lent; i < chunk->rows.count; i++)
         feed_row_clear(&chunk->rows.items[i]);
-    chunk->has_outcomes = false;
+    atomic_store_explicit(&chunk->has_outcomes, false, memory_order_relaxed);
 }
 
 void feed_chunk_free(feed_chunk *chunk)

@@ -27,19 +27,37 @@ typedef struct {
     feed_row input; /* as it came, if it may have to stand in for another */
 } feed_outcome;
 
+typedef enum {
+    FEED_CHUNK_WAITING, /* in its worker's in queue */
+    FEED_CHUNK_RUNNING,
+    FEED_CHUNK_UNCLAIMED, /* it has rows to work on, and no worker */
+    FEED_CHUNK_DONE,      /* in its worker's out queue */
+} feed_chunk_state;
+
 typedef struct feed_chunk {
-    struct feed_chunk *next;
+    struct feed_chunk *next;   /* in the order of the rows */
+    struct feed_chunk *behind; /* in its worker's queue */
+    struct feed_worker *worker;
+    _Atomic feed_chunk_state state;
+
     feed_rows rows;
     feed_outcome *outcomes;
     size_t outcome_capacity;
     atomic_bool has_outcomes;
-    uint64_t ordinal;       /* of its first row, since the pool started */
-    bool unclaimed;         /* it has rows to work on, and no worker */
+    bool uneven;            /* some row is dropped or hollow */
     bool cut;               /* off the front of another, so it has no words */
+    uint64_t ordinal;       /* of its first row, since the pool started */
     size_t offered;         /* not 0: its worker waits inside the last of so many rows */
     size_t finished, bytes; /* the first rows, and what they hold */
+    size_t reserved;        /* bytes of the budget, until it is worked on */
     int64_t read_time;      /* nanoseconds for each row, if they come straight from a stream */
-    uint64_t words[];       /* the input's position after these rows */
+
+    /* Its first `lent` rows have left, perhaps as spans, which keep it from being used again. */
+    size_t lent;
+    atomic_size_t users;
+    _Atomic(struct feed_chunk *) *returned; /* a stack, on which the last span puts it */
+
+    uint64_t words[]; /* the input's position after these rows */
 } feed_chunk;
 
 feed_chunk *feed_chunk_new(size_t word_count);
@@ -51,11 +69,13 @@ static inline feed_outcome *feed_chunk_outcome(feed_chunk *chunk, size_t index)
     return &chunk->outcomes[index];
 }
 
+/* Hands on `count` rows from `first` on, as one span if `out` takes that. */
+int feed_chunk_lend(feed_chunk *chunk, size_t first, size_t count, feed_rows *out);
+
 /* Moves the first `count` rows, which include all that are finished, to the empty chunk `front`. */
 int feed_chunk_cut(feed_chunk *chunk, size_t count, feed_chunk *front);
 
-/* Lets go of what the rows and outcomes hold. It needs no lock, since it leaves alone the counts
- * that workers read while the chunk is in the queue. */
+/* Lets go of what the rows and outcomes hold. */
 void feed_chunk_clear(feed_chunk *chunk);
 void feed_chunk_free(feed_chunk *chunk);
 

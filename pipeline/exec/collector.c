@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/exec/stage.h"
+#include "pipeline/base/cancel.h"
 #include "pipeline/base/system.h"
+#include "pipeline/exec/stage.h"
 
 /* Where the length is unknown, a share is taken of this many rows at a time until the pass ends. */
 enum { SHARE_OF_ROWS = 10000 };
@@ -123,6 +124,9 @@ static int judge_absence(feed_stage *stage, const feed_row *row, const feed_outc
 static int count_bad(feed_stage *stage, const feed_row *row, const feed_outcome *outcome)
 {
     feed_cursor *cursor = stage->cursor;
+    while (cursor->run->ahead) /* the consumer may never come to this epoch */
+        if (feed_cancellable_sleep(5 * FEED_MILLISECOND))
+            return FEED_ERR_CANCELLED;
     if (!replaying(stage)) {
         feed_bad_row bad = {stage->name, outcome->origin, outcome->message, cursor->pass.epoch};
         if (feed_bad_rows_add(&cursor->run->bad_rows, &bad))
@@ -173,6 +177,13 @@ static int fire_step(feed_stage *stage)
     return status ? feed_fail_at(status, "%s", stage->name) : FEED_OK;
 }
 
+/* Only the collector writes it, so it needs no atomic addition. */
+static void count_rows(feed_stage *stage, size_t count)
+{
+    int64_t before = atomic_load_explicit(&stage->rows, memory_order_relaxed);
+    atomic_store_explicit(&stage->rows, before + (int64_t)count, memory_order_relaxed);
+}
+
 static int hand_on(feed_stage *stage, feed_row *row, feed_rows *out)
 {
     bool counts = !replaying(stage) && !row->hollow;
@@ -180,10 +191,7 @@ static int hand_on(feed_stage *stage, feed_row *row, feed_rows *out)
     if (status)
         return status;
     stage->tally.steps++;
-    /* Only the collector writes it, so it needs no atomic addition. */
-    atomic_store_explicit(&stage->rows,
-                          atomic_load_explicit(&stage->rows, memory_order_relaxed) + counts,
-                          memory_order_relaxed);
+    count_rows(stage, counts);
     return feed_rows_take(out, row);
 }
 
@@ -193,7 +201,7 @@ static bool places_wait(const feed_stage *stage)
 }
 
 static int hand_on_replacement(feed_stage *stage, feed_row *input, feed_row *output, feed_rows *out,
-                            feed_work *work)
+                               feed_work *work)
 {
     feed_row *place = &stage->replacements.places.items[stage->replacements.filled];
     int status = feed_replacements_fill(stage, input, output, place, work);
@@ -250,6 +258,36 @@ static int collect(feed_stage *stage, feed_chunk *chunk, size_t index, feed_rows
     return feed_replacements_wait(stage, row);
 }
 
+static int collect_one(feed_stage *stage, feed_pool_head *head, feed_rows *out, feed_work *work)
+{
+    bool done = false;
+    int status = collect(stage, head->chunk, head->taken, out, &done, work);
+    if (!status && done) {
+        stage->tally.partial = 0;
+        head->taken++;
+    }
+    return status;
+}
+
+/* True if each of the chunk's rows is simply handed on. */
+static bool is_plain(const feed_stage *stage, const feed_chunk *chunk)
+{
+    return stage->cursor->dataset->def->yield != FEED_YIELDS_ANY && !chunk->uneven &&
+           !chunk->has_outcomes && !stage->hooks.count;
+}
+
+static int collect_many(feed_stage *stage, feed_pool_head *head, size_t most, feed_rows *out)
+{
+    size_t count = FEED_MIN(most, head->chunk->rows.count - head->taken);
+    if (feed_chunk_lend(head->chunk, head->taken, count, out))
+        return FEED_ERR_NOMEM;
+    head->taken += count;
+    stage->tally.seen += count;
+    stage->tally.steps += count;
+    count_rows(stage, replaying(stage) ? 0 : count);
+    return FEED_OK;
+}
+
 static int end_pass(feed_stage *stage, feed_rows *out, feed_work *work)
 {
     const feed_tally *tally = &stage->tally;
@@ -267,13 +305,14 @@ static int end_pass(feed_stage *stage, feed_rows *out, feed_work *work)
         return fail_too_many(stage, NULL);
     if (!places_wait(stage))
         return FEED_END;
-    return hand_on_replacement(stage, &replacements->last_input, &replacements->last_output, out, work);
+    return hand_on_replacement(stage, &replacements->last_input, &replacements->last_output, out,
+                               work);
 }
 
 int feed_stage_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
 {
     feed_stage *stage = cursor->state;
-    feed_queue_head *head = feed_worker_pool_collector(stage->pool);
+    feed_pool_head *head = feed_worker_pool_collector(stage->pool);
     size_t before = out->count;
     while (out->count - before < most) {
         if (!head->chunk) {
@@ -286,14 +325,12 @@ int feed_stage_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work 
                 return status == FEED_END ? end_pass(stage, out, work) : status;
         }
         feed_chunk *chunk = head->chunk;
-        bool done = false;
-        int status = collect(stage, chunk, head->taken, out, &done, work);
+        int status = is_plain(stage, chunk)
+                         ? collect_many(stage, head, most - (out->count - before), out)
+                         : collect_one(stage, head, out, work);
         if (status)
             return status;
-        if (!done)
-            continue;
-        stage->tally.partial = 0;
-        if (++head->taken == chunk->rows.count) {
+        if (head->chunk && head->taken == chunk->rows.count) {
             feed_batch_slots_release(&stage->slots, chunk->ordinal + chunk->rows.count);
             feed_worker_pool_pop(stage->pool);
         }

@@ -26,11 +26,11 @@ void feed_totals_add(feed_totals *sum, const feed_totals *more, double factor)
     sum->asleep += factor * more->asleep;
 }
 
-void feed_meter_subtract(feed_meter *meter, const feed_meter *before)
+void feed_meter_add(feed_meter *meter, const feed_meter *more, int factor)
 {
-    feed_totals_add(&meter->totals, &before->totals, -1);
+    feed_totals_add(&meter->totals, &more->totals, factor);
     for (size_t i = 0; i < FEED_METER_BUCKETS; i++)
-        meter->histogram[i] -= before->histogram[i];
+        meter->histogram[i] += factor * more->histogram[i];
 }
 
 void feed_meter_note_time(feed_meter *meter, int64_t spent, feed_thread_usage before,

@@ -43,7 +43,7 @@ void feed_meter_note_time(feed_meter *meter, int64_t spent, feed_thread_usage be
                           feed_thread_usage after);
 
 void feed_totals_add(feed_totals *sum, const feed_totals *more, double factor);
-void feed_meter_subtract(feed_meter *meter, const feed_meter *before);
+void feed_meter_add(feed_meter *meter, const feed_meter *more, int factor);
 
 /* The row time, in nanoseconds, that `share` of the rows stayed under. */
 double feed_meter_quantile(const feed_meter *meter, double share);

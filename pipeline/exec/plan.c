@@ -121,11 +121,18 @@ static int measure(feed_cursor *cursor)
 static int open_tree(feed_cursor *cursor)
 {
     int status = FEED_OK;
-    size_t words = FEED_WORD_OWN + cursor->ops->words;
+    const feed_cursor_ops *ops = cursor->ops;
+    size_t words =
+        FEED_WORD_OWN + ops->words + (ops->more_words ? ops->more_words(cursor->dataset) : 0);
     for (size_t i = 0; !status && i < cursor->input_count; i++) {
-        cursor->inputs[i]->first_word = words;
-        status = open_tree(cursor->inputs[i]);
-        words += cursor->inputs[i]->word_count;
+        feed_cursor *input = cursor->inputs[i];
+        input->above = cursor;
+        input->first_word = words;
+        input->may_defer = ops->finishes_rows || (ops->passes_rows && cursor->may_defer);
+        input->is_kept =
+            ops->keeps_rows || (cursor->is_kept && !is_stage(cursor) && !cursor->extent.batched);
+        status = open_tree(input);
+        words += input->word_count;
     }
     if (status)
         return status;

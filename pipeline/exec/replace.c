@@ -50,7 +50,7 @@ int feed_replacements_wait(feed_stage *stage, const feed_row *bad)
 void feed_replacements_anchor(feed_stage *stage, size_t bad_before)
 {
     feed_replacements *replacements = &stage->replacements;
-    const feed_queue_head *head = feed_worker_pool_collector(stage->pool);
+    const feed_pool_head *head = feed_worker_pool_collector(stage->pool);
     const feed_tally *tally = &stage->tally;
     memcpy(replacements->anchor_words, head->words,
            stage->cursor->inputs[0]->word_count * sizeof *head->words);

@@ -66,6 +66,7 @@ static int stage_open(feed_cursor *cursor)
     feed_batch_slots_init(&stage->slots, run->buffers);
     cursor->one_to_one = dataset->def->yield <= FEED_YIELDS_ONE &&
                          stage->mode != FEED_ON_ERROR_SKIP && !feed_stage_follows(stage);
+    cursor->gives_spans = true;
     cursor->borrows_rows = feed_stage_follows(stage);
     stage->automatic = opts->workers == FEED_UNSET;
     stage->times = calloc(dataset->chain.count + 1, sizeof *stage->times);
@@ -210,11 +211,13 @@ const feed_cursor_ops feed_stage_cursor = {
     .advance = stage_advance,
     .get = stage_get,
     .expect_batches = stage_expect_batches,
+    .finishes_rows = true,
 };
 
 static int absent_open(feed_cursor *cursor)
 {
     cursor->one_to_one = true;
+    cursor->gives_spans = cursor->inputs[0]->gives_spans;
     return FEED_OK;
 }
 

@@ -59,6 +59,7 @@ struct feed_stage {
 
     /* For any thread. `times` has each step's nanoseconds, and then those of the source's read. */
     atomic_llong rows, skipped, replaced;
+    atomic_llong rows_before_next_epoch; /* see feed_stage_rows() */
     atomic_llong *times;
     atomic_llong timed_rows;
     bool automatic; /* guarded by the tuner's lock */
@@ -77,6 +78,12 @@ feed_event feed_stage_event(const feed_stage *stage, feed_event_kind kind, int64
 /* Fires an event other than a step on the stage's hooks. The stage must be stopped. */
 int feed_stage_announce(feed_stage *stage, feed_event_kind kind, feed_pass pass);
 
+/* The rows handed on, without those of an epoch that the consumer has not come to. */
+static inline int64_t feed_stage_rows(const feed_stage *stage)
+{
+    return stage->cursor->run->ahead ? stage->rows_before_next_epoch : stage->rows;
+}
+
 /* One rank's rows in one pass of the input. */
 int64_t feed_stage_pass_length(const feed_stage *stage);
 
@@ -91,6 +98,8 @@ static inline bool feed_stage_follows(const feed_stage *stage)
 
 /* The workers' side: stage_work.c. */
 size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_work *work);
+/* Keeps the thread's current failure for the collector. */
+int feed_outcome_record(feed_outcome *outcome, const feed_row *row, int status);
 int feed_stage_transform(const feed_stage *stage, feed_row *row, feed_work *work, bool *unread);
 
 /* The collector's side: collector.c. */

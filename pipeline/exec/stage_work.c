@@ -4,8 +4,10 @@
 #include "pipeline/base/array.h"
 #include "pipeline/base/system.h"
 #include "pipeline/exec/stage.h"
+#include "pipeline/graph/editing.h"
 #include "pipeline/graph/origin.h"
 #include "pipeline/graph/source.h"
+#include "pipeline/row/kept_row.h"
 
 /* The read of a row that is this far on in the chunk is announced to the source. */
 enum { PREFETCH_DISTANCE = 2 };
@@ -31,8 +33,7 @@ int feed_stage_transform(const feed_stage *stage, feed_row *row, feed_work *work
                   : feed_chain_apply(&stage->cursor->dataset->chain, row, work, stage->times);
 }
 
-/* Keeps the thread's current failure for the collector. */
-static int record_failure(feed_outcome *outcome, const feed_row *row, int status)
+int feed_outcome_record(feed_outcome *outcome, const feed_row *row, int status)
 {
     feed_free(outcome->message);
     outcome->message = strdup(feed_error_message());
@@ -49,7 +50,7 @@ static int record_failure(feed_outcome *outcome, const feed_row *row, int status
 static int handle_failure(const feed_stage *stage, feed_outcome *outcome, feed_row *row, int status,
                           feed_work *work)
 {
-    status = record_failure(outcome, row, status);
+    status = feed_outcome_record(outcome, row, status);
     if (status != FEED_ERR_BAD_ROW || outcome->fatal || stage->mode != FEED_ON_ERROR_REPLACE ||
         feed_stage_follows(stage))
         return status;
@@ -58,7 +59,7 @@ static int handle_failure(const feed_stage *stage, feed_outcome *outcome, feed_r
         return status;
     feed_free(outcome->origin);
     outcome->origin = NULL;
-    return record_failure(outcome, row, status);
+    return feed_outcome_record(outcome, row, status);
 }
 
 static void announce_read(const feed_stage *stage, const feed_chunk *chunk, size_t index)
@@ -143,6 +144,7 @@ size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_wor
     feed_stage *stage = owner;
     feed_row *row = &chunk->rows.items[index];
     row->status = FEED_OK;
+    chunk->uneven |= row->hollow;
     if (row->hollow)
         return 0;
     if (work->timed_rows)
@@ -155,12 +157,14 @@ size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_wor
     work->emitter = stage->cursor->dataset->def->yield == FEED_YIELDS_ANY ? &out.base : NULL;
 
     bool unread = false;
-    int status = FEED_OK;
+    int status = row->pending ? feed_row_finish(row, work) : FEED_OK;
     work->rows_lost = 0;
-    if (feed_stage_follows(stage))
+    if (!status && feed_stage_follows(stage))
         status = feed_row_share(&feed_chunk_outcome(chunk, index)->input, row);
     if (!status)
         status = feed_stage_transform(stage, row, work, &unread);
+    if (!status && stage->cursor->is_kept)
+        status = feed_row_compact(row, work);
     if (status < 0) {
         feed_outcome *outcome = feed_chunk_outcome(chunk, index);
         outcome->rows_lost = work->rows_lost;
@@ -168,6 +172,7 @@ size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_wor
         status = handle_failure(stage, outcome, row, status, work);
     }
     row->status = status;
+    chunk->uneven |= status != FEED_OK;
 
     size_t bytes = feed_row_bytes(row);
     if (work->emitter)

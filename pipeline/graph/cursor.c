@@ -112,6 +112,8 @@ int feed_cursor_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work
     }
     size_t before = out->count;
     int status = next_own(cursor, out, most, work);
+    if (cursor->sieve)
+        feed_rows_fetch_spans(out);
     for (size_t i = before; cursor->sieve && i < out->count; i++)
         if (cursor->sieve->unwanted(cursor->sieve, &out->items[i]))
             out->items[i].hollow = true;
@@ -153,9 +155,8 @@ void feed_cursor_save(const feed_cursor *cursor, uint64_t *words)
         cursor->ops->save(cursor, words);
         return;
     }
-    words += FEED_WORD_OWN + cursor->ops->words;
-    for (size_t i = 0; i < cursor->input_count; words += cursor->inputs[i++]->word_count)
-        feed_cursor_save(cursor->inputs[i], words);
+    for (size_t i = 0; i < cursor->input_count; i++)
+        feed_cursor_save(cursor->inputs[i], words + feed_cursor_input_offset(cursor, i));
 }
 
 void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t count)

@@ -92,13 +92,20 @@ struct feed_cursor_ops {
 
     /* For a stage: see feed_cursor_expect_batches(). */
     void (*expect_batches)(feed_cursor *cursor, int64_t rows);
+
+    bool finishes_rows; /* it calls feed_row_finish() on its input's, so those may be pending */
+    bool passes_rows;   /* it hands on its input's rows without looking inside */
+    bool keeps_rows;    /* for long, as kept_row.h does */
+
+    /* Words that follow `words`, for start() and save() to read and write. */
+    size_t (*more_words)(const feed_dataset *dataset);
 };
 
 struct feed_cursor {
     const feed_cursor_ops *ops;
     const feed_dataset *dataset;
     feed_run *run;
-    feed_cursor **inputs;
+    feed_cursor *above, **inputs;
     size_t input_count;
     size_t word_count; /* with its inputs' */
     size_t first_word; /* among those of the cursor above */
@@ -106,9 +113,14 @@ struct feed_cursor {
     feed_extent extent;
     void *state;
 
+    /* What the cursors above do with its rows. */
+    bool may_defer; /* they take rows that are pending */
+    bool is_kept;
+
     /* Set by open(): the cursor's own, or that of a cursor above. */
     bool one_to_one;    /* each row of its one input gives one, whatever came before */
     bool borrows_rows;  /* it replaces a bad row with a neighbour in the stream */
+    bool gives_spans;   /* to a list that takes them, which feed_rows_complete() then needs */
     bool sieves;        /* it has put a sieve below itself, so no other may go there */
     bool striped;       /* of a stream: ranks must take its rows in turn, not its files */
     int64_t batch_rows; /* of `batch` */
@@ -154,9 +166,6 @@ static inline size_t feed_cursor_input_offset(const feed_cursor *cursor, size_t 
 
 /* A cursor that hands on the rows of its input as they are. */
 int feed_cursor_pass_on(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work);
-
-/* The cursor of every operator that has an edit(). */
-extern const feed_cursor_ops feed_editing_cursor;
 
 /* `start` moved on by `count` steps. It stops at a number that no pass reaches, and that a saved
  * state can hold. */

@@ -46,12 +46,13 @@ typedef enum {
 
 /* What a node does to the set and order of its rows, for whoever must meet each of them once. */
 typedef enum {
-    FEED_SAME_ROWS = 1 << 0,   /* it gives its input's rows, each once */
-    FEED_REORDERS = 1 << 1,    /* at random */
-    FEED_REPEATS = 1 << 2,     /* it gives them several times */
-    FEED_CUTS = 1 << 3,        /* it leaves some out by their position */
-    FEED_PAIRS = 1 << 4,       /* it joins its inputs' rows by their position */
-    FEED_GIVES_IMAGES = 1 << 5 /* a source whose column `image` is meant to be an image file */
+    FEED_SAME_ROWS = 1 << 0,     /* it gives its input's rows, each once */
+    FEED_REORDERS = 1 << 1,      /* at random */
+    FEED_REPEATS = 1 << 2,       /* it gives them several times */
+    FEED_CUTS = 1 << 3,          /* it leaves some out by their position */
+    FEED_PAIRS = 1 << 4,         /* it joins its inputs' rows by their position */
+    FEED_CALLS_PROGRAM = 1 << 6, /* a source whose rows come from the program's own functions */
+    FEED_GIVES_IMAGES = 1 << 5   /* a source whose column `image` is meant to be an image file */
 } feed_trait;
 
 typedef struct feed_dataset_def {

@@ -4,7 +4,7 @@ feed_row *feed_source_ticket(const feed_cursor *cursor, feed_rows *out, uint64_t
 {
     feed_row *row = feed_rows_add(out);
     if (row) {
-        row->id = feed_mix(cursor->pass.key + cursor->leaf * FEED_GOLDEN, number);
+        row->id = feed_ticket_id(cursor, cursor->pass.key, number);
         row->origin.source = cursor->dataset;
     }
     return row;

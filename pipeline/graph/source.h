@@ -68,6 +68,11 @@ typedef struct {
     FEED_STAGE_OPTIONS
 // clang-format on
 
+static inline uint64_t feed_ticket_id(const feed_cursor *cursor, uint64_t key, uint64_t number)
+{
+    return feed_mix(key + cursor->leaf * FEED_GOLDEN, number);
+}
+
 /* Appends a ticket. `number` is unique among the source's records in this pass, and the same on
  * whichever rank reads the record. NULL, with the message set, when out of memory. */
 feed_row *feed_source_ticket(const feed_cursor *cursor, feed_rows *out, uint64_t number);

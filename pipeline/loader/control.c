@@ -112,3 +112,18 @@ int feed_loader_trace(feed_loader *loader, void (*call)(const feed_trace_span *s
     pthread_mutex_unlock(&loader->lock);
     return FEED_OK;
 }
+
+int feed_loader_set_allocator(feed_loader *loader, feed_allocator allocator)
+{
+    int status = allocator.allocate && allocator.release ? lock_unbegun(loader) : feed_fail_null();
+    if (!status) {
+        if (feed_buffer_pool_has_allocator(loader->run.buffers))
+            status = feed_fail(FEED_ERR_STATE, "the loader has an allocator already");
+        else
+            feed_buffer_pool_set_allocator(loader->run.buffers, allocator);
+        pthread_mutex_unlock(&loader->lock);
+    }
+    if (status && allocator.destroy)
+        allocator.destroy(allocator.user);
+    return status;
+}

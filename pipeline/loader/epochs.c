@@ -94,6 +94,7 @@ static void find_epoch(const feed_loader *loader, int64_t epoch, uint64_t *words
     feed_cursor_advance(passes, words, batches % (uint64_t)passes->extent.length);
 }
 
+/* With `carry_on` the pool goes on, past the mark of the epoch's end unless there are none. */
 static int go_to_epoch(feed_loader *loader, int64_t epoch, bool carry_on)
 {
     /* The position moves first, so that a hook at the epoch's end saves the start of the next. */
@@ -104,6 +105,8 @@ static int go_to_epoch(feed_loader *loader, int64_t epoch, bool carry_on)
     if (!carry_on) {
         find_epoch(loader, epoch, at->words);
         loader->running = false;
+    } else if (!carries_on(loader)) {
+        feed_worker_pool_pop(loader->pool);
     }
     at->epoch = epoch;
     at->step = 0;
@@ -115,9 +118,49 @@ static int go_to_epoch(feed_loader *loader, int64_t epoch, bool carry_on)
     return open && !status ? feed_hooks_fire(&loader->hooks, end) : status;
 }
 
+/* Whether the mark of the epoch's end is next, so that the next epoch is under way. */
+static bool is_at_mark(feed_loader *loader)
+{
+    feed_pool_head *head = feed_worker_pool_collector(loader->pool);
+    if (!loader->running || carries_on(loader))
+        return false;
+    if (!head->chunk)
+        feed_worker_pool_wait(loader->pool, 0, &loader->consumer, &head->chunk);
+    return head->chunk && head->chunk->rows.items[head->taken].hollow;
+}
+
 static int next_epoch(feed_loader *loader)
 {
-    return go_to_epoch(loader, loader->position.epoch + 1, carries_on(loader));
+    loader->came_back = true;
+    bool at_mark = is_at_mark(loader);
+    feed_tuner_pause(loader->tuner, at_mark);
+    return go_to_epoch(loader, loader->position.epoch + 1, at_mark || carries_on(loader));
+}
+
+static bool has_function(feed_transform *const *ops, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ops[i]->def->entry.takes == FEED_TAKES_PROGRAM ||
+            has_function(ops[i]->ops, ops[i]->op_count))
+            return true;
+    return false;
+}
+
+/* A program that reads one epoch should not have its functions called for a second, and one whose
+ * own object gives the rows may change it between two. A stage's hooks hear of no epoch in vain. */
+static bool may_prefetch_next_epoch(const feed_loader *loader)
+{
+    int asked = loader->opts->prefetch_next_epoch;
+    bool may = asked != FEED_NEXT_EPOCH_NEVER;
+    for (size_t i = 0; may && i < loader->run.stage_count; i++) {
+        const feed_stage *stage = loader->run.stages[i];
+        const feed_dataset *own = stage->cursor->dataset,
+                           *source = stage->source ? stage->source : own;
+        bool unsure = source->def->traits & FEED_CALLS_PROGRAM ||
+                      (!loader->came_back && has_function(own->ops, own->op_count));
+        may = !stage->hooks.count && (!unsure || asked == FEED_NEXT_EPOCH_ALWAYS);
+    }
+    return may;
 }
 
 int feed_loader_unheard_failure(feed_loader *loader)
@@ -139,6 +182,11 @@ static int get_going(feed_loader *loader, int64_t deadline)
     }
     if (!status && !loader->epoch_open) {
         loader->epoch_open = true;
+        if (may_prefetch_next_epoch(loader))
+            feed_passes_allow_crossing(loader->passes);
+        if (loader->running)
+            loader->run.ahead = false;
+        feed_tuner_pause(loader->tuner, false);
         status = feed_loader_fire(loader, FEED_EPOCH_BEGIN);
     }
     if (status || loader->running)
@@ -162,14 +210,14 @@ static int get_going(feed_loader *loader, int64_t deadline)
 /* The batch at the head, which has been waited for. */
 static feed_row *head_row(const feed_loader *loader)
 {
-    const feed_queue_head *head = feed_worker_pool_collector(loader->pool);
+    const feed_pool_head *head = feed_worker_pool_collector(loader->pool);
     return &head->chunk->rows.items[head->taken];
 }
 
 /* With NULL for `batch`, the consumer has it from a peek. */
 static int deliver(feed_loader *loader, feed_row **batch)
 {
-    feed_queue_head *head = feed_worker_pool_collector(loader->pool);
+    feed_pool_head *head = feed_worker_pool_collector(loader->pool);
     feed_row *row = head_row(loader);
     int status = feed_loader_fire(loader, FEED_STEP_BEGIN);
     if (!status && batch)
@@ -198,6 +246,18 @@ static int check_usable(const feed_loader *loader)
     return loader->run.cancelled ? feed_fail_cancelled() : FEED_OK;
 }
 
+/* A worker may have failed to put the batch together. */
+static int check_head(const feed_loader *loader)
+{
+    const feed_pool_head *head = feed_worker_pool_collector(loader->pool);
+    const feed_outcome *outcome = &head->chunk->outcomes[head->taken];
+    int status = head_row(loader)->status;
+    if (!status)
+        return FEED_OK;
+    return outcome->message ? feed_error_set(status, outcome->message, outcome->tag)
+                            : feed_fail_nomem();
+}
+
 static int await_batch(feed_loader *loader, int64_t deadline)
 {
     int status = end_step(loader);
@@ -213,8 +273,8 @@ static int await_batch(feed_loader *loader, int64_t deadline)
     }
     if (status == FEED_ERR_TIMEOUT)
         return feed_fail(status, "no batch came in time");
-    if (status != FEED_END)
-        return status || !head_row(loader)->status ? status : feed_fail_nomem();
+    if (status != FEED_END && (status || !head_row(loader)->hollow))
+        return status ? status : check_head(loader);
     status = next_epoch(loader);
     return status ? status : FEED_END;
 }

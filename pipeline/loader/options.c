@@ -30,6 +30,10 @@ static const feed_option loader_options[] = {
     {FEED_OPTION(feed_loader_opts, on_error, CHOICE,
                  "what a bad row does, in stages and sources that do not say"),
      .def = "error", .choices = feed_on_error_names},
+    {FEED_OPTION(feed_loader_opts, prefetch_next_epoch, CHOICE,
+                 "begin the next epoch while the last batches of this one wait; auto does not for "
+                 "a sequence or generator, which a program may change between epochs"),
+     .def = "auto", .choices = (const char *const[]){"never", "always", "auto", NULL}},
     {0},
 };
 

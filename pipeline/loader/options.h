@@ -4,13 +4,15 @@
 
 #include "pipeline/options/options.h"
 
+enum { FEED_NEXT_EPOCH_NEVER, FEED_NEXT_EPOCH_ALWAYS, FEED_NEXT_EPOCH_AUTO };
+
 typedef struct {
     uint64_t seed;
     int64_t prefetch, memory;
     int64_t rank, world_size;
     int shard, remainder;
     int64_t epoch_batches;
-    int on_error;
+    int on_error, prefetch_next_epoch;
 } feed_loader_opts;
 
 extern const feed_entry feed_loader_entry;

@@ -1,4 +1,4 @@
-/* The passes: the cursor above the whole tree, which the loader's own pool pulls from. It starts
+/* The cursor above the whole tree, which the loader's own pool pulls from. It starts
  * and ends the passes over the data, so that the consumer's thread never has to wait for that. */
 #ifndef FEED_PIPELINE_LOADER_PASSES_H
 #define FEED_PIPELINE_LOADER_PASSES_H
@@ -12,6 +12,9 @@ enum { FEED_WORD_PASS = FEED_WORD_OWN };
 
 /* Sets where the next pull begins. With `carries_on`, a pass that ends is followed by the next. */
 void feed_passes_seek(feed_cursor *passes, const uint64_t *words, bool carries_on);
+
+/* From now on the end of an epoch may be a hollow row, after which the next epoch is prefetched. */
+void feed_passes_allow_crossing(feed_cursor *passes);
 
 /* The work of the loader's pool: makes a row the user's own. */
 size_t feed_passes_process(void *owner, feed_chunk *chunk, size_t index, feed_work *work);

@@ -13,7 +13,7 @@ typedef struct {
     feed_stats stats;
     void **owned;
     size_t count, capacity;
-    bool failed;
+    bool failed, each_worker;
 } snapshot;
 
 static void *own(snapshot *shot, void *memory)
@@ -81,7 +81,7 @@ static void add_stage(snapshot *shot, feed_loader *loader, const feed_stage *sta
         .depth = stage->depth,
         .workers = pool->workers,
         .automatic = feed_tuner_steers(loader->tuner, stage),
-        .rows = stage->rows,
+        .rows = feed_stage_rows(stage),
         .skipped = stage->skipped,
         .replaced = stage->replaced,
         .rows_per_s = shot->stats.seconds > 0 ? totals->rows / shot->stats.seconds : 0,
@@ -95,6 +95,11 @@ static void add_stage(snapshot *shot, feed_loader *loader, const feed_stage *sta
         .bytes_held = (int64_t)pool->bytes,
     };
     add_transforms(shot, stage, out);
+    feed_worker_stats *each =
+        shot->each_worker ? own_list(shot, FEED_MAX_WORKERS, sizeof *each, &out->each_worker)
+                          : NULL;
+    out->each_worker_count =
+        each ? feed_worker_pool_read_each(stage->pool, each, FEED_MAX_WORKERS) : 0;
     shot->stats.skipped += out->skipped;
     shot->stats.replaced += out->replaced;
 }
@@ -129,7 +134,7 @@ static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings 
     }
     candidates[count] = (feed_candidate){
         "loader", &readings->pools[count].meter.totals, 1, false,
-        "batch and the other operators after the last stage run on one thread, so more "
+        "the operators after the last stage take the rows in order on one thread, so more "
         "workers would not help; give them fewer or smaller rows"};
     feed_text sentence = {0};
     const char *name =
@@ -168,6 +173,7 @@ int feed_loader_stats(feed_loader *loader, feed_span span, feed_stats **out)
     snapshot *shot = calloc(1, sizeof *shot);
     if (!shot)
         return feed_fail_nomem();
+    shot->each_worker = span & FEED_SPAN_EACH_WORKER;
     feed_stats *stats = &shot->stats;
     feed_readings *readings = NULL;
     if (feed_tuner_read(loader->tuner, span, &readings, &stats->rows, &stats->batches) == FEED_OK) {

@@ -11,6 +11,13 @@ static json_t *transform_json(const void *item)
                      transform->seconds_per_row);
 }
 
+static json_t *worker_json(const void *item)
+{
+    const feed_worker_stats *worker = item;
+    return json_pack("{sI si si sb}", "rows", (json_int_t)worker->rows, "in_queue",
+                     worker->in_queue, "out_queue", worker->out_queue, "running", worker->running);
+}
+
 static json_t *list_json(const void *pointers, size_t count, json_t *(*convert)(const void *))
 {
     json_t *list = json_array();
@@ -27,7 +34,7 @@ static json_t *stage_json(const void *item)
 {
     const feed_stage_stats *stage = item;
     // clang-format off
-    return json_pack("{ss si si sb sI sI sI sf sf sf sf sf sf sf sf sI so}",
+    return json_pack("{ss si si sb sI sI sI sf sf sf sf sf sf sf sf sI so so*}",
         "name", stage->name,
         "depth", stage->depth,
         "workers", stage->workers,
@@ -44,7 +51,9 @@ static json_t *stage_json(const void *item)
         "held_back", stage->held_back,
         "queue_fill", stage->queue_fill,
         "bytes_held", (json_int_t)stage->bytes_held,
-        "transforms", list_json(stage->transforms, stage->transform_count, transform_json));
+        "transforms", list_json(stage->transforms, stage->transform_count, transform_json),
+        "each_worker", stage->each_worker ? list_json(stage->each_worker, stage->each_worker_count,
+                                                      worker_json) : NULL);
     // clang-format on
 }
 

@@ -52,6 +52,12 @@ static void add_stage(const feed_stage_stats *stage, int width, feed_text *out)
     for (size_t i = 0; stage->transform_count > 1 && i < stage->transform_count; i++)
         feed_text_add(out, "  %7s  %s\n", duration(stage->transforms[i]->seconds_per_row).text,
                       stage->transforms[i]->name);
+    for (size_t i = 0; i < stage->each_worker_count; i++) {
+        const feed_worker_stats *worker = stage->each_worker[i];
+        feed_text_add(out, "  worker %-4zu %13s rows, %d in, %d out%s\n", i + 1,
+                      grouped((double)worker->rows).text, worker->in_queue, worker->out_queue,
+                      worker->running ? "" : ", ended");
+    }
 }
 
 int feed_stats_table(const feed_stats *stats, char **table)

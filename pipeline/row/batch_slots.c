@@ -24,7 +24,7 @@ void feed_batch_slots_destroy(feed_batch_slots *slots)
 }
 
 static int find_batch(feed_batch_slots *slots, uint64_t batch, size_t row_size,
-                     feed_open_batch *site)
+                      feed_open_batch *site)
 {
     for (size_t i = 0; i < slots->count; i++) {
         if (slots->batches[i].batch == batch) {
@@ -34,7 +34,7 @@ static int find_batch(feed_batch_slots *slots, uint64_t batch, size_t row_size,
     }
     if (FEED_RESERVE(slots->batches, slots->capacity, slots->count + 1))
         return FEED_ERR_NOMEM;
-    feed_buffer *buffer = feed_buffer_new(slots->pool, row_size * slots->batch_rows);
+    feed_buffer *buffer = feed_buffer_new_for_batch(slots->pool, row_size * slots->batch_rows);
     if (!buffer)
         return feed_fail_nomem();
     *site = slots->batches[slots->count++] = (feed_open_batch){batch, row_size, buffer};

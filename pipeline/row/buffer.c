@@ -25,19 +25,26 @@ enum {
     HUGE_PAGES_FROM = 4 << 20,
     IDLE_BYTES = 64 << 20, /* kept for reuse; more only for a few very large buffers */
     IDLE_LARGE_BUFFERS = 4,
+    IDLE_BYTES_PER_WORKER = 16 << 20, /* what its queues may hold, and let go of all at once */
+    CACHED_BYTES = 2 << 20,
+    CACHED_SHARE = 16, /* of the budget, for all caches together */
 };
 
 struct feed_buffer_pool {
     size_t budget;
     unsigned generation;
     atomic_size_t used; /* buffers that count, and reservations */
+    atomic_size_t workers;
+    feed_allocator allocator;
 
     pthread_mutex_t lock; /* guards the rest */
-    size_t lent;          /* buffers that are out */
+    size_t lent;          /* buffers that are out, or in a cache */
     size_t idle_bytes, largest;
     bool trimmed, closed;
     feed_buffer *idle[CLASSES];
 };
+
+static _Thread_local feed_buffer_cache *own_cache;
 
 /* The class of a size, and the size of that class. */
 static unsigned classify(size_t size, size_t *capacity)
@@ -91,7 +98,7 @@ static void discard(feed_buffer *list)
 {
     for (feed_buffer *next; list; list = next) {
         next = list->next_idle;
-        if (!is_mapped(list->capacity))
+        if (list->foreign || !is_mapped(list->capacity))
             free(list);
         else
             munmap(list, list->capacity + OVERHEAD);
@@ -120,7 +127,8 @@ static size_t idle_allowance(const feed_buffer_pool *pool)
     size_t used = pool->used, room = pool->budget - FEED_MIN(used, pool->budget);
     if (pool->trimmed || !RECYCLE)
         return 0;
-    return FEED_MIN(room, IDLE_BYTES + IDLE_LARGE_BUFFERS * pool->largest);
+    return FEED_MIN(room, IDLE_BYTES + IDLE_LARGE_BUFFERS * pool->largest +
+                              IDLE_BYTES_PER_WORKER * pool->workers);
 }
 
 /* Ends every change to the pool: trims it and unlocks it. */
@@ -137,6 +145,8 @@ static void settle_or_free(feed_buffer_pool *pool)
     bool last = pool->closed && !pool->lent;
     settle(pool);
     if (last) {
+        if (pool->allocator.destroy)
+            pool->allocator.destroy(pool->allocator.user);
         pthread_mutex_destroy(&pool->lock);
         free(pool);
     }
@@ -185,13 +195,84 @@ void feed_buffer_pool_reserve(feed_buffer_pool *pool, ptrdiff_t change)
     pool->used += (size_t)change;
 }
 
-feed_buffer *feed_buffer_new(feed_buffer_pool *pool, size_t size)
+void feed_buffer_pool_set_allocator(feed_buffer_pool *pool, feed_allocator allocator)
 {
-    if (size > (size_t)1 << LARGEST_BITS)
-        return NULL;
-    size_t capacity;
-    unsigned class = classify(size, &capacity);
+    pool->allocator = allocator;
+}
 
+bool feed_buffer_pool_has_allocator(const feed_buffer_pool *pool)
+{
+    return pool->allocator.allocate;
+}
+
+/* Ends a loan. With NULL, nothing comes back. */
+static void give_back(feed_buffer_pool *pool, feed_buffer *buffer)
+{
+    pthread_mutex_lock(&pool->lock);
+    if (buffer) {
+        size_t capacity;
+        unsigned class = classify(buffer->capacity, &capacity);
+        buffer->next_idle = pool->idle[class];
+        pool->idle[class] = buffer;
+        pool->idle_bytes += capacity;
+    }
+    pool->lent--;
+    settle_or_free(pool);
+}
+
+static feed_buffer *uncache(feed_buffer_cache *cache, size_t index)
+{
+    feed_buffer *buffer = cache->buffers[index];
+    cache->bytes -= buffer->capacity;
+    for (cache->count--; index < cache->count; index++)
+        cache->buffers[index] = cache->buffers[index + 1];
+    return buffer;
+}
+
+/* False if the calling thread has no place for it. */
+static bool put_in_cache(feed_buffer *buffer)
+{
+    feed_buffer_cache *cache = own_cache;
+    feed_buffer_pool *pool = buffer->pool;
+    if (!RECYCLE || !cache || cache->pool != pool)
+        return false;
+    size_t most = FEED_MIN(CACHED_BYTES, pool->budget / CACHED_SHARE / pool->workers);
+    if (buffer->capacity > most)
+        return false;
+    while (cache->count == FEED_BUFFERS_CACHED || cache->bytes + buffer->capacity > most)
+        give_back(pool, uncache(cache, 0));
+    cache->buffers[cache->count++] = buffer;
+    cache->bytes += buffer->capacity;
+    return true;
+}
+
+static feed_buffer *take_from_cache(const feed_buffer_pool *pool, size_t capacity)
+{
+    feed_buffer_cache *cache = own_cache;
+    for (size_t i = cache && cache->pool == pool ? cache->count : 0; i-- > 0;)
+        if (cache->buffers[i]->capacity == capacity)
+            return uncache(cache, i);
+    return NULL;
+}
+
+void feed_buffer_cache_attach(feed_buffer_cache *cache, feed_buffer_pool *pool)
+{
+    *cache = (feed_buffer_cache){pool};
+    own_cache = cache;
+    pool->workers++;
+}
+
+void feed_buffer_cache_detach(void)
+{
+    feed_buffer_cache *cache = own_cache;
+    own_cache = NULL;
+    cache->pool->workers--;
+    while (cache->count)
+        give_back(cache->pool, uncache(cache, 0));
+}
+
+static feed_buffer *borrow(feed_buffer_pool *pool, unsigned class, size_t capacity)
+{
     pthread_mutex_lock(&pool->lock);
     feed_buffer *buffer = pool->idle[class];
     if (buffer) {
@@ -199,18 +280,51 @@ feed_buffer *feed_buffer_new(feed_buffer_pool *pool, size_t size)
         pool->idle_bytes -= capacity;
     }
     pool->lent++;
-    pool->used += capacity;
     pool->largest = FEED_MAX(pool->largest, capacity);
     settle(pool);
+    if (!buffer && !(buffer = obtain(capacity)))
+        give_back(pool, NULL);
+    return buffer;
+}
 
-    if (!buffer && !(buffer = obtain(capacity))) {
-        pthread_mutex_lock(&pool->lock);
-        pool->lent--;
+feed_buffer *feed_buffer_new(feed_buffer_pool *pool, size_t size)
+{
+    if (size > (size_t)1 << LARGEST_BITS)
+        return NULL;
+    size_t capacity;
+    unsigned class = classify(size, &capacity);
+    pool->used += capacity;
+    feed_buffer *buffer = take_from_cache(pool, capacity);
+    if (!buffer && !(buffer = borrow(pool, class, capacity))) {
         pool->used -= capacity;
-        settle(pool);
         return NULL;
     }
-    *buffer = (feed_buffer){.references = 1, .in_budget = true, .capacity = capacity, .pool = pool};
+    *buffer = (feed_buffer){1, true, .capacity = capacity, buffer + 1, pool};
+    return buffer;
+}
+
+feed_buffer *feed_buffer_new_for_batch(feed_buffer_pool *pool, size_t size)
+{
+    if (!pool->allocator.allocate)
+        return feed_buffer_new(pool, size);
+    void *memory;
+    if (posix_memalign(&memory, FEED_ALIGNMENT, sizeof(feed_buffer)))
+        return NULL;
+    feed_buffer *buffer = memory;
+    *buffer = (feed_buffer){1,
+                            true,
+                            true,
+                            size,
+                            pool->allocator.allocate(size + FEED_ALIGNMENT, pool->allocator.user),
+                            pool};
+    if (!buffer->data) {
+        free(buffer);
+        return NULL;
+    }
+    pool->used += size;
+    pthread_mutex_lock(&pool->lock);
+    pool->lent++;
+    settle(pool);
     return buffer;
 }
 
@@ -227,6 +341,7 @@ feed_buffer *feed_buffer_grow(feed_buffer *buffer, size_t size)
     pool->used += capacity - buffer->capacity;
     pool->largest = FEED_MAX(pool->largest, capacity);
     buffer->capacity = capacity;
+    buffer->data = buffer + 1;
     settle(pool);
     return buffer;
 }
@@ -256,15 +371,13 @@ void feed_buffer_drop(feed_buffer *buffer, size_t references)
         return;
     }
     feed_buffer_leave_budget(buffer);
-    size_t capacity;
-    unsigned class = classify(buffer->capacity, &capacity);
-
-    pthread_mutex_lock(&pool->lock);
-    buffer->next_idle = pool->idle[class];
-    pool->idle[class] = buffer;
-    pool->idle_bytes += capacity;
-    pool->lent--;
-    settle_or_free(pool);
+    if (buffer->foreign) {
+        pool->allocator.release(buffer->data, pool->allocator.user);
+        free(buffer);
+        give_back(pool, NULL);
+    } else if (!put_in_cache(buffer)) {
+        give_back(pool, buffer);
+    }
 }
 
 void feed_buffer_unref(feed_buffer *buffer)

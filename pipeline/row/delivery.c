@@ -15,10 +15,13 @@ int feed_row_unshare(feed_row *row, feed_work *work)
 {
     for (size_t i = 0; i < row->count; i++) {
         feed_column *column = &row->columns[i];
-        if (column->exclusive)
-            continue;
         feed_value copy = column->value;
-        int status = feed_work_allocate(work, &copy);
+        bool tensor = !feed_type_is_string(copy.type);
+        bool misplaced = tensor && feed_buffer_pool_has_allocator(work->run->buffers) &&
+                         !(copy.buffer && copy.buffer->foreign && copy.data == copy.buffer->data);
+        if (column->exclusive && !misplaced)
+            continue;
+        int status = (tensor ? feed_work_batch_tensor : feed_work_allocate)(work, &copy);
         if (status)
             return status;
         if (copy.size)

@@ -5,7 +5,8 @@
 #include "pipeline/row/buffer.h"
 #include "pipeline/row/row.h"
 
-/* Copies the data that the row shares with a cache, an input array or another row. */
+/* Copies the data that the row shares with a cache, an input array or another row, and any tensor
+ * that should be in the user's memory and is not. */
 int feed_row_unshare(feed_row *row, feed_work *work);
 
 /* Moves the columns of an unshared row into one for feed_row_free(), which depends on nothing of

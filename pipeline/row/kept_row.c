@@ -64,6 +64,29 @@ size_t feed_kept_row_cost(const feed_row *row)
     return cost;
 }
 
+static int compact(feed_column *column, feed_buffer_pool *pool)
+{
+    feed_value *value = &column->value;
+    if (!value->buffer || goes_inside(value) || value->buffer->capacity / 2 <= value->size)
+        return FEED_OK;
+    feed_buffer *own = feed_buffer_new(pool, value->size);
+    if (!own)
+        return feed_fail_nomem();
+    value->data = memcpy(feed_buffer_data(own), value->data, value->size);
+    feed_buffer_unref(value->buffer);
+    value->buffer = own;
+    column->exclusive = true;
+    return FEED_OK;
+}
+
+int feed_row_compact(feed_row *row, feed_work *work)
+{
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < row->count; i++)
+        status = compact(&row->columns[i], work->run->buffers);
+    return status;
+}
+
 static int keep_column(kept_column *to, feed_column *from, feed_buffer_pool *pool)
 {
     const feed_value *value = &from->value;
@@ -74,16 +97,12 @@ static int keep_column(kept_column *to, feed_column *from, feed_buffer_pool *poo
         memcpy(to->shape + to->rank, value->data, value->size);
         return FEED_OK;
     }
-    if (value->buffer && value->buffer->capacity / 2 > value->size) {
-        if (!(to->buffer = feed_buffer_new(pool, value->size)))
-            return feed_fail_nomem();
-        to->data = memcpy(feed_buffer_data(to->buffer), value->data, value->size);
-    } else {
-        to->buffer = feed_buffer_ref(value->buffer);
-        to->data = value->data;
-        to->exclusive = from->exclusive;
-        from->exclusive = false;
-    }
+    if (compact(from, pool))
+        return FEED_ERR_NOMEM;
+    to->buffer = feed_buffer_ref(value->buffer);
+    to->data = value->data;
+    to->exclusive = from->exclusive;
+    from->exclusive = false;
     feed_buffer_leave_budget(to->buffer);
     return FEED_OK;
 }

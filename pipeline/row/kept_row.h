@@ -10,8 +10,12 @@ typedef struct feed_kept_row feed_kept_row;
 /* About the memory that a kept copy of the row takes. */
 size_t feed_kept_row_cost(const feed_row *row);
 
-/* The row stays as it is, and shares its large values with the copy. *out is NULL, or an emptied
- * block to use again. It needs freeing after a failure too. */
+/* Copies each value that lies in a much larger buffer. Keeping does that too, but a worker can do
+ * it beforehand. */
+int feed_row_compact(feed_row *row, feed_work *work);
+
+/* The row keeps its contents, and shares its large values with the copy. *out is NULL, or an
+ * emptied block to use again. It needs freeing after a failure too. */
 int feed_row_keep(feed_row *row, feed_work *work, feed_kept_row **out);
 
 /* Fills an empty row, on any number of threads at once. `last` says that nothing else has the data

@@ -138,6 +138,8 @@ size_t feed_row_bytes(const feed_row *row)
 
 void feed_row_clear(feed_row *row)
 {
+    if (row->pending && row->pending->discard)
+        row->pending->discard(row->pending);
     for (size_t i = 0; i < row->count; i++)
         feed_buffer_unref(row->columns[i].value.buffer);
     *row = (feed_row){.columns = row->columns, .capacity = row->capacity};
@@ -166,8 +168,27 @@ int feed_rows_take(feed_rows *rows, feed_row *row)
     return FEED_OK;
 }
 
+int feed_rows_add_span(feed_rows *rows, feed_row_span span)
+{
+    if (FEED_RESERVE(rows->items, rows->capacity, rows->count + span.count) ||
+        FEED_RESERVE(rows->spans, rows->span_capacity, rows->span_count + 1))
+        return FEED_ERR_NOMEM;
+    span.at = rows->count;
+    rows->count += span.count;
+    rows->spans[rows->span_count++] = span;
+    return FEED_OK;
+}
+
+void feed_rows_fetch_spans(feed_rows *rows)
+{
+    for (size_t i = 0; i < rows->span_count; i++)
+        rows->spans[i].fetch(&rows->spans[i], rows->items + rows->spans[i].at);
+    rows->span_count = 0;
+}
+
 void feed_rows_truncate(feed_rows *rows, size_t count)
 {
+    feed_rows_fetch_spans(rows);
     for (size_t i = count; i < rows->count; i++)
         feed_row_clear(&rows->items[i]);
     rows->count = count;
@@ -175,6 +196,8 @@ void feed_rows_truncate(feed_rows *rows, size_t count)
 
 void feed_rows_destroy(feed_rows *rows)
 {
+    feed_rows_fetch_spans(rows);
+    free(rows->spans);
     for (size_t i = 0; i < rows->capacity; i++)
         feed_row_destroy(&rows->items[i]);
     free(rows->items);

@@ -27,6 +27,14 @@ typedef struct {
     uint64_t part, record;
 } feed_origin;
 
+/* What remains to be done to a row that an operator has only gathered the parts of. Only a cursor
+ * with `may_defer` gives such rows; see feed_row_finish(). */
+typedef struct feed_pending {
+    const struct feed_cursor *cursor;
+    int (*finish)(struct feed_pending *pending, feed_row *row, feed_work *work);
+    void (*discard)(struct feed_pending *pending); /* optional: in place of finish() */
+} feed_pending;
+
 struct feed_row {
     feed_column *columns;
     size_t count, capacity;
@@ -35,15 +43,29 @@ struct feed_row {
     feed_origin origin;
     int64_t batch_size;
     feed_work *work; /* while a user's callback has the row */
-    int status;      /* in a stage: what became of the row */
-    uint32_t lap;    /* the pass of an endless `repeat` that it belongs to */
-    uint16_t check;  /* of a stream's record, which shows if it is the same when read again */
-    bool hollow;     /* a placeholder, whose columns nobody needs: see feed_sieve */
+    feed_pending *pending;
+    int status;     /* in a stage: what became of the row */
+    uint32_t lap;   /* the pass of an endless `repeat` that it belongs to */
+    uint16_t check; /* of a stream's record, which shows if it is the same when read again */
+    bool hollow;    /* a placeholder, whose columns nobody needs: see feed_sieve */
 };
+
+/* Rows that a list counts, and whose places in it are still empty. So many small rows pass a serial
+ * step at the cost of one, and a worker fetches them later. */
+typedef struct feed_row_span {
+    void (*fetch)(const struct feed_row_span *span, feed_row *places); /* called exactly once */
+    void *owner;
+    uint64_t first, key; /* the owner's */
+    size_t count, bytes;
+    size_t at; /* in the list */
+} feed_row_span;
 
 typedef struct {
     feed_row *items;
     size_t count, capacity;
+    bool takes_spans;
+    feed_row_span *spans;
+    size_t span_count, span_capacity;
 } feed_rows;
 
 /* A column, or NULL. */
@@ -97,6 +119,10 @@ feed_row *feed_rows_add(feed_rows *rows);
 
 /* Moves a row to the end of a list, and leaves an empty one in its place. */
 int feed_rows_take(feed_rows *rows, feed_row *row);
+
+/* Appends a span to a list that takes them. After a failure it is not fetched. */
+int feed_rows_add_span(feed_rows *rows, feed_row_span span);
+void feed_rows_fetch_spans(feed_rows *rows);
 
 /* Clears the rows from `count` on. */
 void feed_rows_truncate(feed_rows *rows, size_t count);

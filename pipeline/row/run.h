@@ -3,10 +3,10 @@
 #ifndef FEED_PIPELINE_ROW_RUN_H
 #define FEED_PIPELINE_ROW_RUN_H
 
+#include "pipeline/base/ranks.h"
 #include "pipeline/row/bad_rows.h"
 #include "pipeline/row/buffer.h"
 #include "pipeline/row/names.h"
-#include "pipeline/base/ranks.h"
 
 typedef struct feed_worker_pool feed_worker_pool;
 typedef struct feed_stage feed_stage;
@@ -25,11 +25,14 @@ typedef struct feed_run {
     feed_names names;
     feed_bad_rows bad_rows;
     atomic_bool cancelled;
+    atomic_bool ahead; /* the tree works on an epoch that the consumer has not begun */
+    atomic_bool
+        between_epochs; /* and the consumer has ended the one before, so no time is counted */
     void (*tracer)(const feed_trace_span *span, void *user);
     void *tracer_user;
 
-    feed_worker_pool *pools;    /* a list, for waking them all */
-    feed_stage **stages; /* from the sources to the consumer */
+    feed_worker_pool *pools; /* a list, for waking them all */
+    feed_stage **stages;     /* from the sources to the consumer */
     size_t stage_count, stage_capacity;
 
     const uint64_t *zeros; /* the words of any cursor at the start of a pass */

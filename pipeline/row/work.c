@@ -61,6 +61,16 @@ int feed_work_allocate(feed_work *work, feed_value *value)
     return FEED_OK;
 }
 
+int feed_work_batch_tensor(feed_work *work, feed_value *value)
+{
+    if (!feed_buffer_pool_has_allocator(work->run->buffers))
+        return feed_work_allocate(work, value);
+    if (!(value->buffer = feed_buffer_new_for_batch(work->run->buffers, value->size)))
+        return feed_fail(FEED_ERR_NOMEM, "the allocator has no %zu bytes for a batch", value->size);
+    value->data = feed_buffer_data(value->buffer);
+    return FEED_OK;
+}
+
 int feed_work_tensor(feed_work *work, feed_type type, int rank, const int64_t *shape,
                      feed_value *out)
 {

@@ -27,6 +27,7 @@ struct feed_work {
     bool last_step;        /* the running transform's result is the stage's */
     int64_t timed_rows;    /* not 0: this row is timed, and stands for so many */
     int64_t waited;        /* nanoseconds spent waiting for stages upstream */
+    int64_t waited_cpu;    /* of those, on a core; only known while the run is traced */
 
     feed_buffer *slab; /* small values are cut from this */
     size_t slab_used, slab_references;
@@ -59,6 +60,9 @@ static inline void feed_row_lend(feed_row *row, feed_work *work, uint64_t salt)
 int feed_work_allocate(feed_work *work, feed_value *value);
 int feed_work_tensor(feed_work *work, feed_type type, int rank, const int64_t *shape,
                      feed_value *out);
+
+/* The same as feed_work_allocate() for a tensor of a batch, which the user's allocator may give. */
+int feed_work_batch_tensor(feed_work *work, feed_value *value);
 
 /* A tensor that is a transform's result. Where it can, it lies in the batch that the row goes to.
  */

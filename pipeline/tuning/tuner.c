@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/tuning/policy.h"
 #include "pipeline/base/system.h"
+#include "pipeline/tuning/policy.h"
 
 #define TICK (100 * FEED_MILLISECOND)
 #define HUNGRY_WAIT 0.01 /* of the consumer's time */
@@ -64,13 +64,35 @@ static void take_readings(feed_tuner *tuner, feed_readings *readings)
     feed_worker_pool_read(tuner->loader_pool, &readings->pools[run->stage_count]);
 }
 
+void feed_tuner_pause(feed_tuner *tuner, bool paused)
+{
+    if (tuner->run->between_epochs == paused)
+        return;
+    pthread_mutex_lock(&tuner->lock);
+    take_readings(tuner, tuner->readings[NOW]); /* which brings each meter up to now */
+    tuner->run->between_epochs = paused;
+    pthread_mutex_unlock(&tuner->lock);
+}
+
 static void subtract(const feed_tuner *tuner, feed_readings *readings, const feed_readings *before)
 {
     readings->consumer_wait -= before->consumer_wait;
     readings->rows -= before->rows;
     readings->batches -= before->batches;
     for (size_t i = 0; i <= tuner->run->stage_count; i++)
-        feed_meter_subtract(&readings->pools[i].meter, &before->pools[i].meter);
+        feed_meter_add(&readings->pools[i].meter, &before->pools[i].meter, -1);
+}
+
+/* The loader's workers only copy, so they need no trials: as many as are busy, and some to spare.
+ */
+static void steer_loader(feed_tuner *tuner, const feed_pool_reading *pool)
+{
+    const feed_totals *totals = &pool->meter.totals;
+    int most = FEED_CLAMP(tuner->run->cores / 2, 1, FEED_MAX_WORKERS);
+    int needed = 1 + (int)(1.5 * totals->working / totals->active);
+    if (needed != pool->workers)
+        feed_worker_pool_resize(tuner->loader_pool,
+                                FEED_CLAMP(needed, FEED_MAX(pool->workers - 1, 1), most));
 }
 
 static void steer(feed_tuner *tuner, const feed_readings *tick)
@@ -79,6 +101,7 @@ static void steer(feed_tuner *tuner, const feed_readings *tick)
     const feed_totals *loader = &tick->pools[run->stage_count].meter.totals;
     if (loader->active <= 0)
         return;
+    steer_loader(tuner, &tick->pools[run->stage_count]);
     feed_policy_load load = {
         .cores = FEED_MIN(run->cores, FEED_MAX_WORKERS),
         .consumer_hungry = tick->consumer_wait > HUNGRY_WAIT * loader->active ||
@@ -134,7 +157,8 @@ int feed_tuner_set(feed_tuner *tuner, feed_stage *stage, int workers, bool relat
     bool automatic = !relative && workers == FEED_WORKERS_AUTO;
     int status = FEED_OK;
     pthread_mutex_lock(&tuner->lock);
-    int64_t count = (int64_t)workers + (relative || automatic ? feed_worker_pool_size(stage->pool) : 0);
+    int64_t count =
+        (int64_t)workers + (relative || automatic ? feed_worker_pool_size(stage->pool) : 0);
     if (count < 1 || count > FEED_MAX_WORKERS)
         status = feed_fail(FEED_ERR_INVALID, "%s: a stage has 1 to %d workers, not %lld",
                            stage->name, FEED_MAX_WORKERS, (long long)count);
@@ -166,7 +190,7 @@ int feed_tuner_read(feed_tuner *tuner, feed_span span, feed_readings **out, int6
     take_readings(tuner, readings);
     *rows = readings->rows;
     *batches = readings->batches;
-    if (span == FEED_SPAN_RECENT)
+    if (span & FEED_SPAN_RECENT)
         subtract(tuner, readings, tuner->readings[OLDER_MARK]);
     pthread_mutex_unlock(&tuner->lock);
     return FEED_OK;

@@ -27,7 +27,8 @@ void feed_tuner_free(feed_tuner *tuner);
 int feed_tuner_set(feed_tuner *tuner, feed_stage *stage, int workers, bool relative);
 bool feed_tuner_steers(feed_tuner *tuner, const feed_stage *stage);
 
-/* The consumer's reports. */
+/* The consumer's reports. While it is between two epochs, no time is counted. */
+void feed_tuner_pause(feed_tuner *tuner, bool paused);
 void feed_tuner_consumer_waits(feed_tuner *tuner, bool waits);
 void feed_tuner_count_batch(feed_tuner *tuner, int64_t rows);
 

@@ -130,6 +130,7 @@ const feed_dataset_def feed_source_generator = {
     .init = generator_init,
     .deinit = generator_deinit,
     .own_thread = true,
+    .traits = FEED_CALLS_PROGRAM,
     .source = &(const feed_source_ops){0},
     .cursor = &generator_cursor,
 };

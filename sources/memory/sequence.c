@@ -38,6 +38,7 @@ const feed_dataset_def feed_source_sequence = {
     .state_size = sizeof(feed_sequence),
     .init = sequence_init,
     .deinit = sequence_deinit,
+    .traits = FEED_CALLS_PROGRAM,
     .source = &(const feed_source_ops){.read = sequence_read},
 };
 
