@@ -5,6 +5,7 @@ library_sources += files(
   'base/error.c',
   'base/json.c',
   'base/json_scan.c',
+  'base/parallel.c',
   'base/quota.c',
   'base/random.c',
   'base/ranks.c',

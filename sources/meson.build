@@ -21,6 +21,7 @@ library_sources += files(
   'framing/framed.c',
   'framing/index.c',
   'framing/lines.c',
+  'framing/read_ahead.c',
   'framing/scanner.c',
   'framing/stream.c',
   'memory/arrays.c',
@@ -33,4 +34,4 @@ library_sources += files(
   'writers/record_shards.c',
   'writers/records.c',
 )
-required_libraries += {'libzstd': 'libzstd-dev', 'zlib': 'zlib1g-dev'}
+required_libraries += {'libisal': 'libisal-dev', 'libzstd': 'libzstd-dev', 'zlib': 'zlib1g-dev'}

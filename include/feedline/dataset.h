@@ -1,5 +1,5 @@
 /* Datasets and transforms: immutable, reference-counted descriptions, safe to share between
- * threads and loaders. Building one starts no thread.
+ * threads and loaders. Building one leaves no thread running.
  *
  *     feed_dataset *data;
  *     feed_dataset_source("range", "1000 | shuffle=true", &data);
@@ -43,6 +43,17 @@ FEED_API int feed_transform_callback(const char *name, feed_callback callback,
 
 FEED_API feed_transform *feed_transform_ref(feed_transform *transform);
 FEED_API void feed_transform_unref(feed_transform *transform);
+
+/* Building a source can take long, as with `index: true`. A watcher hears of that about ten times a
+ * second, on the building thread, and cancels it by returning false. `total` may be
+ * FEED_LENGTH_UNKNOWN. */
+typedef struct feed_build_watcher {
+    bool (*call)(const char *task, int64_t done, int64_t total, void *user);
+    void *user;
+} feed_build_watcher;
+
+/* Sets the calling thread's watcher, and returns the one before. Zeros are none. */
+FEED_API feed_build_watcher feed_watch_building(feed_build_watcher watcher);
 
 /* A built-in source. It lists or opens its files now, so a wrong path fails here. */
 FEED_API int feed_dataset_source(const char *name, const char *options, feed_dataset **out);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
-#include "pipeline/graph/cursor.h"
+#include "pipeline/graph/editing.h"
 #include "pipeline/graph/origin.h"
 
 enum { DOCUMENTS_AT_ONCE = 64, IGNORED_LABEL = -100 };
@@ -40,13 +40,18 @@ typedef struct {
     feed_rows documents; /* read ahead */
     size_t current;
     uint64_t *mark;       /* the input's words before the first of them */
-    feed_failure pending; /* what came after the last of them */
+    feed_failure failure; /* what came after the last of them */
+    feed_pending pending;
 } pack_state;
 
-/* The row that is being filled. */
+/* A row is first gathered as *pieces*: columns that are slices of its documents' ids, each followed
+ * by the slice of their labels if they have any. A worker copies them into place. */
+static const char piece_name[] = "piece", labels_name[] = "labels of a piece";
+
+enum { HAS_SEPARATOR = 1, SEPARATOR_IS_IGNORED = 2 }; /* in a piece's mark */
+
 typedef struct {
     feed_row *row;
-    feed_value ids, positions, labels;
     size_t filled;
 } packing;
 
@@ -82,8 +87,8 @@ static int read_ahead(feed_cursor *cursor, feed_work *work)
 {
     pack_state *state = cursor->state;
     while (state->current == state->documents.count) {
-        if (state->pending.status)
-            return feed_failure_raise(&state->pending);
+        if (state->failure.status)
+            return feed_failure_raise(&state->failure);
         feed_rows_truncate(&state->documents, 0);
         state->current = 0;
         feed_cursor_save(cursor->inputs[0], state->mark);
@@ -92,7 +97,7 @@ static int read_ahead(feed_cursor *cursor, feed_work *work)
         if (status && !state->documents.count)
             return status == FEED_END && state->offset ? feed_fail_misfit() : status;
         if (status < 0)
-            feed_failure_catch(&state->pending, status);
+            feed_failure_catch(&state->failure, status);
     }
     return FEED_OK;
 }
@@ -108,88 +113,80 @@ static int find_ids(const pack_opts *opts, const feed_row *document, const packi
     if ((*ids)->rank != 1 || (*ids)->type > FEED_INT64)
         return feed_fail(FEED_ERR_DATA, "column '%s' is %s, not a list of ids; tokenize it first",
                          opts->column, feed_value_describe(*ids).text);
-    if (into->ids.buffer && (*ids)->type != into->ids.type)
-        return feed_fail(
-            FEED_ERR_DATA, "column '%s' is %s here, and %s before; give it one type, with cast",
-            opts->column, feed_type_name((*ids)->type), feed_type_name(into->ids.type));
-    return FEED_OK;
-}
-
-/* A row takes its type and its origin from the first document in it. */
-static int begin_row(const feed_cursor *cursor, const feed_row *document, feed_type type,
-                     packing *into, feed_work *work)
-{
-    const pack_opts *opts = feed_dataset_opts(cursor->dataset);
-    feed_row_identify(into->row, document);
-    into->row->id = feed_mix(document->id, ((const pack_state *)cursor->state)->offset);
-    int status = feed_work_tensor(work, type, 1, &opts->length, &into->ids);
-    if (!status && opts->labels)
-        status = feed_work_tensor(work, FEED_INT64, 1, &opts->length, &into->labels);
-    return status ? status : feed_work_tensor(work, FEED_INT64, 1, &opts->length, &into->positions);
-}
-
-/* Labels the next `taken` tokens. A document's first cannot be predicted from the one before it,
- * and its separator is learnt unless its last token is not. */
-static int take_labels(const feed_row *document, const feed_value *ids, size_t offset, size_t taken,
-                       int64_t separator, packing *into)
-{
-    const feed_value *own = feed_row_find(document, "labels");
-    own = own && own->rank ? own : ids;
-    if (own->type > FEED_INT64 || !feed_value_same_shape(own, ids))
+    feed_type before = into->row->count ? into->row->columns[0].value.type : (*ids)->type;
+    if ((*ids)->type != before)
         return feed_fail(FEED_ERR_DATA,
-                         "its labels are %s, and its ids %s; give each id a label, or leave the "
-                         "labels out with select to get the ids as labels",
-                         feed_value_describe(own).text, feed_value_describe(ids).text);
-    int64_t *labels = (int64_t *)into->labels.data + into->filled;
-    size_t length = (size_t)ids->shape[0], copied = FEED_MIN(taken, length - offset);
-    if (own->type == FEED_INT64 && copied)
-        memcpy(labels, (const int64_t *)own->data + offset, copied * sizeof *labels);
-    for (size_t i = 0; own->type != FEED_INT64 && i < copied; i++)
-        labels[i] = feed_value_int(own, offset + i);
-    if (taken > copied)
-        labels[copied] =
-            length && feed_value_int(own, length - 1) == IGNORED_LABEL ? IGNORED_LABEL : separator;
-    if (taken)
-        labels[0] = IGNORED_LABEL;
+                         "column '%s' is %s here, and %s before; give it one type, with cast",
+                         opts->column, feed_type_name((*ids)->type), feed_type_name(before));
     return FEED_OK;
 }
 
-/* Takes as much of the current document, and its separator, as the row has room for. */
-static int take_tokens(feed_cursor *cursor, const feed_row *document, packing *into,
-                       feed_work *work)
+/* *labels is NULL unless they are wanted and the document has its own. */
+static int find_labels(const pack_opts *opts, const feed_row *document, const feed_value *ids,
+                       const feed_value **labels)
+{
+    const feed_value *own = opts->labels ? feed_row_find(document, "labels") : NULL;
+    *labels = own = own && own->rank ? own : NULL;
+    if (!own || (own->type <= FEED_INT64 && feed_value_same_shape(own, ids)))
+        return FEED_OK;
+    return feed_fail(FEED_ERR_DATA,
+                     "its labels are %s, and its ids %s; give each id a label, or leave the "
+                     "labels out with select to get the ids as labels",
+                     feed_value_describe(own).text, feed_value_describe(ids).text);
+}
+
+static int add_piece(feed_row *row, const char *name, const feed_value *whole, size_t offset,
+                     size_t count, uint8_t mark)
+{
+    size_t size = feed_type_size(whole->type);
+    feed_value piece = {whole->type,
+                        1,
+                        (char *)whole->data + offset * size,
+                        count * size,
+                        feed_buffer_ref(whole->buffer),
+                        {(int64_t)count}};
+    int status = feed_row_append(row, name, &piece);
+    if (!status)
+        row->columns[row->count - 1].mark = mark;
+    return status;
+}
+
+/* Takes as much of the current document, and its separator, as the row has room for. The row takes
+ * its type and its origin from the first. A separator is learnt unless the last token is not. */
+static int take_tokens(feed_cursor *cursor, const feed_row *document, packing *into)
 {
     const pack_opts *opts = feed_dataset_opts(cursor->dataset);
     pack_state *state = cursor->state;
-    const feed_value *ids;
+    const feed_value *ids, *labels;
     int status = find_ids(opts, document, into, &ids);
-    if (status ||
-        (!into->ids.buffer && (status = begin_row(cursor, document, ids->type, into, work))))
+    if (status || (status = find_labels(opts, document, ids, &labels)))
         return status;
+    if (!into->row->count) {
+        feed_row_identify(into->row, document);
+        into->row->id = feed_mix(document->id, state->offset);
+    }
     size_t own = (size_t)ids->shape[0], whole = own + (opts->separator != FEED_UNSET);
     if (state->offset && state->offset >= whole)
         return feed_fail_misfit();
     size_t taken = FEED_MIN(whole - state->offset, (size_t)opts->length - into->filled);
-    size_t copied = FEED_MIN(taken, own - state->offset), size = feed_type_size(ids->type);
-    if (copied)
-        memcpy((char *)into->ids.data + into->filled * size,
-               (const char *)ids->data + state->offset * size, copied * size);
-    if (taken > copied &&
-        !feed_number_write_int(into->ids.data, ids->type, into->filled + copied, opts->separator))
+    size_t copied = FEED_MIN(taken, own - state->offset);
+    uint8_t mark = taken > copied ? HAS_SEPARATOR : 0;
+    if (mark && !feed_number_write_int(&(uint64_t){0}, ids->type, 0, opts->separator))
         return feed_fail(FEED_ERR_DATA, "the separator does not fit column '%s', which is %s",
                          opts->column, feed_type_name(ids->type));
-    if (opts->labels &&
-        (status = take_labels(document, ids, state->offset, taken, opts->separator, into)))
-        return status;
-    int64_t *positions = (int64_t *)into->positions.data + into->filled;
-    for (size_t i = 0; i < taken; i++)
-        positions[i] = (int64_t)i;
+    if (mark && labels && own && feed_value_int(labels, own - 1) == IGNORED_LABEL)
+        mark |= SEPARATOR_IS_IGNORED;
+    if (taken || !into->row->count)
+        status = add_piece(into->row, piece_name, ids, state->offset, copied, mark);
+    if (!status && taken && labels)
+        status = add_piece(into->row, labels_name, labels, state->offset, copied, 0);
     into->filled += taken;
     state->offset += taken;
     if (state->offset == whole) {
         state->offset = 0;
         state->current++;
     }
-    return FEED_OK;
+    return status;
 }
 
 static int fill_row(feed_cursor *cursor, packing *into, feed_work *work)
@@ -201,7 +198,7 @@ static int fill_row(feed_cursor *cursor, packing *into, feed_work *work)
         if (status)
             return status == FEED_END && into->filled && !opts->drop_last ? FEED_OK : status;
         const feed_row *document = &state->documents.items[state->current];
-        if ((status = take_tokens(cursor, document, into, work))) {
+        if ((status = take_tokens(cursor, document, into))) {
             status = feed_row_blame(document, status);
             return feed_fail_at(status, "pack_sequences");
         }
@@ -209,31 +206,85 @@ static int fill_row(feed_cursor *cursor, packing *into, feed_work *work)
     return FEED_OK;
 }
 
-/* Gives the row a reference of its own to the part of `value` that was filled. */
-static int put_filled(const packing *from, const char *name, feed_value *value)
+static size_t tokens_in(const feed_column *piece)
 {
-    value->shape[0] = (int64_t)from->filled;
-    value->size = from->filled * feed_type_size(value->type);
-    feed_buffer_ref(value->buffer);
-    return feed_row_put(from->row, name, value);
+    return piece->name == piece_name ? (size_t)piece->value.shape[0] + (piece->mark & HAS_SEPARATOR)
+                                     : 0;
+}
+
+/* A document's first token cannot be predicted from the one before it. */
+static void write_labels(int64_t *labels, const feed_column *piece, const feed_value *own,
+                         int64_t separator)
+{
+    size_t count = (size_t)own->shape[0];
+    if (own->type == FEED_INT64 && count)
+        memcpy(labels, own->data, own->size);
+    for (size_t i = 0; own->type != FEED_INT64 && i < count; i++)
+        labels[i] = feed_value_int(own, i);
+    if (piece->mark & HAS_SEPARATOR)
+        labels[count] = piece->mark & SEPARATOR_IS_IGNORED ? IGNORED_LABEL : separator;
+    labels[0] = IGNORED_LABEL;
+}
+
+enum { IDS, POSITIONS, LABELS, MOST_COLUMNS };
+
+static void copy_pieces(const pack_opts *opts, const feed_row *row, const feed_value *made)
+{
+    size_t at = 0, size = feed_type_size(made[IDS].type);
+    for (const feed_column *piece = row->columns, *end = piece + row->count; piece < end;
+         at += tokens_in(piece++)) {
+        size_t count = tokens_in(piece);
+        if (!count)
+            continue;
+        if (piece->value.size)
+            memcpy((char *)made[IDS].data + at * size, piece->value.data, piece->value.size);
+        if (piece->mark & HAS_SEPARATOR)
+            feed_number_write_int(made[IDS].data, made[IDS].type, at + count - 1, opts->separator);
+        for (size_t i = 0; i < count; i++)
+            ((int64_t *)made[POSITIONS].data)[at + i] = (int64_t)i;
+        bool has_labels = piece + 1 < end && piece[1].name == labels_name;
+        if (opts->labels)
+            write_labels((int64_t *)made[LABELS].data + at, piece, &piece[has_labels].value,
+                         opts->separator);
+    }
+}
+
+static int finish_row(feed_pending *pending, feed_row *row, feed_work *work)
+{
+    const pack_opts *opts = feed_dataset_opts(pending->cursor->dataset);
+    const char *const names[] = {opts->column, "position_ids", "labels"};
+    feed_value made[MOST_COLUMNS] = {0};
+    int64_t length = 0;
+    for (size_t i = 0; i < row->count; i++)
+        length += (int64_t)tokens_in(&row->columns[i]);
+    int status = FEED_OK, count = opts->labels ? MOST_COLUMNS : LABELS;
+    for (int i = 0; !status && i < count; i++)
+        status = feed_work_tensor(work, i == IDS ? row->columns[0].value.type : FEED_INT64, 1,
+                                  &length, &made[i]);
+    if (!status)
+        copy_pieces(opts, row, made);
+    while (row->count)
+        feed_row_drop_column(row, &row->columns[row->count - 1]);
+    for (int i = 0; i < count; i++) {
+        if (status)
+            feed_buffer_unref(made[i].buffer);
+        else
+            status = feed_row_put(row, names[i], &made[i]);
+    }
+    return status;
 }
 
 static int pack_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
 {
-    const pack_opts *opts = feed_dataset_opts(cursor->dataset);
+    pack_state *state = cursor->state;
     packing packed = {feed_rows_add(out)};
     if (!packed.row)
         return FEED_ERR_NOMEM;
     int status = fill_row(cursor, &packed, work);
-    if (!status)
-        status = put_filled(&packed, opts->column, &packed.ids);
-    if (!status)
-        status = put_filled(&packed, "position_ids", &packed.positions);
-    if (!status && opts->labels)
-        status = put_filled(&packed, "labels", &packed.labels);
-    feed_buffer_unref(packed.ids.buffer);
-    feed_buffer_unref(packed.labels.buffer);
-    feed_buffer_unref(packed.positions.buffer);
+    if (!status && cursor->may_defer)
+        packed.row->pending = &state->pending;
+    else if (!status)
+        status = finish_row(&state->pending, packed.row, work);
     if (status)
         feed_rows_truncate(out, out->count - 1);
     return status;
@@ -244,13 +295,14 @@ static int pack_stop(feed_cursor *cursor, feed_work *work)
     pack_state *state = cursor->state;
     feed_rows_truncate(&state->documents, 0);
     state->current = 0;
-    state->pending.status = FEED_OK;
+    state->failure.status = FEED_OK;
     return FEED_OK;
 }
 
 static int pack_open(feed_cursor *cursor)
 {
     pack_state *state = cursor->state;
+    state->pending = (feed_pending){cursor, finish_row};
     state->mark = calloc(cursor->inputs[0]->word_count, sizeof *state->mark);
     return state->mark ? FEED_OK : feed_fail_nomem();
 }

@@ -14,7 +14,10 @@ static feed_extent source_extent(const feed_dataset *source)
     bool reshuffles = opts->shuffle && source->files > 1;
     return (feed_extent){.length = FEED_LENGTH_UNKNOWN,
                          .reshuffles = reshuffles,
-                         .order = reshuffles ? feed_hash_string(source->files, "files") : 0};
+                         .order = (reshuffles ? feed_hash_string(source->files, "files") : 0) +
+                                  (source->interleave > 1 && source->files > 1
+                                       ? feed_mix(source->files, source->interleave)
+                                       : 0)};
 }
 
 static feed_extent inherit(const feed_measuring *measuring)

@@ -99,6 +99,7 @@ struct feed_dataset {
     int64_t records;   /* if it is indexed; otherwise FEED_LENGTH_UNKNOWN */
     uint64_t left_out; /* files in its folder that are no rows */
     uint64_t files;    /* of a stream, whose `shuffle` orders them */
+    size_t interleave; /* and how many of them it reads in turn */
     uint64_t identity; /* a hash of its file names that stays the same when the files move */
     feed_selection *selection;
     uint8_t samples[FEED_SAMPLES]; /* the engine's: of records spread over it */

@@ -111,7 +111,7 @@ static const char *serial_advice(const feed_stage *stage)
                "or use a sequence";
     if (stage->source)
         return "one thread reads its source in order, so more workers would not help; use faster "
-               "storage or compression";
+               "storage, or interleave for several compressed files";
     return "the operators before it run on one thread, so more workers would not help; give "
            "them fewer or smaller rows";
 }

@@ -16,6 +16,11 @@ int feed_framed_open(feed_dataset *source, const feed_format *format)
     feed_framed *framed = source->state;
     framed->format = format;
     framed->settings.is_plain = format->is_plain;
+    source->interleave = (size_t)opts->interleave;
+    if (opts->index && opts->interleave > 1)
+        return feed_fail(
+            FEED_ERR_INVALID,
+            "interleave is for a stream; with index: true, shuffle mixes the rows of all files");
     int status = FEED_OK;
     if (format->is_text && strcasecmp(opts->encoding, "utf-8") != 0 &&
         strcasecmp(opts->encoding, "utf8") != 0) {

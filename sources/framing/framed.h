@@ -12,6 +12,7 @@
 #define FEED_SOURCES_FRAMING_FRAMED_H
 
 #include "pipeline/graph/source.h"
+#include "sources/framing/place.h"
 #include "sources/storage/file_set.h"
 #include "sources/storage/input.h"
 
@@ -64,22 +65,6 @@ typedef struct {
     bool (*is_plain)(const uint8_t *start, size_t size); /* see feed_input_settings */
 } feed_format;
 
-typedef struct {
-    uint64_t offset, lines; /* what comes before it in its file */
-    uint64_t seal;          /* of the bytes just before it, or 0: see feed_seal() */
-} feed_place;
-
-enum { FEED_SEALED_BYTES = 1024, FEED_SEAL_SIZE_BITS = 11 };
-
-/* Sums up the last of `size` bytes, so that a place is trusted only in a file that still has them
- * there. It is their count and a hash, in the 53 bits that any reader of JSON keeps. */
-static inline uint64_t feed_seal(const char *data, size_t size)
-{
-    size_t sealed = size < FEED_SEALED_BYTES ? size : FEED_SEALED_BYTES;
-    uint64_t hash = feed_hash(0, data + size - sealed, sealed) >> 22;
-    return sealed ? hash << FEED_SEAL_SIZE_BITS | sealed : 0;
-}
-
 /* One file. A format whose files have a header reads them all in its init(), and says here where
  * the records begin and how to read them. */
 typedef struct {
@@ -113,6 +98,7 @@ typedef struct {
     feed_texts path;
     const char *encoding;
     bool index;
+    int64_t interleave;
 } feed_framed_opts;
 
 // clang-format off
@@ -125,6 +111,9 @@ typedef struct {
     {FEED_OPTION(feed_framed_opts, index, BOOL,                                                   \
                  "scan the files once: then the length is known, and `shuffle` orders rows, not " \
                  "files"), .def = "false"},                                                       \
+    {FEED_OPTION(feed_framed_opts, interleave, INT,                                               \
+                 "files that are read in turn, a row from each: it mixes them, and lets so many " \
+                 "be unpacked at once"), .def = "1", .min = 1, .max = 1024},                      \
     FEED_SOURCE_OPTIONS
 // clang-format on
 

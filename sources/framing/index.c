@@ -1,70 +1,132 @@
 /* `index: true`: one scan notes where each record lies, and workers then read any of them. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/parallel.h"
+#include "pipeline/base/system.h"
 #include "sources/framing/scanner.h"
 
 /* The size in the entry that stands for the damaged end of a file. */
 #define DAMAGED UINT32_MAX
 
-static int scan(feed_framed *framed, size_t file, feed_scanner *scanner, uint64_t *count)
+enum { RECORDS_BETWEEN_REPORTS = 256 };
+
+typedef struct {
+    feed_index_entry *entries;
+    size_t count, capacity;
+} file_index;
+
+typedef struct {
+    const feed_dataset *source;
+    feed_buffer_pool *pool;
+    file_index *files;
+    atomic_llong bytes; /* scanned so far */
+} indexing;
+
+static int scan(indexing *job, size_t file, feed_scanner *scanner)
 {
-    if (!feed_input_is_plain(scanner->input))
+    const feed_framed *framed = job->source->state;
+    file_index *index = &job->files[file];
+    if (!feed_input_is_plain(feed_reader_input(scanner->reader)))
         return feed_fail(FEED_ERR_INVALID,
                          "`index: true` needs a file that is %s; %s, or leave `index` out and add "
                          "a `shuffle` operator",
                          framed->settings.encoding ? "in UTF-8" : "not compressed",
                          framed->settings.encoding ? "convert it" : "unpack it");
-    for (;;) {
+    for (uint64_t reported = 0;;) {
         feed_record record;
         int status = feed_scanner_next(scanner, &record);
         bool damaged = status == FEED_ERR_BAD_ROW;
+        if (status || index->count % RECORDS_BETWEEN_REPORTS == 0) {
+            job->bytes += (int64_t)(scanner->window.offset - reported);
+            reported = scanner->window.offset;
+        }
         if (status && !damaged)
             return status == FEED_END ? FEED_OK : status;
-        size_t index = framed->files.records + (*count)++;
         if ((damaged && !(framed->parts[file].damage = strdup(feed_error_message()))) ||
-            FEED_RESERVE(framed->entries, framed->entry_capacity, index + 1))
+            FEED_RESERVE(index->entries, index->capacity, index->count + 1))
             return feed_fail_nomem();
-        framed->entries[index] = (feed_index_entry){
+        index->entries[index->count++] = (feed_index_entry){
             .offset = record.place.offset,
             .check = damaged ? 0 : feed_record_check(&record.bytes),
             .size = damaged ? DAMAGED : (uint32_t)record.bytes.size,
             .line = record.place.lines < UINT32_MAX ? (uint32_t)record.place.lines + 1 : 0,
         };
         if (damaged) {
-            double usual = file ? (double)framed->files.records / (double)file : 0;
-            framed->parts[file].lost = feed_scanner_loss(scanner, *count - 1, usual);
+            framed->parts[file].lost = feed_scanner_loss(scanner, index->count - 1, 0);
             return FEED_OK;
         }
     }
 }
 
-static int add_file(feed_dataset *source, size_t file, feed_buffer_pool *pool)
+static int scan_file(size_t file, void *user)
 {
-    feed_framed *framed = source->state;
-    const feed_path *path = &framed->paths.items[file];
+    indexing *job = user;
+    const feed_framed *framed = job->source->state;
+    feed_place body = framed->parts[file].body;
+    feed_reader *reader;
+    int status = feed_scanner_make_reader(job->source, file, body, NULL, &reader);
+    if (status)
+        return status;
     feed_scanner scanner;
-    uint64_t count = 0;
-    int status = feed_scanner_open(&scanner, source, file, framed->parts[file].body, pool);
-    if (!status && (status = scan(framed, file, &scanner, &count)))
-        feed_error_place("%s", path->shown);
+    status = feed_scanner_open(&scanner, job->source, file, body, reader, job->pool);
+    if (!status && (status = scan(job, file, &scanner)))
+        feed_error_place("%s", framed->paths.items[file].shown);
     feed_scanner_close(&scanner);
-    if (!status)
-        status = feed_file_set_add(&framed->files, path, NULL);
-    framed->files.records += count;
     return status;
+}
+
+/* Moves a file's entries to the end of all. */
+static int add_file(feed_framed *framed, size_t file, file_index *index)
+{
+    feed_file_set *set = &framed->files;
+    feed_part *part = &framed->parts[file];
+    if (part->damage && part->lost < 0 && file && set->records / file >= index->count)
+        part->lost = (int64_t)(set->records / file - index->count); /* by the files before it */
+    int status = feed_file_set_add(set, &framed->paths.items[file], NULL);
+    if (status || !index->count)
+        return status;
+    if (framed->entries) {
+        if (FEED_RESERVE(framed->entries, framed->entry_capacity, set->records + index->count))
+            return FEED_ERR_NOMEM;
+        memcpy(framed->entries + set->records, index->entries,
+               index->count * sizeof *index->entries);
+    } else {
+        framed->entries = index->entries;
+        framed->entry_capacity = index->capacity;
+        index->entries = NULL;
+    }
+    set->records += index->count;
+    return FEED_OK;
+}
+
+static int64_t total_size(const feed_paths *paths)
+{
+    int64_t size = 0;
+    feed_path_info info;
+    for (size_t i = 0; i < paths->count; i++)
+        size += feed_path_look(paths->items[i].full, &info) ? 0 : (int64_t)info.size;
+    return size;
 }
 
 int feed_index_build(feed_dataset *source)
 {
-    const feed_framed *framed = source->state;
-    feed_buffer_pool *pool;
-    int status = feed_buffer_pool_create(SIZE_MAX, &pool);
-    if (status)
-        return status;
-    for (size_t i = 0; !status && i < framed->paths.count; i++)
-        status = add_file(source, i, pool);
-    feed_buffer_pool_close(pool);
+    feed_framed *framed = source->state;
+    size_t count = framed->paths.count;
+    indexing job = {source, .files = calloc(count, sizeof *job.files)};
+    int status = job.files ? feed_buffer_pool_create(SIZE_MAX, &job.pool) : feed_fail_nomem();
+    if (!status)
+        status = feed_run_in_parallel(&(feed_tasks){scan_file, &job, count, feed_system_cores(),
+                                                    "indexing bytes", total_size(&framed->paths),
+                                                    &job.bytes});
+    for (size_t i = 0; job.files && i < count; i++) {
+        if (!status)
+            status = add_file(framed, i, &job.files[i]);
+        free(job.files[i].entries);
+    }
+    free(job.files);
+    feed_buffer_pool_close(job.pool);
     source->records = (int64_t)framed->files.records;
     return status;
 }

@@ -1,6 +1,5 @@
 #include "sources/framing/scanner.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,8 +10,9 @@ enum {
     SMALLEST_BLOCK = 256 << 10, /* stays in a core's cache between the read and the scan */
     LARGEST_BLOCK = 4 << 20,    /* unless one record needs more */
     RECORDS_IN_A_BLOCK = 8,     /* so that the cut record is a small part of it */
-    SKIPPED_AT_ONCE = 16 << 20,
-    NEIGHBOURS = 16, /* files whose sizes say what a cut one may have had */
+    LARGE_RECORD = 16 << 10,
+    SMALL_FILE = 16 << 10, /* is unpacked sooner than a thread is woken */
+    NEIGHBOURS = 16,       /* files whose sizes say what a cut one may have had */
 };
 
 static const feed_format *format_of(const feed_scanner *scanner)
@@ -20,48 +20,30 @@ static const feed_format *format_of(const feed_scanner *scanner)
     return ((const feed_framed *)scanner->source->state)->format;
 }
 
-/* Reads up to the place, and compares what stands before it with its seal. */
-static int go_to(feed_scanner *scanner, feed_place place)
+int feed_scanner_make_reader(const feed_dataset *source, size_t file, feed_place place,
+                             feed_read_ahead *threads, feed_reader **out)
 {
-    char before[FEED_SEALED_BYTES];
-    size_t wanted = place.seal ? place.seal % (1 << FEED_SEAL_SIZE_BITS) : place.offset > 0,
-           got = 0;
-    if (wanted > FEED_MIN(place.offset, sizeof before))
-        return FEED_END;
-    int status = FEED_OK;
-    for (uint64_t left = place.offset - wanted; !status && left;
-         left -= FEED_MIN(left, SKIPPED_AT_ONCE))
-        status = feed_cancelled()
-                     ? feed_fail_cancelled()
-                     : feed_input_skip(scanner->input, FEED_MIN(left, SKIPPED_AT_ONCE));
-    if (status || (status = feed_input_fill(scanner->input, before, wanted, &got, &(bool){false})))
-        return status;
-    if (got < wanted || (place.seal && place.seal != feed_seal(before, got)))
-        return FEED_END;
-    scanner->window.previous = (char)(got ? before[got - 1] : '\0');
-    return FEED_OK;
+    const feed_framed *framed = source->state;
+    return feed_reader_create(
+        threads, (feed_reading){&framed->paths.items[file], framed->settings, place}, out);
 }
 
 int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
-                      feed_place place, feed_buffer_pool *pool)
+                      feed_place place, feed_reader *reader, feed_buffer_pool *pool)
 {
     const feed_framed *framed = source->state;
-    const feed_path *path = &framed->paths.items[file];
     *scanner = (feed_scanner){source,
                               framed->parts[file].layout,
                               pool,
                               file,
+                              reader,
                               .window = {"", .offset = place.offset, .notes = &scanner->notes},
                               .lines = place.lines};
-    int status = feed_input_open(path->full, framed->settings, &scanner->input);
-    if (!status)
-        status = go_to(scanner, place);
-    if (status != FEED_END && status != FEED_ERR_BAD_ROW)
-        return status;
-    return feed_fail(FEED_ERR_MISMATCH,
-                     "%s has changed before byte %" PRIu64 ", where the reading was to go on; put "
-                     "the old file back, or build the dataset anew and start the epoch again",
-                     path->shown, place.offset);
+    int status = feed_reader_open(reader, &scanner->window.previous);
+    const feed_input *input = feed_reader_input(reader);
+    scanner->goes_ahead =
+        !status && !feed_input_is_plain(input) && feed_input_file_size(input) >= SMALL_FILE;
+    return status;
 }
 
 static void leave_block(feed_scanner *scanner)
@@ -72,7 +54,7 @@ static void leave_block(feed_scanner *scanner)
 
 void feed_scanner_close(feed_scanner *scanner)
 {
-    feed_input_close(scanner->input);
+    feed_reader_close(scanner->reader);
     leave_block(scanner);
     free(scanner->notes);
     *scanner = (feed_scanner){0};
@@ -86,8 +68,10 @@ static size_t next_block_size(const feed_scanner *scanner)
     size = FEED_MAX(size, 2 * scanner->window.size);
     if (size >= format_of(scanner)->record_limit) /* the last step, which settles it either way */
         size = format_of(scanner)->record_limit + SMALLEST_BLOCK;
-    if (feed_input_is_plain(scanner->input)) /* one byte more, to meet the end */
-        size = FEED_MIN(size, feed_input_file_size(scanner->input) - scanner->window.offset + 1);
+    if (feed_input_is_plain(
+            feed_reader_input(scanner->reader))) /* one byte more, to meet the end */
+        size = FEED_MIN(size, feed_input_file_size(feed_reader_input(scanner->reader)) -
+                                  scanner->window.offset + 1);
     return size;
 }
 
@@ -106,23 +90,52 @@ static feed_buffer *next_block(feed_scanner *scanner, size_t size)
     return block;
 }
 
+static void enter_block(feed_scanner *scanner, feed_buffer *block, size_t start)
+{
+    scanner->block = block;
+    scanner->references = block->capacity + 1;
+    atomic_store_explicit(&block->references, scanner->references, memory_order_relaxed);
+    scanner->window.data = scanner->start = (const char *)feed_buffer_data(block) + start;
+}
+
+/* Only the record that the last block cut is copied, to the front of one that was read ahead. */
+static void join_block(feed_scanner *scanner, const feed_read_block *next)
+{
+    feed_window *window = &scanner->window;
+    size_t start = next->start - window->size;
+    memcpy((char *)feed_buffer_data(next->buffer) + start, window->data, window->size);
+    leave_block(scanner);
+    enter_block(scanner, next->buffer, start);
+    window->size = next->end - start;
+    window->last = next->last;
+}
+
+/* Small records of a plain file are read where they are scanned, since that costs less than their
+ * way from one core's cache to another's. */
 static int extend_window(feed_scanner *scanner)
 {
     if (feed_cancelled())
         return feed_fail_cancelled();
     feed_window *window = &scanner->window;
+    feed_read_block next;
+    scanner->goes_ahead |= scanner->usual >= LARGE_RECORD;
+    int status =
+        scanner->goes_ahead ? feed_reader_go_ahead(scanner->reader, scanner->usual) : FEED_OK;
+    if (status || (status = feed_reader_take(scanner->reader, window->size, &next)))
+        return status;
+    if (next.buffer) {
+        join_block(scanner, &next);
+        return FEED_OK;
+    }
+
     size_t size = next_block_size(scanner), before = window->size;
     feed_buffer *block = next_block(scanner, size);
     if (!block)
         return feed_fail_nomem();
-    char *data = feed_buffer_data(block);
-    scanner->block = block;
-    scanner->references = size + 1;
-    atomic_store_explicit(&block->references, scanner->references, memory_order_relaxed);
-    window->data = data;
-
-    int status = feed_input_fill(scanner->input, data, size, &window->size, &window->last);
-    /* The input reports its damage again, once the records before it are out. */
+    enter_block(scanner, block, 0);
+    status = feed_reader_fill(scanner->reader, feed_buffer_data(block), size, &window->size,
+                              &window->last);
+    /* The reader reports its damage again, once the records before it are out. */
     return status == FEED_ERR_BAD_ROW && window->size > before ? FEED_OK : status;
 }
 
@@ -162,7 +175,9 @@ int feed_scanner_next(feed_scanner *scanner, feed_record *record)
         record->bytes.type = FEED_BYTES;
         record->bytes.rank = 0;
         record->bytes.data = (char *)window->data + frame.start;
-        record->bytes.size = scanner->usual = frame.end - frame.start;
+        record->bytes.size = frame.end - frame.start;
+        scanner->usual =
+            scanner->usual ? (7 * scanner->usual + record->bytes.size) / 8 : record->bytes.size;
         record->bytes.buffer = scanner->block;
         feed_window_pass(window, frame.size);
         scanner->lines += frame.lines;
@@ -172,8 +187,7 @@ int feed_scanner_next(feed_scanner *scanner, feed_record *record)
 
 uint64_t feed_scanner_seal(const feed_scanner *scanner)
 {
-    const char *start = feed_buffer_data(scanner->block);
-    return feed_seal(start, (size_t)(scanner->window.data - start));
+    return feed_seal(scanner->start, (size_t)(scanner->window.data - scanner->start));
 }
 
 /* True if more bytes would have let the reading go on. */
@@ -181,7 +195,7 @@ static bool is_cut_short(const feed_scanner *scanner)
 {
     feed_window window = scanner->window;
     window.last = false;
-    return feed_input_is_cut_short(scanner->input) ||
+    return feed_reader_is_cut_short(scanner->reader) ||
            (scanner->window.last &&
             format_of(scanner)->frame(scanner->source, scanner->layout, &window,
                                       &(feed_frame){0}) == FEED_FRAME_MORE);
@@ -201,12 +215,12 @@ static uint64_t largest_neighbour(const feed_scanner *scanner)
 
 int64_t feed_scanner_loss(const feed_scanner *scanner, uint64_t records, double usual_records)
 {
-    uint64_t size = feed_input_file_size(scanner->input);
+    uint64_t size = feed_input_file_size(feed_reader_input(scanner->reader));
     uint64_t whole = is_cut_short(scanner) ? largest_neighbour(scanner) : size;
     double unpacked = (double)(scanner->window.offset + scanner->window.size);
     double all = usual_records;
     if (records && whole >= size) {
-        double used = (double)feed_input_file_offset(scanner->input) *
+        double used = (double)feed_reader_file_offset(scanner->reader) *
                       (double)scanner->window.offset / unpacked;
         all = (double)records * (double)whole / used;
     }

@@ -4,6 +4,7 @@
 #define FEED_SOURCES_FRAMING_SCANNER_H
 
 #include "sources/framing/framed.h"
+#include "sources/framing/read_ahead.h"
 
 typedef struct {
     const feed_dataset *source;
@@ -11,12 +12,14 @@ typedef struct {
     feed_buffer_pool *pool;
     size_t file;
 
-    feed_input *input; /* NULL once closed */
+    feed_reader *reader; /* NULL once closed */
     feed_buffer *block;
+    const char *start;  /* of the bytes in the block */
     size_t references;  /* to the block: see feed_scanner_keep() */
     feed_window window; /* what is left of the block */
     uint64_t lines;     /* before the window */
-    size_t usual;       /* bytes in the latest record */
+    bool goes_ahead;    /* it is worth reading such a file on other threads */
+    size_t usual;       /* bytes in a record, lately */
     void *notes;        /* see feed_window */
 } feed_scanner;
 
@@ -25,10 +28,13 @@ typedef struct {
     feed_place place;
 } feed_record;
 
-/* Starts at `place`, which is where a record or the file's body begins. It needs closing after a
- * failure too, and may be closed twice. */
+/* A reader of the file from `place` on, which is where a record or the file's body begins. */
+int feed_scanner_make_reader(const feed_dataset *source, size_t file, feed_place place,
+                             feed_read_ahead *threads, feed_reader **out);
+
+/* Takes over such a reader. It needs closing after a failure too, and may be closed twice. */
 int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
-                      feed_place place, feed_buffer_pool *pool);
+                      feed_place place, feed_reader *reader, feed_buffer_pool *pool);
 void feed_scanner_close(feed_scanner *scanner);
 
 /* The next record or FEED_END. FEED_ERR_BAD_ROW says that the file is damaged from record->place

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include <isa-l/igzip_lib.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -22,8 +23,7 @@
 enum {
     STAGING_SIZE = 64 << 10,
     SIGNATURE_SIZE = 16,
-    GZIP_WINDOW = 32 + MAX_WBITS, /* with the header of gzip or of zlib */
-    ZSTD_WINDOW_LOG = 31,         /* what `zstd --long` can write */
+    ZSTD_WINDOW_LOG = 31, /* what `zstd --long` can write */
 };
 
 static const char cut_short[] = "the file is cut short";
@@ -34,13 +34,21 @@ typedef struct {
     size_t start, end;
 } staging;
 
+/* ISA-L unpacks about twice as fast as zlib. */
+typedef struct {
+    struct inflate_state inflater;
+    struct isal_gzip_header header;
+    bool in_body;
+} gzip_state;
+
 struct feed_input {
     feed_file file;
     uint64_t offset; /* in the file */
     const char *encoding;
 
-    enum { PLAIN, GZIP, ZSTD } packing;
-    z_stream gzip;
+    enum { PLAIN, GZIP, ZLIB, ZSTD } packing;
+    gzip_state *gzip;
+    z_stream zlib;
     ZSTD_DCtx *zstd;
     staging packed;
     bool in_frame;
@@ -125,6 +133,14 @@ static bool begins_zlib(const uint8_t *start)
     return (start[0] & 0x8f) == Z_DEFLATED && feed_big_endian(start, 2) % 31 == 0;
 }
 
+static void begin_member(gzip_state *gzip)
+{
+    isal_inflate_init(&gzip->inflater);
+    isal_gzip_header_init(&gzip->header);
+    gzip->inflater.crc_flag = ISAL_GZIP_NO_HDR_VER;
+    gzip->in_body = false;
+}
+
 static int open_packing(feed_input *input, feed_input_settings settings)
 {
     uint8_t start[SIGNATURE_SIZE] = {0};
@@ -133,11 +149,17 @@ static int open_packing(feed_input *input, feed_input_settings settings)
     if (status || (settings.is_plain && settings.is_plain(start, size)))
         return status;
     if ((!memcmp(start, GZIP_SIGNATURE, 3) && start[3] < 0x20) ||
-        (settings.is_plain && begins_zlib(start)) ||
         lost_signature(input->file.path, "*[.t]gz", GZIP_SIGNATURE, start, size)) {
-        if (inflateInit2(&input->gzip, GZIP_WINDOW) != Z_OK)
+        if (!(input->gzip = malloc(sizeof *input->gzip)))
             return feed_fail_nomem();
+        begin_member(input->gzip);
         input->packing = GZIP;
+        if (start[3] >= 0x20) /* flags that RFC 1952 reserves, which ISA-L passes over */
+            input->damage = "a header is wrong";
+    } else if (settings.is_plain && begins_zlib(start)) {
+        if (inflateInit(&input->zlib) != Z_OK)
+            return feed_fail_nomem();
+        input->packing = ZLIB;
     } else if (!memcmp(start, ZSTD_SIGNATURE, 4) ||
                lost_signature(input->file.path, "*[.t]zst", ZSTD_SIGNATURE, start, size) ||
                (start[0] >> 4 == 5 && !memcmp(start + 1, "\x2a\x4d\x18", 3))) {
@@ -188,8 +210,9 @@ void feed_input_close(feed_input *input)
     if (!input)
         return;
     feed_file_close(&input->file);
-    if (input->packing == GZIP)
-        inflateEnd(&input->gzip);
+    if (input->packing == ZLIB)
+        inflateEnd(&input->zlib);
+    free(input->gzip);
     ZSTD_freeDCtx(input->zstd);
     if (input->encoding)
         iconv_close(input->converter);
@@ -216,21 +239,45 @@ static int step_gzip(feed_input *input, void *data, size_t size, size_t *got)
         packed->start++;
     if (!input->in_frame && !waiting(packed))
         return FEED_OK;
-    z_stream *gzip = &input->gzip;
-    gzip->next_in = (Bytef *)packed->data + packed->start;
-    gzip->avail_in = (uInt)waiting(packed);
-    gzip->next_out = data;
-    gzip->avail_out = (uInt)FEED_MIN(size, UINT_MAX);
-    int result = inflate(gzip, Z_NO_FLUSH);
-    packed->start = packed->end - gzip->avail_in;
-    *got = (size_t)(gzip->next_out - (Bytef *)data);
+    gzip_state *gzip = input->gzip;
+    struct inflate_state *inflater = &gzip->inflater;
+    inflater->next_in = (uint8_t *)packed->data + packed->start;
+    inflater->avail_in = (uint32_t)waiting(packed);
+    inflater->next_out = data;
+    inflater->avail_out = (uint32_t)FEED_MIN(size, INT_MAX);
+    int result = gzip->in_body ? ISAL_DECOMP_OK : isal_read_gzip_header(inflater, &gzip->header);
+    if ((gzip->in_body = result == ISAL_DECOMP_OK))
+        result = isal_inflate(inflater);
+    packed->start = packed->end - inflater->avail_in;
+    *got = (size_t)(inflater->next_out - (uint8_t *)data);
+    input->in_frame = inflater->block_state != ISAL_BLOCK_FINISH;
+    if (result < 0)
+        input->damage = !gzip->in_body                      ? "a header is wrong"
+                        : result == ISAL_INCORRECT_CHECKSUM ? "its checksum is wrong"
+                                                            : "it cannot be decoded";
+    else if (!input->in_frame)
+        begin_member(gzip);
+    return FEED_OK;
+}
+
+static int step_zlib(feed_input *input, void *data, size_t size, size_t *got)
+{
+    staging *packed = &input->packed;
+    z_stream *zlib = &input->zlib;
+    zlib->next_in = (Bytef *)packed->data + packed->start;
+    zlib->avail_in = (uInt)waiting(packed);
+    zlib->next_out = data;
+    zlib->avail_out = (uInt)FEED_MIN(size, UINT_MAX);
+    int result = inflate(zlib, Z_NO_FLUSH);
+    packed->start = packed->end - zlib->avail_in;
+    *got = (size_t)(zlib->next_out - (Bytef *)data);
     input->in_frame = result != Z_STREAM_END;
     if (result == Z_STREAM_END)
-        inflateReset(gzip);
+        inflateReset(zlib);
     else if (result == Z_MEM_ERROR)
         return feed_fail_nomem();
     else if (result != Z_OK && result != Z_BUF_ERROR)
-        input->damage = gzip->msg ? gzip->msg : "it cannot be decoded";
+        input->damage = zlib->msg ? zlib->msg : "it cannot be decoded";
     return FEED_OK;
 }
 
@@ -258,7 +305,10 @@ static int read_unpacked(feed_input *input, void *data, size_t size, size_t *got
     for (*got = 0; !status && !*got;) {
         if (input->damage)
             return feed_fail(FEED_ERR_BAD_ROW, "the %s data is damaged (%s)",
-                             input->packing == GZIP ? "gzip" : "zstd", input->damage);
+                             input->packing == ZSTD   ? "zstd"
+                             : input->packing == GZIP ? "gzip"
+                                                      : "zlib",
+                             input->damage);
         if (!waiting(packed)) {
             packed->start = 0;
             status = read_file(input, packed->data, STAGING_SIZE, &packed->end);
@@ -266,7 +316,9 @@ static int read_unpacked(feed_input *input, void *data, size_t size, size_t *got
         bool dry = !waiting(packed);
         if (status || (dry && !input->in_frame))
             break;
-        status = (input->packing == GZIP ? step_gzip : step_zstd)(input, data, size, got);
+        status = (input->packing == GZIP   ? step_gzip
+                  : input->packing == ZLIB ? step_zlib
+                                           : step_zstd)(input, data, size, got);
         if (dry && !*got && input->in_frame && !input->damage)
             input->damage = cut_short;
     }
@@ -347,6 +399,11 @@ int feed_input_skip(feed_input *input, uint64_t size)
     }
     free(unwanted.data);
     return status;
+}
+
+int feed_input_read_at(const feed_input *input, void *data, size_t size, uint64_t offset)
+{
+    return feed_file_read(&input->file, data, size, offset);
 }
 
 int feed_input_load(feed_input *input, size_t limit, char **data, size_t *size)

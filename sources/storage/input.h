@@ -29,6 +29,9 @@ int feed_input_fill(feed_input *input, char *data, size_t capacity, size_t *size
 /* Passes over `size` bytes, at no cost in a plain file. FEED_END if there are fewer. */
 int feed_input_skip(feed_input *input, uint64_t size);
 
+/* Of a plain file, on any thread, and apart from where the reading has come to. */
+int feed_input_read_at(const feed_input *input, void *data, size_t size, uint64_t offset);
+
 /* Reads up to `limit` bytes into memory for free(), which grows with what is really there. Here
  * damage is FEED_ERR_DATA. */
 int feed_input_load(feed_input *input, size_t limit, char **data, size_t *size);
