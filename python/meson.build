@@ -6,6 +6,7 @@ if not python_headers.found() or not cc.has_header('Python.h', dependencies: pyt
 endif
 
 extension_sources = files(
+  'extension/allocator.c',
   'extension/callbacks.c',
   'extension/dataset.c',
   'extension/loader.c',

@@ -89,7 +89,7 @@ static PyObject *dataset_source(PyObject *module, PyObject *args)
         return NULL;
     feed_dataset *made = NULL;
     int status;
-    WITHOUT_GIL(status = feed_dataset_source(name, options, &made));
+    BUILDING(status = feed_dataset_source(name, options, &made));
     return dataset_result(status, made);
 }
 
@@ -292,7 +292,7 @@ static PyObject *spec_dataset(PyObject *module, PyObject *args)
     int status;
     WITHOUT_GIL(status = feed_spec_read(path, &spec));
     if (!status)
-        WITHOUT_GIL(status = feed_spec_dataset(spec, key, &data));
+        BUILDING(status = feed_spec_dataset(spec, key, &data));
     PyObject *capsule = dataset_result(status, data);
     PyObject *result =
         capsule ? Py_BuildValue("Ny", capsule, feed_spec_loader_options(spec)) : NULL;

@@ -25,6 +25,14 @@
         PyEval_RestoreThread(paused);                \
     } while (0)
 
+/* The same for building a source, which a signal's handler can end by raising. */
+#define BUILDING(statement)                                                                    \
+    do {                                                                                       \
+        feed_build_watcher before = feed_watch_building((feed_build_watcher){handle_signals}); \
+        WITHOUT_GIL(statement);                                                                \
+        feed_watch_building(before);                                                           \
+    } while (0)
+
 #define METHOD(name)                    \
     {                                   \
 #name, name, METH_VARARGS, NULL \
@@ -40,7 +48,8 @@ extern struct package {
     PyObject *failure;   /* (exception, status) -> (status, message, tag) */
 } package;
 
-/* The library's failure as an exception. raise_status() raises it, and returns NULL. */
+/* The library's failure as an exception. raise_status() raises it, unless another is
+ * pending, and returns NULL. */
 PyObject *exception_of(int status);
 PyObject *raise_status(int status);
 
@@ -63,6 +72,9 @@ int unwrap(PyObject *capsule, const char *name, void *out);
 /* Takes the GIL on any thread. It fails only once the interpreter is going down. */
 int python_enter(PyGILState_STATE *gil);
 void python_leave(PyGILState_STATE gil);
+
+/* A build watcher. It gives false, with the exception set, if a handler raises. */
+bool handle_signals(const char *task, int64_t done, int64_t total, void *user);
 
 /* Runs `destroy`, which joins the threads of a cancelled object, where that cannot deadlock.
  * `owner` is kept alive until it is done. */
@@ -103,6 +115,12 @@ int call_flat_map(feed_row *row, void *function);
 int call_sequence(int64_t index, feed_row *row, void *function);
 int call_hook(const feed_event *event, void *function);
 feed_generator generator_of(PyObject *function);
+
+/* allocator.c */
+
+/* `function` takes a size, and gives an address. */
+feed_allocator allocator_of(PyObject *function);
+extern PyMethodDef allocator_methods[];
 
 /* dataset.c, loader.c and trainer.c */
 

@@ -217,6 +217,15 @@ static PyObject *loader_add_hook(PyObject *module, PyObject *args)
     return none_result(status);
 }
 
+static PyObject *loader_set_allocator(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    PyObject *function;
+    if (!PyArg_ParseTuple(args, "O&O", loader_arg, &loader, &function))
+        return NULL;
+    return none_result(feed_loader_set_allocator(loader, allocator_of(function)));
+}
+
 PyObject *stats_result(int status, feed_stats *stats, bool table)
 {
     if (status)
@@ -230,11 +239,12 @@ PyObject *stats_result(int status, feed_stats *stats, bool table)
 static PyObject *loader_stats(PyObject *module, PyObject *args)
 {
     feed_loader *loader;
-    int recent, table, status;
-    if (!PyArg_ParseTuple(args, "O&pp", loader_arg, &loader, &recent, &table))
+    int recent, workers, table, status;
+    if (!PyArg_ParseTuple(args, "O&ppp", loader_arg, &loader, &recent, &workers, &table))
         return NULL;
     feed_stats *stats = NULL;
-    feed_span span = recent ? FEED_SPAN_RECENT : FEED_SPAN_RUN;
+    feed_span span =
+        (recent ? FEED_SPAN_RECENT : FEED_SPAN_RUN) | (workers ? FEED_SPAN_EACH_WORKER : 0);
     WITHOUT_GIL(status = feed_loader_stats(loader, span, &stats));
     return stats_result(status, stats, table);
 }
@@ -282,14 +292,11 @@ static PyObject *write_vocabulary(PyObject *module, PyObject *args)
 }
 
 PyMethodDef loader_methods[] = {
-    METHOD(loader_peek),        METHOD(loader_next),
-    METHOD(loader_open),        METHOD(loader_begin),
-    METHOD(loader_cancel),      METHOD(loader_close),
-    METHOD(loader_free),        METHOD(loader_length),
-    METHOD(loader_epoch),       METHOD(loader_set_epoch),
-    METHOD(loader_save),        METHOD(loader_restore),
-    METHOD(loader_set_workers), METHOD(loader_add_workers),
-    METHOD(loader_workers),     METHOD(loader_add_hook),
-    METHOD(loader_stats),       METHOD(write_records),
-    METHOD(write_vocabulary),   {0},
+    METHOD(loader_peek),        METHOD(loader_next),          METHOD(loader_open),
+    METHOD(loader_begin),       METHOD(loader_cancel),        METHOD(loader_close),
+    METHOD(loader_free),        METHOD(loader_length),        METHOD(loader_epoch),
+    METHOD(loader_set_epoch),   METHOD(loader_save),          METHOD(loader_restore),
+    METHOD(loader_set_workers), METHOD(loader_add_workers),   METHOD(loader_workers),
+    METHOD(loader_add_hook),    METHOD(loader_stats),         METHOD(write_records),
+    METHOD(write_vocabulary),   METHOD(loader_set_allocator), {0},
 };

@@ -11,7 +11,7 @@ PyObject *exception_of(int status)
 
 PyObject *raise_status(int status)
 {
-    PyObject *error = exception_of(status);
+    PyObject *error = PyErr_Occurred() ? NULL : exception_of(status);
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
@@ -140,6 +140,7 @@ PyMODINIT_FUNC PyInit__core(void)
     if (!module)
         return NULL;
     if (threads_init() || values_init() || PyModule_AddFunctions(module, thread_methods) ||
+        PyModule_AddFunctions(module, allocator_methods) ||
         PyModule_AddFunctions(module, dataset_methods) ||
         PyModule_AddFunctions(module, loader_methods) ||
 #ifdef FEED_WITH_TRAINER

@@ -48,6 +48,16 @@ void python_leave(PyGILState_STATE gil)
     count(-1);
 }
 
+bool handle_signals(const char *task, int64_t done, int64_t total, void *user)
+{
+    PyGILState_STATE gil;
+    if (python_enter(&gil))
+        return false;
+    bool quiet = !PyErr_CheckSignals();
+    python_leave(gil);
+    return quiet;
+}
+
 /* Python finds a thread's state under a key of its own, which the C library may have cleared by
  * now. Then Python makes a new state, and the kept one is deleted by hand. */
 static void drop_state(void *kept)

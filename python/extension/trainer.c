@@ -342,7 +342,7 @@ static PyObject *spec_model(PyObject *module, PyObject *args)
     int status;
     WITHOUT_GIL(status = feed_spec_read(path, &spec));
     if (!status)
-        WITHOUT_GIL(status = feed_spec_model(spec, options, roles, &model));
+        BUILDING(status = feed_spec_model(spec, options, roles, &model));
     PyObject *result = handle_result(status, model);
     feed_spec_free(spec);
     return result;

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from . import _core, _dataset, _exit, _torch
+from . import _blocks, _core, _dataset, _exit, _torch
 from ._catalog import Entry
 from ._dataset import Dataset
 from ._errors import Error, forget_causes
@@ -64,6 +64,7 @@ def _with_ranks(options: bytes) -> tuple[bytes, bool]:
 def _retire(loader: Loader) -> None:
     if _exit and not _exit.begun:
         _exit.running.discard(loader)
+        _blocks.take_back()
         if not _exit.running:
             forget_causes()
 
@@ -107,12 +108,14 @@ class Loader(LoaderMethods):
         self._pid = os.getpid()
         self._handle = _core.loader_open(_dataset.handle_of(data), text)
         _exit.running.add(self)
+        if self._tensors and self._tensors.allocate:
+            _core.loader_set_allocator(self._handle, self._tensors.allocate)
 
     def __del__(self, free: Any = _core.loader_free, retire: Any = _retire) -> None:
         # They are bound early, since this module's names may be gone when the interpreter exits.
         handle, self._handle = self._handle, None
         if handle is not None:
-            free(handle, (self._data, self._hooks))
+            free(handle, (self._data, self._hooks, self._tensors))
             retire(self)
 
     def __reduce__(self) -> Any:
@@ -202,21 +205,21 @@ class Loader(LoaderMethods):
         self._hooks.append(call)
         _core.loader_add_hook(self._handle, stage, call, every)
 
-    def stats(self, *, recent: bool = False) -> dict[str, Any]:
+    def stats(self, *, recent: bool = False, each_worker: bool = False) -> dict[str, Any]:
         """The figures of the run, or of about the last second.
 
         Among them are "stages", the "bottleneck", a "verdict" in words, and the tuner's
-        "decisions".
+        "decisions". `each_worker` adds each worker's rows and the depths of its queues.
         """
-        return dict(json.loads(_core.loader_stats(self._handle, recent, False)))
+        return dict(json.loads(_core.loader_stats(self._handle, recent, each_worker, False)))
 
     def errors(self) -> list[dict[str, Any]]:
         """The latest thousand bad rows, each with its "stage", "origin", "message" and "epoch"."""
         return list(self.stats()["bad_rows"])
 
-    def report(self, *, recent: bool = False) -> str:
+    def report(self, *, recent: bool = False, each_worker: bool = False) -> str:
         """The figures as a table, with a sentence on what limits the rate."""
-        return str(_core.loader_stats(self._handle, recent, True)).rstrip("\n")
+        return str(_core.loader_stats(self._handle, recent, each_worker, True)).rstrip("\n")
 
     def cancel(self) -> None:
         """Ends every wait for a batch with an Error, now and later. It does not block."""

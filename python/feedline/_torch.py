@@ -3,17 +3,27 @@
 import importlib
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from . import _blocks
 from ._columns import BFLOAT16
 from ._errors import Error
 from ._functions import Row
 
 
+def _pinning(torch: Any, device: Any) -> Callable[[int], int]:
+    def make(size: int) -> Any:
+        with torch.cuda.device(device):  # or a worker's thread would open the first GPU
+            return torch.empty(size, dtype=torch.uint8, pin_memory=True)
+
+    return _blocks.lender(make)
+
+
 class Tensors:
-    """Turns a batch's arrays into tensors over the same memory, then pins and moves them."""
+    """Turns a batch's arrays into tensors over the same memory, then moves them."""
 
     def __init__(self, pin_memory: bool, device: Any) -> None:
         # By name, or a type checker would read all of PyTorch for every user of this package.
@@ -30,7 +40,11 @@ class Tensors:
                 self._device = torch.device("cuda", torch.cuda.current_device())
             self._stream = torch.cuda.Stream(self._device)
         # Only a copy from pinned memory leaves the host free.
-        self._pin = pin_memory or self._stream is not None
+        self.allocate = None
+        if self._stream is not None:
+            self.allocate = _pinning(torch, self._device)
+        elif pin_memory:
+            self.allocate = _pinning(torch, torch.cuda.current_device())
 
     def __call__(self, batch: Row) -> Row:
         from_numpy = self._torch.from_numpy
@@ -42,9 +56,8 @@ class Tensors:
                 tensors[name] = from_numpy(value)
             else:
                 tensors[name] = from_numpy(value.view(np.int16)).view(self._torch.bfloat16)
-        if self._pin:
-            # PyTorch's own allocator holds a pinned block back until the copies from it are done.
-            tensors = {name: tensor.pin_memory() for name, tensor in tensors.items()}
+            if self.allocate:
+                tensors[name] = _blocks.view(value, tensors[name])
         if self._stream is not None:
             tensors = self._copy_beside(tensors, self._stream)
         elif self._device is not None:

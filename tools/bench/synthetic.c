@@ -4,9 +4,9 @@
  *
  * It runs for SECONDS and gives the rate from second FROM on. The consumer sleeps CONSUMER_MS for
  * each batch of 16. A STAGE is WORKERS:COST, or WORKERS:COST:COST for one whose cost changes at
- * half time. A COST is c and milliseconds of computing, w and milliseconds of waiting, or s for a
- * wait of 2 ms that is 100 ms for one row in a hundred. With "gen" for WORKERS it is a generator's
- * cost.
+ * half time. A COST is c and milliseconds of computing, or w and milliseconds of waiting; after
+ * x may come a factor for one row in a hundred, as in w2x50. With "gen" for WORKERS it is a
+ * generator's cost.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,10 +48,11 @@ static int spend(feed_row *row, void *user)
 {
     const stage *own = user;
     const char *cost = own->costs[read_clock(CLOCK_MONOTONIC) > own->change_at];
-    double milliseconds = strtod(cost + 1, NULL);
-    if (*cost == 's')
-        wait_ms(feed_row_position(row) % 100 == 99 ? 100 : 2);
-    else if (*cost == 'w')
+    char *rest;
+    double milliseconds = strtod(cost + 1, &rest);
+    if (*rest == 'x' && feed_row_position(row) % 100 == 99)
+        milliseconds *= strtod(rest + 1, NULL);
+    if (*cost == 'w')
         wait_ms(milliseconds);
     else
         for (double end = read_clock(CLOCK_THREAD_CPUTIME_ID) + milliseconds / 1e3;

@@ -96,6 +96,11 @@ typedef struct {
 void cli_progress_show(cli_progress *bar, const char *label, int64_t done, int64_t total,
                        const char *note);
 
+/* From now until cli_stop_watching(), a source that takes long to build shows a bar, and gives way
+ * to Ctrl-C. */
+void cli_watch_building(cli_progress *bar);
+void cli_stop_watching(cli_progress *bar);
+
 /* Wipes the bar, and makes it ready for the next task. */
 void cli_progress_clear(cli_progress *bar);
 

@@ -90,8 +90,11 @@ int cli_open_loader(const cli_arguments *arguments, const char *options, feed_lo
     feed_spec *spec = NULL;
     *loader = NULL;
     int status = feed_spec_read(arguments->operands[0], &spec);
+    cli_progress bar;
+    cli_watch_building(&bar);
     if (!status)
         status = feed_spec_loader(spec, NULL, all, loader);
+    cli_stop_watching(&bar);
     result = cli_report(status);
     feed_spec_free(spec);
     for (const char *const *setting = cli_values(arguments, "workers"); !result && *setting;

@@ -68,3 +68,21 @@ void cli_progress_clear(cli_progress *bar)
         fputs("\r\033[K", stderr);
     *bar = (cli_progress){0};
 }
+
+static bool show_building(const char *task, int64_t done, int64_t total, void *bar)
+{
+    cli_progress_show(bar, task, done, total, NULL);
+    return !cli_interrupted();
+}
+
+void cli_watch_building(cli_progress *bar)
+{
+    *bar = (cli_progress){.began = cli_seconds()};
+    feed_watch_building((feed_build_watcher){show_building, bar});
+}
+
+void cli_stop_watching(cli_progress *bar)
+{
+    feed_watch_building((feed_build_watcher){0});
+    cli_progress_clear(bar);
+}

@@ -14,6 +14,7 @@ static const cli_flag run_flags[] = {
     {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
     {"digest", NULL, "print a hash of all that was delivered"},
     {"trace", "FILE", "write a timeline of every thread, which Perfetto opens"},
+    {"each-worker", NULL, "add each worker's rows and queues to the figures"},
     {"json", NULL, "print the figures as one JSON object"},
     {0},
 };
@@ -108,7 +109,8 @@ static int print_table(const feed_stats *stats, const char *digest)
     return EXIT_DONE;
 }
 
-static int print_figures(feed_loader *loader, bool json, const XXH3_state_t *digest)
+static int print_figures(const cli_arguments *arguments, feed_loader *loader,
+                         const XXH3_state_t *digest)
 {
     char hex[33] = "";
     if (digest) {
@@ -116,10 +118,12 @@ static int print_figures(feed_loader *loader, bool json, const XXH3_state_t *dig
         snprintf(hex, sizeof hex, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
     }
     feed_stats *stats;
-    int status = feed_loader_stats(loader, FEED_SPAN_RUN, &stats);
+    feed_span span = cli_value(arguments, "each-worker") ? FEED_SPAN_EACH_WORKER : FEED_SPAN_RUN;
+    int status = feed_loader_stats(loader, span, &stats);
     if (status)
         return cli_report(status);
-    int result = (json ? print_json : print_table)(stats, digest ? hex : NULL);
+    int result =
+        (cli_value(arguments, "json") ? print_json : print_table)(stats, digest ? hex : NULL);
     feed_stats_free(stats);
     return result;
 }
@@ -155,7 +159,7 @@ static int run(const cli_arguments *arguments)
         result = stopped ? EXIT_DONE : cli_report(status);
         feed_loader_close(loader);
         if (!result)
-            result = print_figures(loader, cli_value(arguments, "json"), stopped ? NULL : digest);
+            result = print_figures(arguments, loader, stopped ? NULL : digest);
         else
             print_losses(loader);
         if (stopped)

@@ -43,11 +43,11 @@ static void add_span(const feed_trace_span *span, void *user)
     if (!named)
         add_event(trace, naming("thread_name", span->thread, span->stage));
     named = true;
-    add_event(trace,
-              json_pack("{ss ss si sI sf sf s{sI}}", "ph", "X", "name", span->task, "pid", 1, "tid",
-                        (json_int_t)span->thread, "ts", (double)(span->begin - trace->origin) / 1e3,
-                        "dur", (double)(span->end - span->begin) / 1e3, "args", "rows",
-                        (json_int_t)span->rows));
+    add_event(trace, json_pack("{ss ss si sI sf sf sf s{sI}}", "ph", "X", "name", span->task, "pid",
+                               1, "tid", (json_int_t)span->thread, "ts",
+                               (double)(span->begin - trace->origin) / 1e3, "dur",
+                               (double)(span->end - span->begin) / 1e3, "tdur",
+                               (double)span->cpu / 1e3, "args", "rows", (json_int_t)span->rows));
 }
 
 void trace_consumer_wait(trace_file *trace, double began, const feed_row *batch)

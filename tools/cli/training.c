@@ -25,8 +25,11 @@ int cli_training_open(cli_training *job, const char *path, const char *const *ne
         if (!feed_spec_has(job->spec, *needed))
             return cli_complain(EXIT_USAGE, "%s has no '%s', which this command needs", path,
                                 *needed);
+    cli_progress bar;
+    cli_watch_building(&bar);
     if (!status)
         status = feed_spec_model(job->spec, options, roles, &job->model);
+    cli_stop_watching(&bar);
     if (status)
         return cli_report(status);
     job->watching = true;

@@ -1,6 +1,7 @@
 """The photo recipe from WebDataset shards."""
 
 import io
+import pathlib
 import tarfile
 
 from harness import Bench
@@ -10,7 +11,7 @@ from suites.records import RECIPE
 SHARDS_FOR_A_CORE = 2
 
 
-def measure(bench: Bench) -> None:
+def write_shards(bench: Bench) -> list[pathlib.Path]:
     folders = sorted(path for path in bench.photos.iterdir() if path.is_dir())
     photos = [(path, label) for label, folder in enumerate(folders) for path in folder.iterdir()]
     paths = [bench.scratch / f"shard-{n}.tar" for n in range(SHARDS_FOR_A_CORE * bench.cores)]
@@ -21,7 +22,11 @@ def measure(bench: Bench) -> None:
                     member = tarfile.TarInfo(f"{key}.{extension}")
                     member.size = len(data)
                     archive.addfile(member, io.BytesIO(data))
+    return paths
 
+
+def measure(bench: Bench) -> None:
+    paths = write_shards(bench)
     spec = bench.spec(
         "pipeline: [tar: {path: 'shard-*.tar', shuffle: true}, shuffle: 1000, "
         f"map: {{ops: [decode_image: {{column: jpg}}, {RECIPE}]}}, select: [image, cls], batch: 64]"

@@ -6,7 +6,7 @@ IDEAL = 8 / (0.99 * 0.002 + 0.01 * 0.1)
 
 
 def measure(bench: Bench) -> None:
-    words = [BUILD / "tools" / "bench" / "synthetic", 4.5, 0.5, 0, "8:s"]
+    words = [BUILD / "tools" / "bench" / "synthetic", 4.5, 0.5, 0, "8:w2x50"]
     bench.compare(
         "Slow rows among fast ones",
         "rows/s",
