@@ -21,6 +21,10 @@
 #define QUEUE_BATCHES 3
 #define QUEUE_BYTES ((size_t)16 << 20)
 
+#define PREFETCH_BYTES (256 << 10)
+#define MANY_CHUNKS 64
+#define BRIM 0.875
+
 static size_t row_limit(const feed_chunk_list *list, int workers)
 {
     if (list->limits.rows_per_worker != FEED_UNSET)
@@ -33,6 +37,15 @@ static size_t row_limit(const feed_chunk_list *list, int workers)
 static size_t byte_limit(const feed_chunk_list *list, int workers)
 {
     return FEED_MIN(QUEUE_BYTES * (size_t)workers, list->run->memory / 2);
+}
+
+/* Small batches can come so fast that two do not outlast the time that a thread takes to wake. */
+static size_t prefetch_limit(const feed_chunk_list *list)
+{
+    if (list->limits.chunks != FEED_UNSET)
+        return (size_t)list->limits.chunks;
+    double bytes = list->row_bytes * (double)(list->limits.batches ? 1 : list->chunk_rows);
+    return bytes > 0 ? (size_t)FEED_CLAMP(PREFETCH_BYTES / bytes, 2, 8) : 2;
 }
 
 static size_t wanted_rows(const feed_chunk_list *list)
@@ -68,10 +81,10 @@ size_t feed_chunk_list_admit(const feed_chunk_list *list, int workers, size_t *b
     *bytes = cost(list, rows);
     if (!list->head)
         return rows;
-    if (list->limits.chunks) {
+    if (list->limits.prefetches) {
         /* While a batch is put together, its rows are there too. */
         bool room = feed_buffer_pool_has_room(list->run->buffers, *bytes * 2);
-        return room && list->chunks < list->limits.chunks + (size_t)workers - 1 ? rows : 0;
+        return room && list->chunks < prefetch_limit(list) + (size_t)workers - 1 ? rows : 0;
     }
     bool each_has_work = list->chunks > (size_t)workers;
     if (list->rows + rows > row_limit(list, workers) ||
@@ -146,10 +159,16 @@ size_t feed_chunk_list_chunk_bytes(const feed_chunk_list *list)
 
 double feed_chunk_list_fill(const feed_chunk_list *list, int workers)
 {
-    if (list->limits.chunks)
-        return fmin(1, (double)list->chunks / (double)list->limits.chunks);
+    if (list->limits.prefetches)
+        return fmin(1, (double)list->chunks / (double)prefetch_limit(list));
     return fmin(1, fmax((double)list->rows / (double)row_limit(list, workers),
                         (double)list->bytes / (double)byte_limit(list, workers)));
+}
+
+bool feed_chunk_list_is_brimming(const feed_chunk_list *list, int workers)
+{
+    return list->chunks > MANY_CHUNKS && !list->unclaimed && !list->limits.prefetches &&
+           feed_chunk_list_fill(list, workers) > BRIM;
 }
 
 void feed_chunk_list_append(feed_chunk_list *list, feed_chunk *chunk)

@@ -9,8 +9,10 @@
 
 typedef struct {
     int64_t rows_per_worker; /* `queue_size`, or FEED_UNSET to size it by the rows' cost */
-    size_t chunks; /* if not 0, the limit is this many beside one for each further worker */
-    bool batches;  /* each row is a batch, and so a chunk of its own */
+    bool prefetches; /* it is the loader's, whose limit is `chunks` and one for each further worker
+                      */
+    int64_t chunks;  /* `prefetch`, or FEED_UNSET to size it by the batches */
+    bool batches;    /* each row is a batch, and so a chunk of its own */
     const feed_batch_slots *slots; /* or NULL */
 } feed_chunk_limits;
 
@@ -52,6 +54,10 @@ size_t feed_chunk_list_chunk_bytes(const feed_chunk_list *list);
 
 /* From 0 to 1, by whichever limit is nearest. */
 double feed_chunk_list_fill(const feed_chunk_list *list, int workers);
+
+/* True while a long list is all but full. Waking a worker for each chunk that leaves it would cost
+ * the collector its core each time, just when it is behind. */
+bool feed_chunk_list_is_brimming(const feed_chunk_list *list, int workers);
 
 void feed_chunk_list_append(feed_chunk_list *list, feed_chunk *chunk);
 

@@ -61,7 +61,8 @@ void feed_worker_pool_pop(feed_worker_pool *pool)
     feed_chunk_list_pop(&pool->list);
     if (pool->offering)
         pthread_cond_broadcast(&pool->progress);
-    feed_pool_offer_task(pool);
+    if (!feed_chunk_list_is_brimming(&pool->list, pool->target))
+        feed_pool_offer_task(pool);
     pthread_mutex_unlock(&pool->lock);
 }
 

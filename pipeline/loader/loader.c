@@ -65,7 +65,9 @@ static int assemble(feed_loader *loader, const feed_config *options)
         .name = "loader",
         .input = loader->passes,
         .workers = 1,
-        .limits = {.rows_per_worker = FEED_UNSET, .chunks = (size_t)loader->opts->prefetch},
+        .limits = {.rows_per_worker = FEED_UNSET,
+                   .prefetches = true,
+                   .chunks = loader->opts->prefetch},
         .process = feed_passes_process,
         .never_sleeps = true,
     };

@@ -24,6 +24,7 @@ typedef struct {
     bool last;       /* the file ends with it */
     char previous;   /* the byte before `data`, or 0 at the start of the file */
     void **notes;    /* a format may keep a block here, which is freed when the file is closed */
+    feed_line_feeds feeds;
 } feed_window;
 
 /* `size` is not 0. */

@@ -17,7 +17,8 @@ int feed_fail_mixed_endings(void)
  * they have more of. */
 static int choose_ending(const feed_window *window, char quote, char *ending)
 {
-    const char *end = window->data + window->size, *first = memchr(window->data, '\n', window->size);
+    const char *end = window->data + window->size,
+               *first = memchr(window->data, '\n', window->size);
     const char *at = memchr(window->data, '\r', (size_t)((first ? first : end) - window->data));
     first = at ? at : first;
     *ending = '\n';
@@ -40,9 +41,19 @@ static int choose_ending(const feed_window *window, char quote, char *ending)
     return feeds && returns > feeds ? feed_fail_mixed_endings() : FEED_OK;
 }
 
+static const char *find_ending(const feed_window *window, size_t from, char ending)
+{
+    const char *start = window->data + from;
+    if (window->feeds.next && ending == '\n' && start >= window->feeds.from)
+        for (const feed_line_feed *feed = window->feeds.next; feed->at; feed++)
+            if (feed->at >= start)
+                return feed->at;
+    return memchr(start, ending, window->size - from);
+}
+
 int feed_frame_extend(const feed_window *window, size_t from, feed_frame *frame)
 {
-    const char *ending = memchr(window->data + from, frame->ending, window->size - from);
+    const char *ending = find_ending(window, from, frame->ending);
     if (!ending && !window->last)
         return FEED_FRAME_MORE;
     frame->end = ending ? (size_t)(ending - window->data) : window->size;

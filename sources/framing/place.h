@@ -22,4 +22,17 @@ static inline uint64_t feed_seal(const char *data, size_t size)
     return sealed ? hash << FEED_SEAL_SIZE_BITS | sealed : 0;
 }
 
+/* A line feed that a reader found while its block was in the cache, so that the one thread that
+ * frames need not fetch the line. */
+typedef struct {
+    const char *at; /* NULL ends a list */
+    uint64_t seal;  /* of the place after it, or 0 */
+} feed_line_feed;
+
+/* From `from` on, all line feeds up to the last that is listed. */
+typedef struct {
+    const char *from;
+    const feed_line_feed *next; /* NULL for no list */
+} feed_line_feeds;
+
 #endif

@@ -14,8 +14,8 @@ enum {
     SMALLEST_BLOCK = 256 << 10,
     LARGEST_BLOCK = 4 << 20,
     RECORDS_IN_A_BLOCK = 12,
-    ROOM_SHARE =
-        4, /* of a block's size lies free before it, for the record that the last one cut */
+    ROOM_SHARE = 4, /* of a block's size lies before it, for the record that the last one cut */
+    FEEDS_LISTED = 256,
     BLOCKS_AHEAD = 6, /* of a file that is being read */
     MOST_BLOCKS = 32, /* of one whose turn has not come, and that takes long to unpack */
     BYTES_AHEAD = 8 << 20,
@@ -144,6 +144,20 @@ static void note_failure(feed_reader *reader, int status, uint64_t number)
     reader->ended = true;
 }
 
+/* The list lies at the front of the buffer. Short lines cost little to find, and need none. */
+static feed_line_feeds list_feeds(feed_buffer *buffer, const char *data, size_t size)
+{
+    feed_line_feed *list = feed_buffer_data(buffer), *next = list;
+    for (const char *line = data, *at;
+         next < list + FEEDS_LISTED - 1 && (at = memchr(line, '\n', size - (size_t)(line - data)));
+         line = at + 1) {
+        size_t length = (size_t)(at + 1 - line);
+        *next++ = (feed_line_feed){at, length < FEED_SEALED_BYTES ? 0 : feed_seal(line, length)};
+    }
+    next->at = NULL;
+    return (feed_line_feeds){data, list};
+}
+
 /* Lets go of the lock while it reads. The blocks of a plain file have their places beforehand. */
 static void read_block(feed_reader *reader)
 {
@@ -165,10 +179,13 @@ static void read_block(feed_reader *reader)
     int status = !buffer ? feed_fail_nomem()
                  : plain ? feed_input_read_at(input, data, got, offset)
                          : feed_input_fill(input, data, size, &got, &last);
+    feed_line_feeds feeds = {0};
+    if (!status && reader->reading.has_lines)
+        feeds = list_feeds(buffer, data, got);
 
     pthread_mutex_lock(&threads->lock);
     reader->slots[number % MOST_BLOCKS] =
-        (slot){{buffer, room, room + got, last},
+        (slot){{buffer, room, room + got, last, feeds},
                plain ? offset + got : feed_input_file_offset(input),
                true};
     reader->ended |= last;
@@ -369,7 +386,8 @@ int feed_reader_take(feed_reader *reader, size_t room, feed_read_block *block)
 {
     block->buffer = NULL;
     int status = reader->block_size ? await(reader, &head_of(reader)->ready) : FEED_OK;
-    if (status || !reader->block_size || head_of(reader)->block.start < room)
+    if (status || !reader->block_size ||
+        head_of(reader)->block.start < room + FEEDS_LISTED * sizeof(feed_line_feed))
         return status;
     *block = head_of(reader)->block;
     pop(reader);

@@ -25,6 +25,7 @@ typedef struct {
     const feed_path *path;
     feed_input_settings settings;
     feed_place place; /* where it starts */
+    bool has_lines;
 } feed_reading;
 
 /* Opens nothing yet. With NULL for `threads` it never goes ahead. Closing allows NULL. */
@@ -46,6 +47,7 @@ typedef struct {
     feed_buffer *buffer;
     size_t start, end;
     bool last;
+    feed_line_feeds feeds; /* in the buffer too */
 } feed_read_block;
 
 /* Takes the next block if it was read ahead and has `room` bytes before its start; otherwise it

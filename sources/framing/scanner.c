@@ -24,8 +24,10 @@ int feed_scanner_make_reader(const feed_dataset *source, size_t file, feed_place
                              feed_read_ahead *threads, feed_reader **out)
 {
     const feed_framed *framed = source->state;
-    return feed_reader_create(
-        threads, (feed_reading){&framed->paths.items[file], framed->settings, place}, out);
+    return feed_reader_create(threads,
+                              (feed_reading){&framed->paths.items[file], framed->settings, place,
+                                             framed->format->is_text},
+                              out);
 }
 
 int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t file,
@@ -93,6 +95,7 @@ static feed_buffer *next_block(feed_scanner *scanner, size_t size)
 static void enter_block(feed_scanner *scanner, feed_buffer *block, size_t start)
 {
     scanner->block = block;
+    scanner->window.feeds = (feed_line_feeds){0};
     scanner->references = block->capacity + 1;
     atomic_store_explicit(&block->references, scanner->references, memory_order_relaxed);
     scanner->window.data = scanner->start = (const char *)feed_buffer_data(block) + start;
@@ -108,6 +111,7 @@ static void join_block(feed_scanner *scanner, const feed_read_block *next)
     enter_block(scanner, next->buffer, start);
     window->size = next->end - start;
     window->last = next->last;
+    window->feeds = next->feeds;
 }
 
 /* Small records of a plain file are read where they are scanned, since that costs less than their
@@ -156,6 +160,22 @@ static int next_frame(feed_scanner *scanner, feed_frame *frame)
     }
 }
 
+static void pass_feeds(feed_scanner *scanner)
+{
+    feed_window *window = &scanner->window;
+    scanner->seal = 0;
+    const feed_line_feed *feed = window->feeds.next;
+    if (!feed)
+        return;
+    for (; feed->at && feed->at < window->data; feed++)
+        scanner->seal = feed->at + 1 == window->data ? feed->seal : 0;
+    window->feeds.next = feed;
+    /* Framing looks at the two ends of the next line, and at no more of it. */
+    __builtin_prefetch(window->data + 2);
+    __builtin_prefetch(feed->at);
+    __builtin_prefetch(feed + 1);
+}
+
 int feed_scanner_next(feed_scanner *scanner, feed_record *record)
 {
     feed_window *window = &scanner->window;
@@ -180,6 +200,7 @@ int feed_scanner_next(feed_scanner *scanner, feed_record *record)
             scanner->usual ? (7 * scanner->usual + record->bytes.size) / 8 : record->bytes.size;
         record->bytes.buffer = scanner->block;
         feed_window_pass(window, frame.size);
+        pass_feeds(scanner);
         scanner->lines += frame.lines;
     }
     return status;
@@ -187,6 +208,8 @@ int feed_scanner_next(feed_scanner *scanner, feed_record *record)
 
 uint64_t feed_scanner_seal(const feed_scanner *scanner)
 {
+    if (scanner->seal)
+        return scanner->seal;
     return feed_seal(scanner->start, (size_t)(scanner->window.data - scanner->start));
 }
 

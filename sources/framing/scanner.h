@@ -18,6 +18,7 @@ typedef struct {
     size_t references;  /* to the block: see feed_scanner_keep() */
     feed_window window; /* what is left of the block */
     uint64_t lines;     /* before the window */
+    uint64_t seal;      /* of the place after the latest record, if its reader made that; or 0 */
     bool goes_ahead;    /* it is worth reading such a file on other threads */
     size_t usual;       /* bytes in a record, lately */
     void *notes;        /* see feed_window */

@@ -35,10 +35,20 @@ static void archives_and_fixed_records(void **state)
 
 static void tfrecord_and_cifar(void **state)
 {
-    sweep_spec(text_of("pipeline: [tfrecord: '%s']", project_path("tests/sources/formats/boxes.tfrecord")));
+    sweep_spec(text_of("pipeline: [tfrecord: '%s']",
+                       project_path("tests/sources/formats/boxes.tfrecord")));
     static const uint8_t records[2][1 + 32 * 32 * 3] = {{1, 2, 3}, {4, 5, 6}};
     write_scratch("cifar.bin", records, sizeof records);
     sweep_spec("pipeline: [cifar: cifar.bin]");
+}
+
+static void files_that_are_read_ahead(void **state)
+{
+    static char lines[1 << 20];
+    for (size_t i = 0; i < sizeof lines; i++)
+        lines[i] = (char)(i % 50000 == 49999 ? '\n' : 'a' + i / 50000);
+    write_scratch("ahead", lines, sizeof lines);
+    sweep_spec("pipeline: [text: {path: [ahead, ahead, ahead], interleave: 2}, batch: 16]");
 }
 
 static void lines_and_idx(void **state)
@@ -56,6 +66,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables),
         cmocka_unit_test(json),
+        cmocka_unit_test(files_that_are_read_ahead),
         cmocka_unit_test(lines_and_idx),
         cmocka_unit_test(tfrecord_and_cifar),
         cmocka_unit_test(archives_and_fixed_records),

@@ -34,6 +34,14 @@ static void streams(void **state)
                   "index, min: 9}]]}, shuffle: 100, rename: {index: i}, batch: 8");
 }
 
+/* Each batch is large enough to be mapped, and mmap() counts as an allocation. */
+static void large_batches_on_many_workers(void **state)
+{
+    assert_steady("range: 40000, map: {workers: 32, ops: [one_hot: {column: index, num_classes: "
+                  "40000, dtype: uint8, "
+                  "output: x}]}, batch: 8");
+}
+
 static void record_files(void **state)
 {
     feed_loader *rows = open_loader(apply(source("range", "40000"), "batch", "1000"), "");
@@ -48,6 +56,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(maps_and_batches),
         cmocka_unit_test(streams),
+        cmocka_unit_test(large_batches_on_many_workers),
         cmocka_unit_test(record_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 unit_tests += {
+  'ahead': files('loader/test_ahead.c'),
   'bad_rows': files('exec/test_bad_rows.c'),
   'hooks': files('exec/test_hooks.c'),
   'options': files('options/test_options.c'),

@@ -131,3 +131,26 @@ def test_figures_can_be_read_after_closing():
 def test_a_missing_column_of_a_tuple_names_those_there_are():
     with pytest.raises(fl.Error, match="'label'.*only index"):
         list(fl.Loader(SHUFFLED, columns=("index", "label")))
+
+
+def test_each_workers_figures_come_on_request():
+    loader = fl.Loader(fl.range(300).map(dict, workers=3), prefetch_next_epoch="never")
+    list(loader)
+    assert "each_worker" not in loader.stats()["stages"][0]
+    workers = loader.stats(each_worker=True)["stages"][0]["each_worker"]
+    assert (len(workers), sum(worker["rows"] for worker in workers)) == (3, 300)
+    assert "worker 3" in loader.report(each_worker=True)
+
+
+def test_a_signal_ends_the_scan_for_an_index(program, tmp_path):
+    (tmp_path / "lines").write_text("x" * 99 + "\n" * 1_000_000)
+    code = """
+        import signal, sys
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            fl.text([sys.argv[1]] * 5000, index=True)
+        except KeyboardInterrupt as interrupt:
+            print("ended", interrupt.__context__)
+    """
+    assert program(code, tmp_path / "lines") == "ended None"

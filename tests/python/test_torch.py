@@ -2,12 +2,13 @@
 
 import contextlib
 import io
+import threading
 from unittest import mock
 
 import feedline as fl
 import numpy as np
 import pytest
-from feedline import _torch, ops
+from feedline import _blocks, _torch, ops
 
 DATA = fl.arrays({"x": np.arange(8.0).reshape(4, 2), "name": list("abcd")}).batch(2)
 
@@ -57,26 +58,51 @@ def test_without_cuda_pinning_warns_and_a_cuda_device_is_refused(torch):
         fl.Loader(DATA, pin_memory=True)
 
 
-def test_the_order_of_calls_for_a_copy_to_a_mocked_device(torch):
-    calls = mock.Mock()
+@pytest.fixture
+def mocked_cuda(torch):
+    """Calls to CUDA are noted, and pinned blocks are ordinary ones, which it notes too."""
+    calls, empty = mock.Mock(), torch.empty
     calls.cuda.current_device.return_value = 1
     calls.cuda.stream.side_effect = contextlib.nullcontext
-    with (
-        mock.patch.object(torch, "cuda", calls.cuda),
-        mock.patch.object(torch.Tensor, "pin_memory", calls.pin),
-    ):
+    calls.blocks = []
+
+    def pinned(size, dtype, pin_memory):
+        assert pin_memory and threading.current_thread() is not threading.main_thread()
+        calls.blocks.append(empty(size, dtype=dtype))
+        return calls.blocks[-1]
+
+    calls.cuda.device = contextlib.nullcontext
+    with mock.patch.object(torch, "cuda", calls.cuda), mock.patch.object(torch, "empty", pinned):
+        yield calls
+
+
+def test_workers_write_batches_into_pinned_blocks(torch, mocked_cuda):
+    given = torch.arange(600.0).reshape(100, 2, 3)
+    data = fl.arrays({"x": given, "y": given.bfloat16(), "none": given[:, :0]}).batch(8)
+    with fl.Loader(data, tensors="torch", pin_memory=True) as loader:
+        batches = list(loader)
+    assert torch.equal(torch.cat([it["x"] for it in batches]), given)
+    assert torch.equal(torch.cat([it["y"] for it in batches]), given.bfloat16())
+    blocks = {block.untyped_storage()._cdata for block in mocked_cuda.blocks}
+    assert {it[name].untyped_storage()._cdata for it in batches for name in "xy"} <= blocks
+    del loader
+    assert not _blocks._lent
+
+
+def test_the_order_of_calls_for_a_copy_to_a_mocked_device(torch, mocked_cuda):
+    calls = mocked_cuda
+    with mock.patch.object(torch.Tensor, "to", calls.to):
         batch = next(iter(fl.Loader(DATA, tensors="torch", device="cuda")))
     copying = calls.cuda.Stream.return_value
     computing = calls.cuda.current_stream.return_value
-    assert calls.mock_calls[-6:] == [
-        mock.call.pin(),
+    assert calls.mock_calls[-5:] == [
         mock.call.cuda.stream(copying),
-        mock.call.pin().to(torch.device("cuda", 1), non_blocking=True),
+        mock.call.to(torch.device("cuda", 1), non_blocking=True),
         mock.call.cuda.current_stream(torch.device("cuda", 1)),
         mock.call.cuda.current_stream().wait_stream(copying),
-        mock.call.pin().to().record_stream(computing),
+        mock.call.to().record_stream(computing),
     ]
-    assert batch["x"] is calls.pin.return_value.to.return_value
+    assert batch["x"] is calls.to.return_value
 
 
 def test_batches_reach_a_real_device(torch):

@@ -15,12 +15,14 @@
 #include <feedline.h>
 #include <jansson.h>
 
+enum { POLL_NS = 20000 };
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     const char *stage;
     double cpu;
 } dispatchers[64];
-static double working, reading;
+static double working, reading, consuming;
 
 static double read_clock(clockid_t clock)
 {
@@ -53,6 +55,28 @@ static void add_span(const feed_trace_span *span, void *user)
     pthread_mutex_unlock(&lock);
 }
 
+/* NULL at the end of the epoch. */
+static feed_row *await_batch(feed_loader *loader)
+{
+    feed_row *batch;
+    check(feed_loader_next(loader, FEED_FOREVER, &batch));
+    return batch;
+}
+
+/* Counts the call that gives the batch, and no waiting: a role that is the limit never waits. */
+static feed_row *poll_batch(feed_loader *loader)
+{
+    for (feed_row *batch;; nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL)) {
+        double began = read_clock(CLOCK_THREAD_CPUTIME_ID);
+        int status = feed_loader_next(loader, 0, &batch);
+        if (status == FEED_ERR_TIMEOUT)
+            continue;
+        consuming += read_clock(CLOCK_THREAD_CPUTIME_ID) - began;
+        check(status);
+        return batch;
+    }
+}
+
 int main(int count, char **words)
 {
     if (count != 4) {
@@ -67,22 +91,24 @@ int main(int count, char **words)
     check(feed_loader_trace(loader, add_span, NULL));
 
     json_t *first_waits = json_array(), *other_waits = json_array(), *serial = json_object();
-    double rows = 0, consuming = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    double rows = 0;
     double asked = read_clock(CLOCK_MONOTONIC);
     for (long epoch = 0; epoch < strtol(words[2], NULL, 10); epoch++) {
         feed_row *batch;
-        for (json_t *waits = first_waits; !check(feed_loader_next(loader, FEED_FOREVER, &batch));
+        for (json_t *waits = first_waits;
+             (batch = step.tv_nsec ? await_batch(loader) : poll_batch(loader));
              waits = other_waits) {
             rows += (double)feed_row_batch_size(batch);
             if (step.tv_nsec && epoch)
                 json_array_append_new(waits,
                                       json_real((read_clock(CLOCK_MONOTONIC) - asked) / 1e9));
+            consuming -= read_clock(CLOCK_THREAD_CPUTIME_ID);
             feed_row_free(batch);
+            consuming += read_clock(CLOCK_THREAD_CPUTIME_ID);
             if (step.tv_nsec && !nanosleep(&step, NULL))
                 asked = read_clock(CLOCK_MONOTONIC);
         }
     }
-    consuming = read_clock(CLOCK_THREAD_CPUTIME_ID) - consuming;
     check(feed_loader_close(loader));
 
     json_object_set_new(serial, "consumer", json_real(consuming / rows));

@@ -216,13 +216,30 @@ static void shuffle_orders_the_files_anew_in_each_epoch(void **state)
     feed_loader_free(loader);
 }
 
-static void resume_gives_the_rest_wherever_the_save_falls(void **state)
+static void interleave_reads_files_in_turn(void **state)
 {
-    write_lines("resume/a", 0, 699, 900);
-    write_lines("resume/b.gz", 700, 1399, 900);
-    write_lines("resume/c.zst", 1400, 2099, 900);
-    feed_dataset *data = apply(numbers("resume/* | shuffle=true"), "batch", "37");
-    const char *options = "rank=1 | world_size=2 | remainder=keep";
+    write_lines("turns/a.gz", 0, 1, 0);
+    write_lines("turns/b", 10, 14, 0);
+    write_text("turns/c", "");
+    write_lines("turns/d.zst", 30, 32, 0);
+    assert_string_equal(epoch_of("turns/* | interleave=9", ""), "0 10 30 1 11 31 12 32 13 14");
+    assert_string_equal(
+        epoch_of("turns/* | interleave=2", "rank=1 | world_size=2 | remainder=keep"),
+        "10 30 11 31 12 32 13 14");
+    assert_contains(read_source("text", "turns/b | interleave=2 | index=true"), "for a stream");
+}
+
+static void a_lane_whose_file_ends_takes_the_next(void **state)
+{
+    write_lines("lanes/a", 0, 1, 0);
+    write_lines("lanes/b", 10, 14, 0);
+    write_lines("lanes/c", 20, 21, 0);
+    assert_string_equal(epoch_of("lanes/* | interleave=2", ""), "0 10 1 11 20 12 21 13 14");
+}
+
+static void expect_resumes(const char *source_options, const char *options, int rows)
+{
+    feed_dataset *data = apply(numbers(source_options), "batch", "37");
     feed_loader *unbroken = open_loader(feed_dataset_ref(data), options);
     char *saved = NULL;
     int count = 0;
@@ -238,10 +255,43 @@ static void resume_gives_the_rest_wherever_the_save_falls(void **state)
         feed_row_free(wanted);
         feed_loader_free(loader);
     }
-    assert_int_equal(count, (1050 + 36) / 37);
+    assert_int_equal(count, (rows + 36) / 37);
     feed_free(saved);
     feed_loader_free(unbroken);
     feed_dataset_unref(data);
+}
+
+static void resume_gives_the_rest_wherever_the_save_falls(void **state)
+{
+    write_lines("resume/a", 0, 699, 900);
+    write_lines("resume/b.gz", 700, 1399, 900);
+    write_lines("resume/c.zst", 1400, 2099, 900);
+    expect_resumes("resume/* | shuffle=true", "rank=1 | world_size=2 | remainder=keep", 1050);
+    expect_resumes("resume/* | shuffle=true | interleave=2", "", 2100);
+    write_lines("long_lines/a.gz", 0, 1499, 5000);
+    expect_resumes("long_lines/a.gz", "", 1500);
+}
+
+static bool give_up(const char *task, int64_t done, int64_t total, void *heard)
+{
+    *(bool *)heard = strstr(task, "index") && done < total;
+    return false;
+}
+
+static void a_watcher_hears_of_a_long_scan_and_cancels_it(void **state)
+{
+    write_lines("long", 0, 1 << 20, 0);
+    feed_text paths = {0};
+    for (int i = 0; i < 2000; i++)
+        feed_text_add(&paths, "%slong", i ? "," : "index=true | path=");
+    bool heard = false;
+    feed_dataset *data;
+    feed_watch_building((feed_build_watcher){give_up, &heard});
+    int status = feed_dataset_source("text", paths.data, &data);
+    feed_watch_building((feed_build_watcher){0});
+    feed_text_free(&paths);
+    assert_fails(status, FEED_ERR_CANCELLED, "cancelled");
+    require(heard);
 }
 
 static void an_index_gives_a_length_a_shuffle_and_a_stable_split(void **state)
@@ -320,6 +370,9 @@ int main(void)
         cmocka_unit_test(ranks_get_each_row_once_with_its_own_draws),
         cmocka_unit_test(zipped_streams_stay_aligned_on_ranks),
         cmocka_unit_test(shuffle_orders_the_files_anew_in_each_epoch),
+        cmocka_unit_test(interleave_reads_files_in_turn),
+        cmocka_unit_test(a_lane_whose_file_ends_takes_the_next),
+        cmocka_unit_test(a_watcher_hears_of_a_long_scan_and_cancels_it),
         cmocka_unit_test(resume_gives_the_rest_wherever_the_save_falls),
         cmocka_unit_test(an_index_gives_a_length_a_shuffle_and_a_stable_split),
         cmocka_unit_test(an_index_may_have_more_files_than_descriptors),

@@ -87,7 +87,7 @@ def measure_text(bench: Bench) -> None:
     documents = ["\n".join(lines[at : at + 8]) for at in range(0, len(lines), 8)]
     packed = gzip.compress("".join(json.dumps({"text": x}) + "\n" for x in documents).encode(), 6)
     for number in range(TEXT_SHARDS):
-        (bench.scratch / f"text-{number}.jsonl.gz").write_bytes(packed)
+        (bench.scratch / f"text-{number}.jsonl.gz").write_bytes(packed * 5)
     tokenizer = bench.data("tokenizers/gpt2/tokenizer.json")
     usable_cores(
         bench,
