@@ -11,7 +11,7 @@
  * that the workers finish an epoch together. With many workers it grows, so that the dispatcher and
  * the collector have no more chunks to handle. */
 #define CHUNK_NANOSECONDS (400.0 * FEED_MICROSECOND)
-#define CHUNK_NANOSECONDS_PER_WORKER (40.0 * FEED_MICROSECOND)
+#define CHUNK_NANOSECONDS_PER_WORKER (100.0 * FEED_MICROSECOND)
 #define CHUNK_ROWS 512
 
 /* For each worker. The rows are what lets the others go on while one has a row that takes a
@@ -40,12 +40,12 @@ static size_t byte_limit(const feed_chunk_list *list, int workers)
 }
 
 /* Small batches can come so fast that two do not outlast the time that a thread takes to wake. */
-static size_t prefetch_limit(const feed_chunk_list *list)
+size_t feed_chunk_list_prefetch_limit(const feed_chunk_list *list)
 {
     if (list->limits.chunks != FEED_UNSET)
         return (size_t)list->limits.chunks;
     double bytes = list->row_bytes * (double)(list->limits.batches ? 1 : list->chunk_rows);
-    return bytes > 0 ? (size_t)FEED_CLAMP(PREFETCH_BYTES / bytes, 2, 8) : 2;
+    return bytes > 0 ? (size_t)FEED_CLAMP(PREFETCH_BYTES / bytes, 2, 16) : 2;
 }
 
 static size_t wanted_rows(const feed_chunk_list *list)
@@ -84,7 +84,9 @@ size_t feed_chunk_list_admit(const feed_chunk_list *list, int workers, size_t *b
     if (list->limits.prefetches) {
         /* While a batch is put together, its rows are there too. */
         bool room = feed_buffer_pool_has_room(list->run->buffers, *bytes * 2);
-        return room && list->chunks < prefetch_limit(list) + (size_t)workers - 1 ? rows : 0;
+        return room && list->chunks < feed_chunk_list_prefetch_limit(list) + (size_t)workers - 1
+                   ? rows
+                   : 0;
     }
     bool each_has_work = list->chunks > (size_t)workers;
     if (list->rows + rows > row_limit(list, workers) ||
@@ -160,7 +162,7 @@ size_t feed_chunk_list_chunk_bytes(const feed_chunk_list *list)
 double feed_chunk_list_fill(const feed_chunk_list *list, int workers)
 {
     if (list->limits.prefetches)
-        return fmin(1, (double)list->chunks / (double)prefetch_limit(list));
+        return fmin(1, (double)list->chunks / (double)feed_chunk_list_prefetch_limit(list));
     return fmin(1, fmax((double)list->rows / (double)row_limit(list, workers),
                         (double)list->bytes / (double)byte_limit(list, workers)));
 }

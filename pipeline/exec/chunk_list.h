@@ -52,6 +52,9 @@ feed_chunk *feed_chunk_list_give_back(feed_chunk_list *list, feed_chunk *chunk);
 /* What the rows of one chunk are meant to hold at most. */
 size_t feed_chunk_list_chunk_bytes(const feed_chunk_list *list);
 
+/* The chunks that the loader keeps ready. */
+size_t feed_chunk_list_prefetch_limit(const feed_chunk_list *list);
+
 /* From 0 to 1, by whichever limit is nearest. */
 double feed_chunk_list_fill(const feed_chunk_list *list, int workers);
 

@@ -1,8 +1,11 @@
 /* The collector's side of a worker pool: the oldest chunk, once it is done. */
 #include <string.h>
 
+#include "pipeline/base/array.h"
 #include "pipeline/exec/pool_state.h"
 #include "pipeline/exec/worker_pool.h"
+
+#define MOMENT (500 * FEED_MICROSECOND)
 
 feed_pool_head *feed_worker_pool_collector(feed_worker_pool *pool)
 {
@@ -15,10 +18,24 @@ static bool head_is_ready(const feed_worker_pool *pool)
     return head ? head->state == FEED_CHUNK_DONE || head->offered : pool->end.status != FEED_OK;
 }
 
+/* Where batches come in microseconds, waking the consumer for each would cost the loader more than
+ * making it. So the consumer first gives a few of them a moment. */
+static void await_several(feed_worker_pool *pool, int64_t deadline)
+{
+    size_t count = FEED_MIN(feed_chunk_list_prefetch_limit(&pool->list) / 2,
+                            (size_t)(MOMENT / (pool->pull_nanoseconds + 1)));
+    if (!pool->config.limits.prefetches || !pool->list.limits.batches || count < 4 ||
+        pool->end.status)
+        return;
+    pool->awaited = pool->list.ordinal - pool->list.rows + count;
+    feed_cond_wait_until(&pool->progress, &pool->lock, FEED_MIN(deadline, feed_now() + MOMENT));
+}
+
 static int await_head(feed_worker_pool *pool, int64_t deadline, feed_work *waiter)
 {
     int64_t began = feed_pool_meter(pool), cpu = pool->run->tracer ? feed_thread_cpu() : 0;
     int status = FEED_OK;
+    await_several(pool, deadline);
     /* It says what it waits for before it looks, and a worker looks after it has finished. */
     pool->awaited = pool->list.ordinal - pool->list.rows + 1;
     while (!status && !head_is_ready(pool))

@@ -7,7 +7,7 @@ static const feed_option loader_options[] = {
     {FEED_OPTION(feed_loader_opts, seed, INT, "decides every order and every random draw"),
      .def = "0", .max = FEED_ALL_64_BITS},
     {FEED_OPTION(feed_loader_opts, prefetch, INT,
-                 "batches kept ready for the consumer; by default 2, and up to 8 small ones"),
+                 "batches kept ready for the consumer; by default 2, and up to 16 small ones"),
      .min = 1, .max = 1 << 16},
     {FEED_OPTION(feed_loader_opts, memory, SIZE,
                  "the budget for queues, pools and prefetched batches; by default a quarter of "

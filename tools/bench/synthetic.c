@@ -18,7 +18,12 @@
 enum { MOST_STAGES = 8 };
 
 typedef struct {
-    const char *costs[2];
+    bool waits;
+    double milliseconds, factor;
+} row_cost;
+
+typedef struct {
+    row_cost costs[2];
     double change_at;
 } stage;
 
@@ -36,23 +41,26 @@ static void wait_ms(double milliseconds)
         nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL);
 }
 
+static _Noreturn void die(const char *message)
+{
+    fprintf(stderr, "synthetic: %s\n", message);
+    exit(1);
+}
+
 static void check(int status)
 {
-    if (status < 0) {
-        fprintf(stderr, "synthetic: %s\n", feed_error_message());
-        exit(1);
-    }
+    if (status < 0)
+        die(feed_error_message());
 }
 
 static int spend(feed_row *row, void *user)
 {
     const stage *own = user;
-    const char *cost = own->costs[read_clock(CLOCK_MONOTONIC) > own->change_at];
-    char *rest;
-    double milliseconds = strtod(cost + 1, &rest);
-    if (*rest == 'x' && feed_row_position(row) % 100 == 99)
-        milliseconds *= strtod(rest + 1, NULL);
-    if (*cost == 'w')
+    const row_cost *cost =
+        &own->costs[own->change_at > 0 && read_clock(CLOCK_MONOTONIC) > own->change_at];
+    double milliseconds =
+        cost->milliseconds * (feed_row_position(row) % 100 == 99 ? cost->factor : 1);
+    if (cost->waits)
         wait_ms(milliseconds);
     else
         for (double end = read_clock(CLOCK_THREAD_CPUTIME_ID) + milliseconds / 1e3;
@@ -67,13 +75,23 @@ static int generate(void *pass, feed_row *row, void *user)
     return feed_row_set_int(row, "index", feed_row_position(row));
 }
 
+static row_cost read_cost(const char *text)
+{
+    if (!text || !*text)
+        die("a stage is WORKERS:COST");
+    char *rest;
+    double milliseconds = strtod(text + 1, &rest);
+    return (row_cost){*text == 'w', milliseconds, *rest == 'x' ? strtod(rest + 1, NULL) : 1};
+}
+
 static void add_stage(feed_dataset **data, char *words, stage *own)
 {
     const char *workers = strsep(&words, ":");
-    own->costs[0] = strsep(&words, ":");
-    own->costs[1] = words ? words : own->costs[0];
-    if (!own->costs[0])
-        check(feed_error_set(FEED_ERR_INVALID, "a stage is WORKERS:COST", 0));
+    own->costs[0] = read_cost(strsep(&words, ":"));
+    if (words)
+        own->costs[1] = read_cost(words);
+    else
+        own->change_at = 0;
     if (!strcmp(workers, "gen")) {
         check(feed_dataset_generator((feed_generator){.next = generate, .user = own}, NULL, data));
         return;
@@ -104,7 +122,7 @@ static void consume(feed_loader *loader, double until, double consumer_ms)
         feed_row *batch;
         check(feed_loader_next(loader, FEED_FOREVER, &batch));
         if (expected >= 0 && feed_row_position(batch) != expected)
-            check(feed_error_set(FEED_ERR_DATA, "the rows are out of order", 0));
+            die("the rows are out of order");
         expected = feed_row_position(batch) + feed_row_batch_size(batch);
         feed_row_free(batch);
         wait_ms(consumer_ms);
