@@ -11,6 +11,7 @@
 #define FEEDLINE_H
 
 #include <feedline/catalog.h>
+#include <feedline/control.h>
 #include <feedline/dataset.h>
 #include <feedline/executor.h>
 #include <feedline/images.h>

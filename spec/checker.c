@@ -129,7 +129,7 @@ static int open_as_one_rank(const feed_spec *spec, feed_dataset *data, const cha
     if (!status)
         status = feed_config_set(&config, more);
     if (!status)
-        status = feed_loader_open_with(data, &config, out);
+        status = feed_loader_open_with(data, &config, NULL, out);
     feed_config_free(&config);
     return status;
 }

@@ -158,7 +158,7 @@ int feed_spec_loader(const feed_spec *spec, const char *key, const char *options
     if (!status)
         status = feed_config_set(&config, options);
     if (!status)
-        status = feed_loader_open_with(data, &config, out);
+        status = feed_loader_open_with(data, &config, NULL, out);
     feed_config_free(&config);
     feed_dataset_unref(data);
     return status ? feed_fail_at(status, "%s", spec->name) : FEED_OK;

@@ -31,6 +31,7 @@ library_sources += files(
   'model/evaluate.c',
   'model/handle.c',
   'model/labels.c',
+  'model/loaders.c',
   'model/model.c',
   'model/run.c',
   'model/safetensors.c',

@@ -28,8 +28,8 @@
  * trains, from the call that starts the run to its end:
  *
  *     edit, save, load, destroy, start                 are FEED_ERR_BUSY at once
- *     compile, run, summary, evaluate, predict, stats  wait their turn
- *     stop, wait, reading options and layers           go ahead
+ *     compile, run, summary, evaluate, predict         wait their turn
+ *     stop, wait, stats, workers, reading options      go ahead
  *
  * The model's own monitor may save, summarize, evaluate and predict; for it, run and wait are
  * FEED_ERR_BUSY, as is any call that would wait for another model. A dataset's callbacks must not
@@ -164,8 +164,12 @@ FEED_API int feed_model_wait(feed_handle model, int64_t timeout_ms);
  * current step. It does not wait, and does nothing to an idle model. */
 FEED_API int feed_model_stop(feed_handle model);
 
-/* The figures of the training loader of the last run, for feed_stats_free(). */
+/* The figures of the training loader of this run or the last, for feed_stats_free(). */
 FEED_API int feed_model_stats(feed_handle model, feed_stats **out);
+
+/* As feed_loader_set_workers(), for each of the model's datasets that has such a stage. It holds
+ * for the loaders that run now and for later ones, until that dataset is set again. */
+FEED_API int feed_model_set_workers(feed_handle model, const char *stage, int workers);
 
 /* Scores the model on one epoch of `dataset`, or of its test dataset for NULL. */
 FEED_API int feed_model_evaluate(feed_handle model, feed_dataset *dataset,

@@ -39,6 +39,7 @@ typedef struct feed_stage_stats {
 
     size_t each_worker_count; /* 0 without FEED_SPAN_EACH_WORKER */
     const feed_worker_stats *const *each_worker;
+    bool bottleneck;
 } feed_stage_stats;
 
 typedef struct feed_bad_row {
@@ -69,6 +70,12 @@ typedef struct feed_stats {
     const feed_bad_row *const *bad_rows;
     size_t decision_count; /* the tuner's latest thousand, oldest first */
     const feed_decision *const *decisions;
+
+    const char *name; /* "train", "valid" or "test" for a model's; else its number in the process */
+    int rank, world_size;
+    int64_t epoch, step;     /* of the next batch, from 0 */
+    int64_t steps;           /* as feed_loader_length() */
+    double consumer_waiting; /* as a share of the span */
 } feed_stats;
 
 typedef enum feed_span {

@@ -57,8 +57,8 @@ FEED_API const char *feed_error_message(void);
 FEED_API int feed_error_set(int status, const char *message, uint64_t tag);
 FEED_API uint64_t feed_error_tag(void);
 
-/* Frees a string that the library handed out. NULL is allowed. */
-FEED_API void feed_free(char *text);
+/* Frees a string or an array that the library handed out. NULL is allowed. */
+FEED_API void feed_free(void *memory);
 
 /* Releases a callback's user data. It runs exactly once, on the thread that drops the last
  * reference to the callback's owner, or before the registering call returns if that call fails. */

@@ -42,9 +42,9 @@ const char *feed_status_summary(int status)
     return row ? row->summary : "an unknown status";
 }
 
-void feed_free(char *text)
+void feed_free(void *memory)
 {
-    free(text);
+    free(memory);
 }
 
 const char *feed_error_message(void)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "pipeline/base/error.h"
@@ -73,6 +74,26 @@ int feed_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
 int64_t feed_thread_cpu(void)
 {
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+int64_t feed_process_cpu(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+feed_thread_state feed_thread_look(int thread_id)
+{
+    char text[64];
+    snprintf(text, sizeof text, "/proc/self/task/%d/syscall", thread_id);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return FEED_THREAD_UNKNOWN;
+    bool known = fgets(text, sizeof text, file);
+    fclose(file);
+    return !known                                ? FEED_THREAD_UNKNOWN
+           : *text == 'r'                        ? FEED_THREAD_AWAKE
+           : strtol(text, NULL, 10) == SYS_futex ? FEED_THREAD_AT_LOCK
+                                                 : FEED_THREAD_IN_IO;
 }
 
 feed_thread_usage feed_thread_usage_if(bool wanted)

@@ -24,6 +24,9 @@ void feed_totals_add(feed_totals *sum, const feed_totals *more, double factor)
     sum->spent += factor * more->spent;
     sum->cpu += factor * more->cpu;
     sum->asleep += factor * more->asleep;
+    sum->seen += factor * more->seen;
+    sum->seen_asleep += factor * more->seen_asleep;
+    sum->seen_locked += factor * more->seen_locked;
 }
 
 void feed_meter_add(feed_meter *meter, const feed_meter *more, int factor)

@@ -23,6 +23,9 @@ typedef struct {
 
     /* The rows that are finished: their time, and the parts of it on a core and asleep. */
     double spent, cpu, asleep;
+
+    /* Looks at workers that were in a row, and of those, how many slept and how many at a lock. */
+    double seen, seen_asleep, seen_locked;
 } feed_totals;
 
 typedef struct {
@@ -36,6 +39,12 @@ void feed_meter_note_row(feed_meter *meter, int64_t nanoseconds, int64_t weight)
 static inline bool feed_totals_awaited(const feed_totals *totals)
 {
     return totals->awaited > 0.03 * totals->active;
+}
+
+/* The share of a row's own time that it sleeps, leaving out any wait for a core. */
+static inline double feed_totals_sleep_share(const feed_totals *totals)
+{
+    return totals->asleep > 0 ? totals->asleep / (totals->asleep + totals->cpu) : 0;
 }
 
 /* Notes that one thread spent so long on rows, between two readings of its usage. */

@@ -22,7 +22,7 @@ struct feed_worker_pool {
     feed_failure end; /* not FEED_OK once the input has ended or failed */
 
     feed_worker **workers; /* live or not */
-    size_t worker_count, worker_capacity, next_dealt;
+    size_t worker_count, worker_capacity, next_dealt, next_seen;
     feed_worker *idlers; /* the latest first, since its cache is warm */
     int size, target;    /* they differ once it is joined */
     int live, idle, offering;

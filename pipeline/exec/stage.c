@@ -81,7 +81,7 @@ static int stage_open(feed_cursor *cursor)
     feed_worker_pool_config config = {
         .name = stage->name,
         .input = cursor->inputs[0],
-        .workers = stage->automatic ? FEED_MIN(run->cores, FEED_MAX_WORKERS) : (int)opts->workers,
+        .workers = stage->automatic ? 1 : (int)opts->workers,
         .limits = {.rows_per_worker = opts->queue_size, .slots = &stage->slots},
         .process = feed_stage_process,
         .owner = stage,

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct feed_worker {
     feed_worker_pool *pool;
     sem_t wake;
+    atomic_int at_work; /* its thread's id while that is in a row, or 0 */
 
     pthread_mutex_t lock; /* guards these three */
     feed_chunk_queue in, out;

@@ -1,4 +1,6 @@
 /* A worker's thread: from one chunk to the next, until it is removed. */
+#include <unistd.h>
+
 #include "pipeline/base/cancel.h"
 #include "pipeline/exec/pool_state.h"
 #include "pipeline/exec/worker_pool.h"
@@ -10,6 +12,7 @@
 #define ROWS_BETWEEN_LOOKS 16
 
 static _Thread_local const feed_run *own_run;
+static _Thread_local int own_id;
 
 bool feed_worker_pool_thread_of(const feed_run *run)
 {
@@ -86,7 +89,9 @@ static void work_on(feed_worker *self, feed_chunk *chunk, feed_work *work)
     feed_thread_usage before =
         feed_thread_usage_if(!pool->config.never_sleeps || pool->run->tracer);
     work->waited = 0;
+    atomic_store_explicit(&self->at_work, own_id, memory_order_relaxed);
     feed_chunk_cost cost = process(pool, chunk, began, &timed_row, work);
+    atomic_store_explicit(&self->at_work, 0, memory_order_relaxed);
     feed_thread_usage after = feed_thread_usage_if(!pool->config.never_sleeps || pool->run->tracer);
     cost.nanoseconds = feed_now() - began - work->waited;
     feed_pool_trace(pool, "work", began, after.cpu - before.cpu, cost.rows);
@@ -188,6 +193,7 @@ void *feed_worker_run(void *worker)
     feed_work work = {.run = self->pool->run, .halted = &self->pool->halted};
     feed_buffer_cache cache;
     own_run = work.run;
+    own_id = gettid();
     feed_cancel_watch((feed_canceller){is_cancelled, &work});
     feed_buffer_cache_attach(&cache, work.run->buffers);
     for (feed_chunk *chunk; (chunk = next_chunk(self, &work));)

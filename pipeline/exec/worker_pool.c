@@ -110,6 +110,28 @@ void feed_worker_pool_read(feed_worker_pool *pool, feed_pool_reading *reading)
     pthread_mutex_unlock(&pool->lock);
 }
 
+void feed_worker_pool_look(feed_worker_pool *pool)
+{
+    int threads[3];
+    size_t count = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (size_t i = 0; !pool->offering && i < pool->worker_count && count < FEED_COUNT(threads);
+         i++)
+        count +=
+            (threads[count] = pool->workers[pool->next_seen++ % pool->worker_count]->at_work) > 0;
+    pthread_mutex_unlock(&pool->lock);
+    feed_totals seen = {0};
+    while (count) {
+        feed_thread_state state = feed_thread_look(threads[--count]);
+        seen.seen += state != FEED_THREAD_UNKNOWN;
+        seen.seen_asleep += state == FEED_THREAD_AT_LOCK || state == FEED_THREAD_IN_IO;
+        seen.seen_locked += state == FEED_THREAD_AT_LOCK;
+    }
+    pthread_mutex_lock(&pool->lock);
+    feed_totals_add(&pool->meter.totals, &seen, 1);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 size_t feed_worker_pool_read_each(feed_worker_pool *pool, feed_worker_stats *each, size_t most)
 {
     size_t count = 0;

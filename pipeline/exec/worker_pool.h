@@ -56,6 +56,9 @@ typedef struct {
 
 void feed_worker_pool_read(feed_worker_pool *pool, feed_pool_reading *reading);
 
+/* Asks the system what a few of the workers that are in a row are doing, and meters that. */
+void feed_worker_pool_look(feed_worker_pool *pool);
+
 /* Writes the figures of up to `most` workers, and returns how many. */
 size_t feed_worker_pool_read_each(feed_worker_pool *pool, feed_worker_stats *each, size_t most);
 

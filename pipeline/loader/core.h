@@ -6,6 +6,8 @@
 #include "pipeline/loader/options.h"
 #include "pipeline/tuning/tuner.h"
 
+typedef struct feed_metrics_file feed_metrics_file;
+
 /* Where the consumer has come to. */
 typedef struct {
     int64_t epoch, step, total_step;
@@ -22,6 +24,12 @@ struct feed_loader {
     feed_worker_pool *pool;
     feed_tuner *tuner;
     feed_hooks hooks;
+
+    /* For those outside. */
+    char name[24];
+    feed_metrics_file *metrics_file; /* or NULL */
+    atomic_bool listens;
+    feed_loader *next_running; /* the roster's */
 
     pthread_mutex_t lock;    /* guards what follows, and the collector's side of `pool` */
     pthread_cond_t released; /* consumers wait: nobody has acquired it */

@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "pipeline/base/system.h"
+#include "pipeline/loader/control.h"
+#include "pipeline/loader/metrics_file.h"
 #include "pipeline/loader/passes.h"
+#include "pipeline/loader/roster.h"
 #include "pipeline/row/delivery.h"
 
 #define LAST_EPOCH (INT64_C(1) << 40)
@@ -192,7 +195,12 @@ static int get_going(feed_loader *loader, int64_t deadline)
     if (status || loader->running)
         return status;
 
-    status = feed_tuner_start(loader->tuner);
+    feed_roster_join(loader);
+    status = feed_control_open(loader);
+    if (!status)
+        status = feed_metrics_file_start(loader);
+    if (!status)
+        status = feed_tuner_start(loader->tuner);
     if (!status)
         status = feed_worker_pool_halt(loader->pool, deadline, &loader->consumer);
     if (!status)

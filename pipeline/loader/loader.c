@@ -1,5 +1,6 @@
 #include "pipeline/loader/loader.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,9 +8,12 @@
 #include "pipeline/base/system.h"
 #include "pipeline/exec/plan.h"
 #include "pipeline/graph/output.h"
+#include "pipeline/loader/control.h"
 #include "pipeline/loader/epochs.h"
 #include "pipeline/loader/fingerprint.h"
+#include "pipeline/loader/metrics_file.h"
 #include "pipeline/loader/passes.h"
+#include "pipeline/loader/roster.h"
 
 /* The default budget is a backstop: queues are short by their own limits. */
 #define MEMORY_SHARE 4
@@ -54,6 +58,8 @@ static int assemble(feed_loader *loader, const feed_config *options)
             feed_plan_build(loader->dataset, &feed_passes_cursor, &loader->run, &loader->passes);
     if (!status)
         status = check_ranks_agree(loader);
+    if (!status)
+        status = feed_metrics_file_create(loader);
     if (status)
         return status;
 
@@ -77,6 +83,7 @@ static int assemble(feed_loader *loader, const feed_config *options)
 
 static void destroy(feed_loader *loader)
 {
+    feed_metrics_file_free(loader->metrics_file);
     feed_tuner_free(loader->tuner);
     feed_worker_pool_free(loader->pool);
     feed_plan_free(loader->passes);
@@ -94,12 +101,18 @@ static void destroy(feed_loader *loader)
     free(loader);
 }
 
-int feed_loader_open_with(feed_dataset *dataset, const feed_config *config, feed_loader **out)
+int feed_loader_open_with(feed_dataset *dataset, const feed_config *config, const char *name,
+                          feed_loader **out)
 {
+    static atomic_int unnamed;
     feed_loader *loader = calloc(1, sizeof *loader);
     if (!loader)
         return feed_fail_nomem();
     loader->dataset = feed_dataset_ref(dataset);
+    if (name)
+        snprintf(loader->name, sizeof loader->name, "%s", name);
+    else
+        snprintf(loader->name, sizeof loader->name, "%d", ++unnamed);
     loader->generation = feed_fork_generation();
     loader->consumer = (feed_work){.run = &loader->run, .halted = &loader->run.cancelled};
     pthread_mutex_init(&loader->lock, NULL);
@@ -122,7 +135,7 @@ int feed_loader_open(feed_dataset *dataset, const char *options, feed_loader **o
     feed_config config;
     int status = feed_config_parse(&config, &feed_loader_entry, options);
     if (!status)
-        status = feed_loader_open_with(dataset, &config, out);
+        status = feed_loader_open_with(dataset, &config, NULL, out);
     feed_config_free(&config);
     return status;
 }
@@ -177,6 +190,9 @@ static int shut_down(feed_loader *loader)
     loader->closed = true;
     pthread_mutex_unlock(&loader->lock);
 
+    feed_metrics_file_stop(loader);
+    feed_roster_leave(loader);
+    feed_control_close(loader);
     feed_tuner_stop(loader->tuner);
     feed_worker_pool_halt(loader->pool, FEED_NEVER, NULL);
     feed_cursor_stop(loader->passes, NULL);

@@ -7,8 +7,14 @@
 #include "pipeline/graph/dataset.h"
 #include "pipeline/loader/options.h"
 
-/* As feed_loader_open(), with options that are parsed already. They are copied. */
-int feed_loader_open_with(feed_dataset *dataset, const feed_config *config, feed_loader **out);
+/* As feed_loader_open(), with options that are parsed already. They are copied. `name` is for its
+ * figures, and may be NULL. */
+int feed_loader_open_with(feed_dataset *dataset, const feed_config *config, const char *name,
+                          feed_loader **out);
+
+/* Gives each stage the workers of the one that has its name in `from`, and makes it automatic if
+ * that is. */
+void feed_loader_copy_workers(feed_loader *to, feed_loader *from);
 
 const feed_dataset *feed_loader_dataset(const feed_loader *loader);
 const feed_run *feed_loader_run(const feed_loader *loader);

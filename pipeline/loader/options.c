@@ -35,6 +35,12 @@ static const feed_option loader_options[] = {
                  "begin the next epoch while the last batches of this one wait; auto does not for "
                  "a sequence or generator, which a program may change between epochs"),
      .def = "auto", .choices = (const char *const[]){"never", "always", "auto", NULL}},
+    {FEED_OPTION(feed_loader_opts, control, BOOL,
+                 "answer feedline top and feedline workers, on a socket that only this user can "
+                 "open; by default where FEEDLINE_CONTROL is 1, as it is in the command")},
+    {FEED_OPTION(feed_loader_opts, metrics_file, PATH,
+                 "keep the figures in this file, in Prometheus's text format; on several ranks, "
+                 "each adds its number to the name")},
     {0},
 };
 

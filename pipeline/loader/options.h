@@ -13,6 +13,8 @@ typedef struct {
     int shard, remainder;
     int64_t epoch_batches;
     int on_error, prefetch_next_epoch;
+    bool control;
+    const char *metrics_file;
 } feed_loader_opts;
 
 extern const feed_entry feed_loader_entry;

@@ -68,8 +68,8 @@ static void add_transforms(snapshot *shot, const feed_stage *stage, feed_stage_s
     }
 }
 
-static void add_stage(snapshot *shot, feed_loader *loader, const feed_stage *stage,
-                      const feed_pool_reading *pool, feed_stage_stats *out)
+static void add_stage(snapshot *shot, const feed_stage *stage, const feed_pool_reading *pool,
+                      feed_stage_stats *out)
 {
     const feed_totals *totals = &pool->meter.totals;
     double all = totals->working + totals->starved + totals->held_back;
@@ -80,7 +80,6 @@ static void add_stage(snapshot *shot, feed_loader *loader, const feed_stage *sta
         .name = own(shot, strdup(stage->name)),
         .depth = stage->depth,
         .workers = pool->workers,
-        .automatic = feed_tuner_steers(loader->tuner, stage),
         .rows = feed_stage_rows(stage),
         .skipped = stage->skipped,
         .replaced = stage->replaced,
@@ -127,18 +126,27 @@ static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings 
         return;
     stats->stage_count = count;
     for (size_t i = 0; i < count; i++) {
-        add_stage(shot, loader, run->stages[i], &readings->pools[i], &stages[i]);
-        candidates[i] =
-            (feed_candidate){run->stages[i]->name, &readings->pools[i].meter.totals,
-                             stages[i].workers, stages[i].automatic, serial_advice(run->stages[i])};
+        add_stage(shot, run->stages[i], &readings->pools[i], &stages[i]);
+        feed_steering steering = feed_tuner_steering(loader->tuner, i);
+        stages[i].automatic = steering.automatic;
+        candidates[i] = (feed_candidate){run->stages[i]->name, &readings->pools[i].meter.totals,
+                                         stages[i].workers,    steering.automatic,
+                                         steering.at_ceiling,  serial_advice(run->stages[i])};
     }
     candidates[count] = (feed_candidate){
-        "loader", &readings->pools[count].meter.totals, 1, false,
+        "loader",
+        &readings->pools[count].meter.totals,
+        1,
+        false,
+        false,
         "the operators after the last stage take the rows in order on one thread, so more "
         "workers would not help; give them fewer or smaller rows"};
     feed_text sentence = {0};
-    const char *name =
-        feed_bottleneck_find(candidates, count + 1, readings->consumer_wait, run->cores, &sentence);
+    const char *name = feed_bottleneck_find(
+        candidates, count + 1,
+        (feed_surroundings){run->cores, readings->consumer_wait, readings->process_cpu}, &sentence);
+    for (size_t i = 0; i < count; i++)
+        stages[i].bottleneck = name == candidates[i].name;
     stats->bottleneck = own(shot, strdup(name));
     stats->verdict = own_text(shot, &sentence);
 }
@@ -165,6 +173,19 @@ static void add_decisions(snapshot *shot, feed_tuner *tuner)
         items[i].stage = own(shot, strdup(items[i].stage));
 }
 
+static void add_position(snapshot *shot, feed_loader *loader)
+{
+    feed_stats *stats = &shot->stats;
+    stats->name = own(shot, strdup(loader->name));
+    stats->rank = (int)loader->run.ranks.rank;
+    stats->world_size = (int)loader->run.ranks.world;
+    stats->steps = feed_loader_length(loader);
+    pthread_mutex_lock(&loader->lock);
+    stats->epoch = loader->position.epoch;
+    stats->step = loader->position.step;
+    pthread_mutex_unlock(&loader->lock);
+}
+
 int feed_loader_stats(feed_loader *loader, feed_span span, feed_stats **out)
 {
     int status = out ? feed_loader_check(loader) : feed_fail_null();
@@ -182,6 +203,8 @@ int feed_loader_stats(feed_loader *loader, feed_span span, feed_stats **out)
         stats->consumer_wait_seconds = fmin(readings->consumer_wait / FEED_SECOND, stats->seconds);
         stats->memory_used = (int64_t)feed_buffer_pool_used(loader->run.buffers);
         stats->memory_budget = (int64_t)loader->run.memory;
+        stats->consumer_waiting = share(stats->consumer_wait_seconds, stats->seconds);
+        add_position(shot, loader);
         add_stages(shot, loader, readings);
         add_bad_rows(shot, &loader->run.bad_rows);
         add_decisions(shot, loader->tuner);

@@ -2,12 +2,13 @@
 
 #include <math.h>
 
-#include "pipeline/tuning/policy.h"
-
 #define CONSUMER_FED 0.1        /* it waits for less than this share of its time */
 #define CONSUMER_MOSTLY_FED 0.3 /* or this, while its prefetched batches are mostly all there */
-#define MOSTLY_ASLEEP 0.5
-#define UNAWAITED 0.1 /* what the load counts for, of a stage that nobody waits on */
+#define MOSTLY_ASLEEP 0.4
+#define MOSTLY_LOCKED 0.3 /* of the sleeping workers */
+#define ENOUGH_LOOKS 6
+#define SHORT_OF_CORES 0.75 /* of those that its workers could use */
+#define UNAWAITED 0.1       /* what the load counts for, of a stage that nobody waits on */
 
 static double parallel_load(const feed_totals *totals)
 {
@@ -22,23 +23,51 @@ static double load(const feed_totals *totals, double span)
     return feed_totals_awaited(totals) ? busy : busy * UNAWAITED;
 }
 
-static void advise(const feed_candidate *stage, int cores, feed_text *sentence)
+static double sleep_share(const feed_totals *totals)
+{
+    double share =
+        feed_totals_sleep_share(totals); /* which has any wait for a core after a sleep */
+    return totals->seen >= ENOUGH_LOOKS ? fmin(share, totals->seen_asleep / totals->seen) : share;
+}
+
+static void advise_sleeper(const feed_candidate *stage, feed_text *sentence)
 {
     const feed_totals *totals = stage->totals;
-    double asleep = feed_policy_sleep_share(totals);
-    feed_text_add(sentence, "%s limits the rate: ", stage->name);
-    if (totals->reading > parallel_load(totals) * totals->active)
-        feed_text_add(sentence, "%s.", stage->serial_advice);
-    else if (asleep > MOSTLY_ASLEEP && stage->automatic)
+    feed_text_add(sentence, "its rows wait %.0f%% of the time", 100 * sleep_share(totals));
+    if (totals->seen_locked > MOSTLY_LOCKED * totals->seen_asleep)
+        feed_text_add(sentence, ", on a lock such as Python's GIL, so more workers would not help; "
+                                "do less while it is held.");
+    else if (stage->automatic && stage->at_ceiling)
+        feed_text_add(sentence, ", and more workers only made them slower: a disk, a server or a "
+                                "lock lets no more through at once.");
+    else if (stage->automatic)
+        feed_text_add(sentence, ", on I/O, and the tuner adds workers while they help.");
+    else
+        feed_text_add(sentence, ", %s more workers would help; give it more than %d, or auto.",
+                      totals->seen_asleep > 0 ? "on I/O, so" : "so unless that is on a lock,",
+                      stage->workers);
+}
+
+static void advise_computer(const feed_candidate *stage, feed_surroundings around, double span,
+                            double stages_cpu, feed_text *sentence)
+{
+    int cores = around.cores;
+    double wanted = SHORT_OF_CORES * fmin(cores, stage->totals->working / span);
+    if (around.process_cpu / span < wanted)
         feed_text_add(sentence,
-                      "its rows wait %.0f%% of the time, on I/O or a lock; more workers help with "
-                      "I/O, and the tuner adds them while they do.",
-                      100 * asleep);
-    else if (asleep > MOSTLY_ASLEEP)
+                      "it computes, and other processes have the cores: this one gets %.1f of %d, "
+                      "so more workers would not help; stop them, or give it cores of its own.",
+                      around.process_cpu / span, cores);
+    else if (stages_cpu / span < wanted && around.process_cpu - stages_cpu > 0.25 * cores * span)
         feed_text_add(sentence,
-                      "its rows wait %.0f%% of the time, so unless that is on a lock, more workers "
-                      "would help; give it more than %d, or auto.",
-                      100 * asleep, stage->workers);
+                      "it computes, and the program's other threads use %.1f of the %d cores, so "
+                      "more workers would not help; give those fewer, or add cores.",
+                      (around.process_cpu - stages_cpu) / span, cores);
+    else if (stage->workers < cores && stage->automatic && stage->at_ceiling)
+        feed_text_add(sentence,
+                      "it computes on %d of %d cores, and more workers only made its rows slower; "
+                      "make them cheaper, or have them share less.",
+                      stage->workers, cores);
     else if (stage->workers < cores)
         feed_text_add(sentence, "it computes on %d of %d cores, so more workers would help.",
                       stage->workers, cores);
@@ -49,15 +78,15 @@ static void advise(const feed_candidate *stage, int cores, feed_text *sentence)
                       cores);
 }
 
-const char *feed_bottleneck_find(const feed_candidate *candidates, size_t count, double consumer_wait,
-                         int cores, feed_text *sentence)
+const char *feed_bottleneck_find(const feed_candidate *candidates, size_t count,
+                                 feed_surroundings around, feed_text *sentence)
 {
     const feed_totals *loader = candidates[count - 1].totals;
     if (loader->active <= 0) {
         feed_text_add(sentence, "The loader has not run in this span.");
         return "consumer";
     }
-    double waiting = consumer_wait / loader->active;
+    double waiting = around.consumer_wait / loader->active;
     if (waiting < CONSUMER_FED ||
         (waiting < CONSUMER_MOSTLY_FED && loader->held_back > loader->active / 2)) {
         feed_text_add(sentence,
@@ -67,9 +96,18 @@ const char *feed_bottleneck_find(const feed_candidate *candidates, size_t count,
         return "consumer";
     }
     const feed_candidate *worst = &candidates[0];
-    for (size_t i = 1; i < count; i++)
+    double stages_cpu = 0;
+    for (size_t i = 0; i < count; i++) {
+        stages_cpu += i + 1 < count ? candidates[i].totals->cpu : 0;
         if (load(candidates[i].totals, loader->active) > load(worst->totals, loader->active))
             worst = &candidates[i];
-    advise(worst, cores, sentence);
+    }
+    feed_text_add(sentence, "%s limits the rate: ", worst->name);
+    if (worst->totals->reading > parallel_load(worst->totals) * worst->totals->active)
+        feed_text_add(sentence, "%s.", worst->serial_advice);
+    else if (sleep_share(worst->totals) > MOSTLY_ASLEEP)
+        advise_sleeper(worst, sentence);
+    else
+        advise_computer(worst, around, loader->active, stages_cpu, sentence);
     return worst->name;
 }

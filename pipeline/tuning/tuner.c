@@ -8,8 +8,7 @@
 #include "pipeline/tuning/policy.h"
 
 #define TICK (100 * FEED_MILLISECOND)
-#define HUNGRY_WAIT 0.01 /* of the consumer's time */
-#define HUNGRY_FILL 0.4  /* of the prefetch queue */
+#define WORTH_A_LOOK 0.25 /* of its rows' time is sleep, and the verdict will want to know why */
 
 /* "Recent" starts at the older of two readings, which move on every so many ticks. */
 enum { TICKS_BETWEEN_MARKS = 7 };
@@ -19,7 +18,6 @@ struct feed_tuner {
     feed_run *run;
     feed_worker_pool *loader_pool;
     size_t readings_size;
-    bool started;
     pthread_t thread;
 
     /* Written by the consumer alone. While it waits, `wait` is negative: the total so far, less the
@@ -27,11 +25,12 @@ struct feed_tuner {
     atomic_llong wait, rows, batches;
 
     pthread_mutex_t lock; /* guards the rest, and each stage's `automatic` */
-    pthread_cond_t stop;  /* the thread waits: the next tick, or `stopping` */
-    bool stopping;
-    int64_t began;
+    pthread_cond_t stop;  /* the thread waits: the next tick, or its end */
+    bool started;
+    int64_t began, cpu_before;
+    double process_cpu; /* in all, once it has stopped */
     feed_readings *readings[READINGS];
-    feed_policy_notes *notes;
+    feed_policy policy;
     uint64_t decision_count;
     feed_decision decisions[FEED_DECISIONS_KEPT];
 };
@@ -57,6 +56,8 @@ static void take_readings(feed_tuner *tuner, feed_readings *readings)
     const feed_run *run = tuner->run;
     int64_t wait = tuner->wait;
     readings->consumer_wait = (double)(wait < 0 ? wait + WAITING + feed_now() : wait);
+    readings->process_cpu =
+        tuner->started ? (double)(feed_process_cpu() - tuner->cpu_before) : tuner->process_cpu;
     readings->rows = tuner->rows;
     readings->batches = tuner->batches;
     for (size_t i = 0; i < run->stage_count; i++)
@@ -77,6 +78,7 @@ void feed_tuner_pause(feed_tuner *tuner, bool paused)
 static void subtract(const feed_tuner *tuner, feed_readings *readings, const feed_readings *before)
 {
     readings->consumer_wait -= before->consumer_wait;
+    readings->process_cpu -= before->process_cpu;
     readings->rows -= before->rows;
     readings->batches -= before->batches;
     for (size_t i = 0; i <= tuner->run->stage_count; i++)
@@ -102,28 +104,23 @@ static void steer(feed_tuner *tuner, const feed_readings *tick)
     if (loader->active <= 0)
         return;
     steer_loader(tuner, &tick->pools[run->stage_count]);
-    feed_policy_load load = {
-        .cores = FEED_MIN(run->cores, FEED_MAX_WORKERS),
-        .consumer_hungry = tick->consumer_wait > HUNGRY_WAIT * loader->active ||
-                           loader->fill < HUNGRY_FILL * loader->active,
-    };
-    for (size_t i = 0; i < run->stage_count; i++)
-        load.cores_used += tick->pools[i].meter.totals.cpu / loader->active;
-
     for (size_t i = 0; i < run->stage_count; i++) {
-        feed_stage *stage = run->stages[i];
-        const feed_pool_reading *pool = &tick->pools[i];
-        if (!stage->automatic) {
-            tuner->notes[i] = (feed_policy_notes){0};
-            continue;
-        }
-        feed_policy_choice choice =
-            feed_policy_choose(&tuner->notes[i], pool->workers, &pool->meter.totals, &load);
+        feed_policy_stage *own = &tuner->policy.stages[i];
+        own->tick = tick->pools[i].meter.totals;
+        own->workers = tick->pools[i].workers;
+        own->automatic = run->stages[i]->automatic;
+        if (feed_totals_sleep_share(&own->tick) > WORTH_A_LOOK)
+            feed_worker_pool_look(run->stages[i]->pool);
+    }
+    feed_policy_step(&tuner->policy, loader->active, tick->consumer_wait);
+    for (size_t i = 0; i < run->stage_count; i++) {
+        const feed_policy_stage *own = &tuner->policy.stages[i];
         /* If the system refuses more threads, the stage goes on with those it has. */
-        if (choice.reason && feed_worker_pool_resize(stage->pool, choice.workers) == FEED_OK)
-            tuner->decisions[tuner->decision_count++ % FEED_DECISIONS_KEPT] =
-                (feed_decision){(double)(feed_now() - tuner->began) / FEED_SECOND, stage->name,
-                                pool->workers, choice.workers, choice.reason};
+        if (own->workers != tick->pools[i].workers &&
+            feed_worker_pool_resize(run->stages[i]->pool, own->workers) == FEED_OK)
+            tuner->decisions[tuner->decision_count++ % FEED_DECISIONS_KEPT] = (feed_decision){
+                (double)(feed_now() - tuner->began) / FEED_SECOND, run->stages[i]->name,
+                tick->pools[i].workers, own->workers, own->reason};
     }
 }
 
@@ -134,9 +131,9 @@ static void *run_tuner(void *argument)
     pthread_mutex_lock(&tuner->lock);
     for (uint64_t ticks = 1;; ticks++) {
         int64_t next = feed_now() + TICK;
-        while (!tuner->stopping && feed_cond_wait_until(&tuner->stop, &tuner->lock, next))
+        while (tuner->started && feed_cond_wait_until(&tuner->stop, &tuner->lock, next))
             continue;
-        if (tuner->stopping)
+        if (!tuner->started)
             break;
         take_readings(tuner, readings[NOW]);
         memcpy(readings[SPAN], readings[NOW], tuner->readings_size);
@@ -172,12 +169,13 @@ int feed_tuner_set(feed_tuner *tuner, feed_stage *stage, int workers, bool relat
     return status;
 }
 
-bool feed_tuner_steers(feed_tuner *tuner, const feed_stage *stage)
+feed_steering feed_tuner_steering(feed_tuner *tuner, size_t stage)
 {
     pthread_mutex_lock(&tuner->lock);
-    bool automatic = stage->automatic;
+    feed_steering steering = {tuner->run->stages[stage]->automatic,
+                              tuner->policy.stages[stage].at_ceiling};
     pthread_mutex_unlock(&tuner->lock);
-    return automatic;
+    return steering;
 }
 
 int feed_tuner_read(feed_tuner *tuner, feed_span span, feed_readings **out, int64_t *rows,
@@ -220,29 +218,40 @@ int feed_tuner_create(feed_run *run, feed_worker_pool *loader_pool, feed_tuner *
     for (size_t i = 0; i < READINGS; i++)
         if (!(tuner->readings[i] = calloc(1, tuner->readings_size)))
             return feed_fail_nomem();
-    tuner->notes = calloc(run->stage_count + 1, sizeof *tuner->notes);
-    return tuner->notes ? FEED_OK : feed_fail_nomem();
+    feed_policy_stage *stages = calloc(run->stage_count + 1, sizeof *stages);
+    tuner->policy = (feed_policy){FEED_MIN(run->cores, FEED_MAX_WORKERS), run->stage_count, stages};
+    for (size_t i = 0; stages && i < run->stage_count; i++)
+        for (size_t k = i + 1; !stages[i].next && k < run->stage_count; k++)
+            stages[i].next = run->stages[k]->depth < run->stages[i]->depth ? &stages[k] : NULL;
+    for (size_t i = 0; stages && i < run->stage_count; i++)
+        if (run->stages[i]->automatic)
+            feed_worker_pool_resize(run->stages[i]->pool, feed_policy_first_workers(run->cores));
+    return stages ? FEED_OK : feed_fail_nomem();
 }
 
 int feed_tuner_start(feed_tuner *tuner)
 {
     if (tuner->started)
         return FEED_OK;
+    pthread_mutex_lock(&tuner->lock);
     tuner->began = feed_now();
+    tuner->cpu_before = feed_process_cpu();
     int status = feed_thread_start(&tuner->thread, "tuner", run_tuner, tuner);
     tuner->started = !status;
+    pthread_mutex_unlock(&tuner->lock);
     return status;
 }
 
 void feed_tuner_stop(feed_tuner *tuner)
 {
+    if (!tuner->started)
+        return;
     pthread_mutex_lock(&tuner->lock);
-    tuner->stopping = true;
+    tuner->process_cpu = (double)(feed_process_cpu() - tuner->cpu_before);
+    tuner->started = false;
     pthread_cond_signal(&tuner->stop);
     pthread_mutex_unlock(&tuner->lock);
-    if (tuner->started)
-        pthread_join(tuner->thread, NULL);
-    tuner->started = false;
+    pthread_join(tuner->thread, NULL);
 }
 
 void feed_tuner_free(feed_tuner *tuner)
@@ -251,7 +260,7 @@ void feed_tuner_free(feed_tuner *tuner)
         return;
     for (size_t i = 0; i < READINGS; i++)
         free(tuner->readings[i]);
-    free(tuner->notes);
+    free(tuner->policy.stages);
     pthread_cond_destroy(&tuner->stop);
     pthread_mutex_destroy(&tuner->lock);
     free(tuner);

@@ -11,7 +11,7 @@ enum { FEED_DECISIONS_KEPT = 1000 };
 
 /* All of a loader's meters at one moment, or their change between two. */
 typedef struct {
-    double consumer_wait; /* nanoseconds */
+    double consumer_wait, process_cpu; /* nanoseconds */
     int64_t rows, batches;
     feed_pool_reading pools[]; /* the stages', and then the loader's */
 } feed_readings;
@@ -25,7 +25,12 @@ void feed_tuner_free(feed_tuner *tuner);
 
 /* Sets a stage's workers by hand, or hands them back with FEED_WORKERS_AUTO. */
 int feed_tuner_set(feed_tuner *tuner, feed_stage *stage, int workers, bool relative);
-bool feed_tuner_steers(feed_tuner *tuner, const feed_stage *stage);
+
+typedef struct {
+    bool automatic, at_ceiling;
+} feed_steering;
+
+feed_steering feed_tuner_steering(feed_tuner *tuner, size_t stage);
 
 /* The consumer's reports. While it is between two epochs, no time is counted. */
 void feed_tuner_pause(feed_tuner *tuner, bool paused);

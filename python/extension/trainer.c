@@ -300,6 +300,17 @@ static PyObject *model_stats(PyObject *module, PyObject *args)
     return stats_result(status, stats, table);
 }
 
+static PyObject *model_set_workers(PyObject *module, PyObject *args)
+{
+    feed_handle model;
+    const char *stage;
+    int workers, status;
+    if (!PyArg_ParseTuple(args, "O&zi", handle_arg, &model, &stage, &workers))
+        return NULL;
+    WITHOUT_GIL(status = feed_model_set_workers(model, stage, workers));
+    return none_result(status);
+}
+
 static PyObject *model_evaluate(PyObject *module, PyObject *args)
 {
     feed_handle model;
@@ -440,22 +451,41 @@ static PyObject *executor_free(PyObject *module, PyObject *args)
 }
 
 PyMethodDef trainer_methods[] = {
-    METHOD(model_create),        METHOD(layer_create),
-    METHOD(optimizer_create),    METHOD(schedule_create),
-    METHOD(handle_set),          METHOD(handle_get),
-    METHOD(handle_entry),        METHOD(handle_free),
-    METHOD(model_append),        METHOD(model_insert),
-    METHOD(model_layers),        METHOD(model_find_layer),
-    METHOD(model_set_optimizer), METHOD(optimizer_set_schedule),
-    METHOD(model_set_dataset),   METHOD(model_set_monitor),
-    METHOD(model_compile),       METHOD(model_summary),
-    METHOD(model_run),           METHOD(model_start),
-    METHOD(model_wait),          METHOD(model_stop),
-    METHOD(model_stats),         METHOD(model_evaluate),
-    METHOD(model_predict),       METHOD(model_save),
-    METHOD(model_load),          METHOD(spec_model),
-    METHOD(executor_create),     METHOD(executor_submit),
-    METHOD(executor_wait),       METHOD(executor_status),
-    METHOD(executor_clear),      METHOD(executor_shutdown),
-    METHOD(executor_free),       {0},
+    METHOD(model_create),
+    METHOD(layer_create),
+    METHOD(optimizer_create),
+    METHOD(schedule_create),
+    METHOD(handle_set),
+    METHOD(handle_get),
+    METHOD(handle_entry),
+    METHOD(handle_free),
+    METHOD(model_append),
+    METHOD(model_insert),
+    METHOD(model_layers),
+    METHOD(model_find_layer),
+    METHOD(model_set_optimizer),
+    METHOD(optimizer_set_schedule),
+    METHOD(model_set_dataset),
+    METHOD(model_set_monitor),
+    METHOD(model_compile),
+    METHOD(model_summary),
+    METHOD(model_run),
+    METHOD(model_start),
+    METHOD(model_wait),
+    METHOD(model_stop),
+    METHOD(model_stats),
+    METHOD(model_set_workers),
+    METHOD(model_evaluate),
+    METHOD(model_predict),
+    METHOD(model_save),
+    METHOD(model_load),
+    METHOD(spec_model),
+    METHOD(executor_create),
+    METHOD(executor_submit),
+    METHOD(executor_wait),
+    METHOD(executor_status),
+    METHOD(executor_clear),
+    METHOD(executor_shutdown),
+    METHOD(executor_free),
+    {0},
 };

@@ -9,18 +9,18 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from . import _blocks, _core, _dataset, _exit, _torch
 from ._catalog import Entry
 from ._dataset import Dataset
 from ._errors import Error, forget_causes
+from ._figures import Workers, flatten, worker_count
 from ._functions import Row
 from ._methods import LoaderMethods
 from ._options import ENTRIES, encode
 from ._waiting import is_interrupt
 
-_AUTO = 0
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 EVENT_KINDS = ("run_begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "run_end")
 
@@ -176,11 +176,9 @@ class Loader(LoaderMethods):
         """The number of workers that a stage has now."""
         return int(_core.loader_workers(self._handle, stage))
 
-    def set_workers(self, stage: str | None, workers: int | Literal["auto"]) -> None:
+    def set_workers(self, stage: str | None, workers: Workers) -> None:
         """Sets the workers of a stage, or of all stages for None, while it runs."""
-        if workers != "auto" and (isinstance(workers, str) or workers < 1):
-            raise Error(f"workers is a number from 1, or 'auto', not {workers!r}")
-        _core.loader_set_workers(self._handle, stage, _AUTO if workers == "auto" else workers)
+        _core.loader_set_workers(self._handle, stage, worker_count(workers))
 
     def add_workers(self, stage: str | None, count: int = 1) -> None:
         """Gives more workers to a stage, or to all stages for None."""
@@ -212,6 +210,10 @@ class Loader(LoaderMethods):
         "decisions". `each_worker` adds each worker's rows and the depths of its queues.
         """
         return dict(json.loads(_core.loader_stats(self._handle, recent, each_worker, False)))
+
+    def metrics(self) -> dict[str, float]:
+        """The numbers of about the last second, for a logger: "rows_per_s", "map/workers", ..."""
+        return flatten(self.stats(recent=True))
 
     def errors(self) -> list[dict[str, Any]]:
         """The latest thousand bad rows, each with its "stage", "origin", "message" and "epoch"."""

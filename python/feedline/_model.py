@@ -19,6 +19,7 @@ from ._columns import to_column
 from ._dataset import Dataset
 from ._errors import Error
 from ._executor import Executor
+from ._figures import Workers, flatten, worker_count
 from ._handles import Handle, Layer, Optimizer
 from ._loader import EVENT_KINDS
 from ._methods import ModelMethods
@@ -234,12 +235,20 @@ class Model(Handle, ModelMethods):
         _core.model_stop(self._handle)
 
     def stats(self) -> dict[str, Any]:
-        """The figures of the last run's training loader, as `Loader.stats` gives them."""
+        """The figures of the training loader, as `Loader.stats` gives them, also during a run."""
         return dict(json.loads(_core.model_stats(self._handle, False)))
 
     def report(self) -> str:
         """The same figures, as a table."""
         return str(_core.model_stats(self._handle, True)).rstrip("\n")
+
+    def metrics(self) -> dict[str, float]:
+        """Their numbers, as `Loader.metrics` gives them."""
+        return flatten(self.stats())
+
+    def set_workers(self, stage: str | None, workers: Workers) -> None:
+        """Sets the workers of a stage in each dataset that has it, also during a run."""
+        _core.model_set_workers(self._handle, stage, worker_count(workers))
 
     def evaluate(self, data: Dataset | None = None, **loader_options: Any) -> Score:
         """The score on one epoch of `data`, by default the test dataset."""

@@ -29,6 +29,7 @@ package_files = [
   '_errors.py',
   '_executor.py',
   '_exit.py',
+  '_figures.py',
   '_functions.py',
   '_handles.py',
   '_loader.py',

@@ -3,6 +3,7 @@ unit_tests += {
   'bad_rows': files('exec/test_bad_rows.c'),
   'hooks': files('exec/test_hooks.c'),
   'options': files('options/test_options.c'),
+  'policy': files('tuning/test_policy.c', 'tuning/machine.c'),
   'ranks': files('loader/test_ranks.c'),
   'resume': files('loader/test_resume.c'),
   'tuning': files('tuning/test_tuning.c'),

@@ -53,6 +53,14 @@ const char *cli_value(const cli_arguments *arguments, const char *flag);
 int cli_number(const cli_arguments *arguments, const char *flag, int64_t least, int64_t *number);
 int cli_check_seed(const cli_arguments *arguments);
 
+/* "8", "auto" or "prepare=8". The stage is "" for all. Reading returns as cli_parse() does. */
+typedef struct {
+    char stage[256];
+    int count;
+} cli_workers;
+
+int cli_read_workers(const char *setting, cli_workers *out);
+
 /* Prints "feedline: ..." to standard error, with control characters escaped, and returns `status`.
  */
 int cli_complain(int status, const char *format, ...) CLI_PRINTF(2, 3);

@@ -1,6 +1,8 @@
 /* The subcommands, in the order of the help. COMMAND(x) is the cli_command named cli_command_x. */
 // clang-format off
 COMMAND(run)
+COMMAND(top)
+COMMAND(workers)
 
 /* Looking at data, and storing it. */
 COMMAND(check)

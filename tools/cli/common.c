@@ -54,20 +54,20 @@ int cli_next(feed_loader *loader, feed_row **batch)
     return status;
 }
 
-/* "8", "auto" or "prepare=8". */
-static int set_workers(feed_loader *loader, const char *setting)
+int cli_read_workers(const char *setting, cli_workers *out)
 {
     const char *sign = strrchr(setting, '='), *count = sign ? sign + 1 : setting;
-    char *end, stage[256];
+    char *end;
     long workers = strtol(count, &end, 10);
     if (!strcmp(count, "auto"))
         workers = FEED_WORKERS_AUTO;
-    else if (*end || workers < 1 || workers > FEED_MAX_WORKERS)
+    else if (*end || workers < 1 || workers > FEED_MAX_WORKERS || sign == setting)
         return cli_complain(EXIT_USAGE,
-                            "--workers takes [STAGE=]N, with N from 1 to %d or auto, not '%s'",
+                            "workers are given as [STAGE=]N, with N from 1 to %d or auto, not '%s'",
                             FEED_MAX_WORKERS, setting);
-    snprintf(stage, sizeof stage, "%.*s", sign ? (int)(sign - setting) : 0, setting);
-    return cli_report(feed_loader_set_workers(loader, sign ? stage : NULL, (int)workers));
+    snprintf(out->stage, sizeof out->stage, "%.*s", sign ? (int)(sign - setting) : 0, setting);
+    out->count = (int)workers;
+    return EXIT_DONE;
 }
 
 int cli_check_seed(const cli_arguments *arguments)
@@ -97,9 +97,12 @@ int cli_open_loader(const cli_arguments *arguments, const char *options, feed_lo
     cli_stop_watching(&bar);
     result = cli_report(status);
     feed_spec_free(spec);
+    cli_workers wish;
     for (const char *const *setting = cli_values(arguments, "workers"); !result && *setting;
          setting++)
-        result = set_workers(*loader, *setting);
+        if (!(result = cli_read_workers(*setting, &wish)))
+            result = cli_report(
+                feed_loader_set_workers(*loader, *wish.stage ? wish.stage : NULL, wish.count));
     if (result) {
         feed_loader_free(*loader);
         *loader = NULL;

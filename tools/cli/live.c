@@ -1,84 +1,53 @@
 #include "live.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "progress.h"
+#include "live_page.h"
 #include "terminal.h"
 
 #define LOOK_SECONDS 0.03
 #define DRAW_SECONDS 0.25
 
-enum { LINES_AROUND_STAGES = 10, TEXT_WIDTH = 78, BAR_WIDTH = 16 };
+enum { LINES_AROUND_STAGES = 9 };
 
-/* The view has the consumer at its top, so the stages stand in reverse. */
-static const feed_stage_stats *stage_at(const feed_stats *stats, size_t line)
+/* Where the terminal is too short for the lines under the first, those around the chosen one show.
+ */
+static void print_window(FILE *to, const char *text)
 {
-    return stats->stages[stats->stage_count - 1 - line];
+    int room = terminal_lines() > LINES_AROUND_STAGES ? terminal_lines() - LINES_AROUND_STAGES : 1;
+    int chosen = 0, count = 0;
+    for (const char *at = text; *at; at = strchr(at, '\n') + 1, count++)
+        chosen = *at == '>' ? count : chosen;
+    int first = chosen - room / 4 < count - room ? chosen - room / 4 : count - room;
+    first = first < 1 ? 1 : first;
+    count = 0;
+    for (const char *at = text; *at; at = strchr(at, '\n') + 1, count++)
+        if (!count || (count >= first && count < first + room))
+            fprintf(to, "%.*s\n", (int)strcspn(at, "\n"), at);
 }
 
-static bool has_later_sibling(const feed_stats *stats, size_t line, int depth)
+static void print_view(FILE *to, const live_view *view, const run_progress *run,
+                       const json_t *answers, const live_choice *chosen)
 {
-    while (++line < stats->stage_count && stage_at(stats, line)->depth > depth)
-        continue;
-    return line < stats->stage_count && stage_at(stats, line)->depth == depth;
-}
-
-static void print_stage(FILE *to, const feed_stats *stats, size_t line, int width, bool chosen)
-{
-    const feed_stage_stats *stage = stage_at(stats, line);
-    fputs(chosen ? "> " : "  ", to);
-    for (int depth = 0; depth < stage->depth; depth++)
-        fputs(has_later_sibling(stats, line, depth) ? "│  " : "   ", to);
-    fprintf(to, "%s%s%-*s%s %5d %-4s %11.0f  ",
-            has_later_sibling(stats, line, stage->depth) ? "├─ " : "└─ ", chosen ? "\033[1m" : "",
-            width - 3 * (stage->depth + 1), stage->name, chosen ? "\033[m" : "", stage->workers,
-            stage->automatic ? "auto" : "", stage->rows_per_s);
-    print_bar(to, BAR_WIDTH, stage->computing + stage->blocked);
-    fprintf(to, " %3.0f%% %6" PRId64 "\n", 100 * (stage->computing + stage->blocked),
-            stage->skipped + stage->replaced);
-}
-
-static void print_paragraph(FILE *to, const char *text)
-{
-    while (*text) {
-        const char *end = strlen(text) > TEXT_WIDTH ? memrchr(text, ' ', TEXT_WIDTH + 1) : NULL;
-        int length = end ? (int)(end - text) : (int)strlen(text);
-        fprintf(to, "%.*s\n", length, text);
-        text += length + (end != NULL);
+    if (run) {
+        print_run_progress(to, run);
+        fputs("\n\n", to);
     }
-}
-
-static void print_view(FILE *to, const live_view *view, const feed_stats *stats, int64_t done,
-                       int64_t total)
-{
-    char label[64];
-    snprintf(label, sizeof label, "epoch %" PRId64 "/%" PRId64, view->epoch + 1, view->epochs);
-    print_progress(to, label, done, total, cli_seconds() - view->epoch_began, NULL);
-
-    int width = (int)strlen("consumer");
-    for (size_t i = 0; i < stats->stage_count; i++) {
-        int own = 3 * (stats->stages[i]->depth + 1) + (int)strlen(stats->stages[i]->name);
-        width = own > width ? own : width;
-    }
-    double busy = stats->seconds > 0 ? 1 - stats->consumer_wait_seconds / stats->seconds : 0;
-    fprintf(to, "\n\n  %-*s %10s %11s  %-*s %6s\n  %-*s %10s %11.0f  ", width, "", "workers",
-            "rows/s", BAR_WIDTH + 5, "load", "bad", width, "consumer", "", stats->rows_per_s);
-    print_bar(to, BAR_WIDTH, busy);
-    fprintf(to, " %3.0f%%\n", 100 * busy);
-
-    /* Where the terminal is too short for all stages, those around the chosen one show. */
-    size_t room = terminal_lines() > LINES_AROUND_STAGES + 1
-                      ? (size_t)terminal_lines() - LINES_AROUND_STAGES - 1
-                      : 1;
-    size_t first = view->chosen < room ? 0 : view->chosen - room + 1;
-    for (size_t line = first; line < stats->stage_count && line < first + room; line++)
-        print_stage(to, stats, line, width, line == view->chosen);
+    char *text = NULL;
+    FILE *jobs = open_memstream(&text, &(size_t){0});
+    if (jobs)
+        live_print_jobs(jobs, answers, chosen->stage, !run);
+    if (jobs && !fclose(jobs))
+        print_window(to, text);
+    free(text);
     fputs("\n", to);
-    print_paragraph(to, view->problem[0] ? view->problem : stats->verdict);
-    fputs("\033[2m↑ ↓ choose a stage   + - workers   a auto   q stop\033[m\n", to);
+    live_print_paragraph(to, view->problem[0]        ? view->problem
+                             : chosen->loader || run ? jobs_text(chosen->loader, "verdict")
+                                                     : "No loader is running that listens.");
+    fprintf(to, "\033[2m↑ ↓ choose a stage   + - workers   a auto   w each worker   q %s\033[m\n",
+            run ? "stop" : "quit");
 }
 
 static void go_to_top(live_view *view)
@@ -88,14 +57,15 @@ static void go_to_top(live_view *view)
     view->lines = 0;
 }
 
-static void draw(live_view *view, const feed_stats *stats, int64_t done, int64_t total)
+static void draw(live_view *view, const run_progress *run, const json_t *answers,
+                 const live_choice *chosen)
 {
     char *text = NULL;
     size_t size;
     FILE *page = open_memstream(&text, &size);
     if (!page)
         return;
-    print_view(page, view, stats, done, total);
+    print_view(page, view, run, answers, chosen);
     if (fclose(page) == 0) {
         go_to_top(view);
         for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest; view->lines++)
@@ -105,40 +75,51 @@ static void draw(live_view *view, const feed_stats *stats, int64_t done, int64_t
     free(text);
 }
 
-static void obey(live_view *view, feed_loader *loader, const feed_stats *stats, int key)
+static void steer(live_view *view, const live_choice *chosen, const char *how, int workers)
 {
-    const char *name = stage_at(stats, view->chosen)->name;
-    int status = FEED_OK;
-    if (key == KEY_UP || key == 'k')
-        view->chosen = (view->chosen + stats->stage_count - 1) % stats->stage_count;
-    else if (key == KEY_DOWN || key == 'j' || key == '\t')
-        view->chosen = (view->chosen + 1) % stats->stage_count;
-    else if (key == '+' || key == '=' || key == KEY_RIGHT)
-        status = feed_loader_add_workers(loader, name, 1);
-    else if (key == '-' || key == KEY_LEFT)
-        status = feed_loader_add_workers(loader, name, -1);
-    else if (key == 'a')
-        status = feed_loader_set_workers(loader, name, FEED_WORKERS_AUTO);
-    snprintf(view->problem, sizeof view->problem, "%s", status ? feed_error_message() : "");
+    json_t *answers, *request = json_pack("{ss sO sO si}", "ask", "workers", "loader",
+                                          json_object_get(chosen->loader, "name"), "stage",
+                                          json_object_get(chosen->stage, "name"), how, workers);
+    int64_t pid = view->pid == ALL_JOBS ? (int64_t)jobs_number(chosen->job, "pid") : view->pid;
+    int status = jobs_ask(pid, request, &answers);
+    snprintf(view->problem, sizeof view->problem, "%s",
+             status ? feed_error_message() : jobs_text(json_array_get(answers, 0), "error"));
+    json_decref(answers);
+}
+
+static void obey(live_view *view, const json_t *answers, int key)
+{
+    live_choice chosen;
+    size_t count = live_find_stage(answers, view->chosen, &chosen);
+    view->problem[0] = '\0';
     view->drawn = 0;
+    if (!chosen.stage)
+        return;
+    if (key == KEY_UP || key == 'k')
+        view->chosen = (view->chosen + count - 1) % count;
+    else if (key == KEY_DOWN || key == 'j' || key == '\t')
+        view->chosen = (view->chosen + 1) % count;
+    else if (key == '+' || key == '=' || key == KEY_RIGHT)
+        steer(view, &chosen, "add", 1);
+    else if (key == '-' || key == KEY_LEFT)
+        steer(view, &chosen, "add", -1);
+    else if (key == 'a')
+        steer(view, &chosen, "set", FEED_WORKERS_AUTO);
+    else if (key == 'w')
+        view->each_worker = !view->each_worker;
 }
 
-void live_view_open(live_view *view, int64_t epochs)
+void live_view_open(live_view *view, int64_t pid)
 {
-    double now = cli_seconds();
-    *view = (live_view){
-        .wanted = isatty(STDERR_FILENO), .epochs = epochs, .epoch_began = now, .drawn = now};
+    *view = (live_view){pid, .wanted = isatty(STDERR_FILENO),
+                        .drawn = pid == FEED_THIS_PROCESS ? cli_seconds() : 0};
 }
 
-bool live_view_update(live_view *view, feed_loader *loader, int64_t done)
+bool live_view_update(live_view *view, const run_progress *run)
 {
     double now = view->wanted ? cli_seconds() : 0;
     if (now - view->looked < LOOK_SECONDS)
         return true;
-    if (feed_loader_epoch(loader) != view->epoch) {
-        view->epoch = feed_loader_epoch(loader);
-        view->epoch_began = view->looked;
-    }
     view->looked = now;
     if (terminal_was_suspended())
         view->lines = 0;
@@ -147,25 +128,35 @@ bool live_view_update(live_view *view, feed_loader *loader, int64_t done)
     terminal_take();
 
     int key = terminal_key();
-    feed_stats *stats;
-    if ((key == KEY_NONE && now - view->drawn < DRAW_SECONDS) ||
-        feed_loader_stats(loader, FEED_SPAN_RECENT, &stats))
+    if (key == 'q' || (key == KEY_NONE && now - view->drawn < DRAW_SECONDS))
         return key != 'q';
+    json_t *answers;
+    jobs_ask(view->pid, json_pack("{ss sb}", "ask", "figures", "each_worker", view->each_worker),
+             &answers);
+    live_choice chosen;
+    if (view->chosen >= live_find_stage(answers, view->chosen, &chosen))
+        live_find_stage(answers, view->chosen = 0, &chosen);
     if (key == KEY_NONE) {
-        draw(view, stats, done, feed_loader_length(loader));
-        view->drawn = now;
+        draw(view, run, answers, &chosen);
+        view->drawn = cli_seconds();
     }
     for (; key != KEY_NONE && key != 'q'; key = terminal_key())
-        obey(view, loader, stats, key);
-    feed_stats_free(stats);
+        obey(view, answers, key);
+    json_decref(answers);
     return key != 'q';
 }
 
-void live_view_close(live_view *view)
+void live_view_wipe(live_view *view)
 {
     if (view->lines && !terminal_was_suspended()) {
         go_to_top(view);
         fputs("\033[J", stderr);
     }
+    view->lines = 0;
+}
+
+void live_view_close(live_view *view)
+{
+    live_view_wipe(view);
     terminal_release();
 }

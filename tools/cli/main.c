@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli.h"
@@ -76,6 +77,7 @@ int main(int count, char **words)
 {
     int status = EXIT_DONE;
     catch_interrupts();
+    setenv("FEEDLINE_CONTROL", "1", 0);
     if (count < 2) {
         print_commands(stderr);
         status = EXIT_USAGE;

@@ -2,12 +2,16 @@ cli_sources = files(
   'arguments.c',
   'common.c',
   'help.c',
+  'jobs.c',
   'live.c',
+  'live_page.c',
   'main.c',
   'progress.c',
   'run.c',
   'terminal.c',
+  'top.c',
   'trace.c',
+  'workers.c',
 )
 
 # Looking at data, and storing it.

@@ -22,15 +22,16 @@ static void print_time(FILE *to, double seconds)
         fprintf(to, "%ld:%02ld", whole / 60, whole % 60);
 }
 
-void print_progress(FILE *to, const char *label, int64_t done, int64_t total, double seconds,
-                    const char *note)
+/* `left` is in seconds, and not finite where it is unknown. */
+static void print_progress(FILE *to, const char *label, int64_t done, int64_t total, double seconds,
+                           double left, const char *note)
 {
     fprintf(to, "%s  ", label);
     if (total > 0 && total != FEED_LENGTH_ENDLESS) {
         print_bar(to, 20, (double)done / (double)total);
         fprintf(to, "  %" PRId64 "/%" PRId64 "  ", done, total);
-        if (done > 0) {
-            print_time(to, seconds * (double)(total - done) / (double)done);
+        if (isfinite(left)) {
+            print_time(to, left);
             fputs(" left  ", to);
         }
     } else {
@@ -39,6 +40,16 @@ void print_progress(FILE *to, const char *label, int64_t done, int64_t total, do
         fputs("  ", to);
     }
     fputs(note ? note : "", to);
+}
+
+void print_run_progress(FILE *to, const run_progress *run)
+{
+    char label[64];
+    snprintf(label, sizeof label, "epoch %" PRId64 "/%" PRId64, run->epoch + 1, run->epochs);
+    double seconds = cli_seconds() - run->began;
+    double ahead = (double)(run->epochs - run->epoch) * (double)run->steps - (double)run->step;
+    print_progress(to, label, run->step, run->steps, seconds,
+                   seconds * ahead / (double)run->steps_made, run->note);
 }
 
 void cli_progress_show(cli_progress *bar, const char *label, int64_t done, int64_t total,
@@ -56,7 +67,9 @@ void cli_progress_show(cli_progress *bar, const char *label, int64_t done, int64
     FILE *text = fmemopen(line, sizeof line - 1, "w");
     if (!text)
         return;
-    print_progress(text, label, done, total, now - bar->began, note);
+    double seconds = now - bar->began;
+    print_progress(text, label, done, total, seconds, seconds * ((double)total / (double)done - 1),
+                   note);
     fclose(text);
     /* Wrapping is off while it is drawn, so that a narrow terminal cuts the line. */
     fprintf(stderr, "\r\033[?7l%s\033[K\033[?7h", line);

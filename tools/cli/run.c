@@ -34,12 +34,12 @@ static void digest_batch(XXH3_state_t *digest, const feed_row *batch)
     }
 }
 
-static int drain_epoch(feed_loader *loader, live_view *view, trace_file *trace,
+static int drain_epoch(feed_loader *loader, live_view *view, run_progress *run, trace_file *trace,
                        XXH3_state_t *digest)
 {
     int status = FEED_OK;
-    for (int64_t done = 0; status == FEED_OK || status == FEED_ERR_TIMEOUT; done += !status) {
-        if (cli_interrupted() || !live_view_update(view, loader, done))
+    for (run->step = 0; status == FEED_OK || status == FEED_ERR_TIMEOUT; run->step += !status) {
+        if (cli_interrupted() || !live_view_update(view, run))
             return FEED_ERR_CANCELLED;
         feed_row *batch;
         double began = trace ? cli_seconds() : 0;
@@ -49,17 +49,22 @@ static int drain_epoch(feed_loader *loader, live_view *view, trace_file *trace,
         if (digest && batch)
             digest_batch(digest, batch);
         feed_row_free(batch);
+        run->steps_made += !status;
     }
+    if (run->steps == FEED_LENGTH_UNKNOWN) /* the next epochs will be about as long */
+        run->steps = run->step;
     return status;
 }
 
 static int drain(feed_loader *loader, int64_t epochs, trace_file *trace, XXH3_state_t *digest)
 {
     live_view view;
-    live_view_open(&view, epochs);
+    live_view_open(&view, FEED_THIS_PROCESS);
+    run_progress run = {
+        .epochs = epochs, .steps = feed_loader_length(loader), .began = cli_seconds()};
     int status = FEED_END;
-    for (int64_t epoch = 0; status == FEED_END && epoch < epochs; epoch++)
-        status = drain_epoch(loader, &view, trace, digest);
+    for (; status == FEED_END && run.epoch < epochs; run.epoch++)
+        status = drain_epoch(loader, &view, &run, trace, digest);
     live_view_close(&view);
     return status;
 }

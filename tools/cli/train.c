@@ -15,15 +15,17 @@ static const cli_flag train_flags[] = {
     {"save", "FILE", "write a checkpoint after each epoch, and on Ctrl-C"},
     {"resume", "FILE", "go on with the run that wrote this checkpoint"},
     {"weights", "FILE", "begin a new run from the weights in this file"},
+    {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
     {"summary", NULL, "print the layers in detail, and do not train"},
     {"json", NULL, "print the figures as one JSON object"},
     {0},
 };
 
 typedef struct {
-    cli_progress bar;
+    cli_training *job;
     json_t *epochs; /* with --json */
     int64_t last_epoch, planned_epochs;
+    bool interrupted;
 } report;
 
 static json_t *number(double value)
@@ -77,16 +79,23 @@ static int note_epoch(report *out, const feed_progress *now)
 static int watch(feed_handle model, const feed_progress *now, void *user)
 {
     report *out = user;
-    if (now->kind == FEED_EPOCH_END) {
-        cli_progress_clear(&out->bar);
-        return note_epoch(out, now);
-    }
-    char label[64], note[32];
-    snprintf(label, sizeof label, "epoch %" PRId64 "/%" PRId64, now->epoch, now->epochs);
-    snprintf(note, sizeof note, "loss %.4f", now->train.loss);
-    out->bar.began = cli_seconds() - now->seconds; /* a resumed epoch began in another process */
-    cli_progress_show(&out->bar, label, now->step, now->steps, note);
-    return FEED_OK;
+    cli_training *job = out->job;
+    run_progress *run = &job->progress;
+    bool ended = now->kind == FEED_EPOCH_END;
+    pthread_mutex_lock(&job->lock);
+    run->epoch = now->epoch - (!ended || now->epoch == now->epochs);
+    run->epochs = now->epochs;
+    run->step = ended ? 0 : now->step;
+    run->steps = ended                                             ? now->step
+                 : now->steps == FEED_LENGTH_UNKNOWN && run->steps ? run->steps
+                                                                   : now->steps;
+    run->steps_made += !ended;
+    snprintf(run->note, sizeof run->note, "loss %.4f", now->train.loss);
+    if (ended)
+        live_view_wipe(&job->view);
+    int status = ended ? note_epoch(out, now) : FEED_OK;
+    pthread_mutex_unlock(&job->lock);
+    return status;
 }
 
 static bool is_same_file(const char *first, const char *second)
@@ -151,12 +160,24 @@ static int write_options(const cli_arguments *arguments, char **options)
     return fclose(text) && !result ? cli_complain(EXIT_FAILED, "out of memory") : result;
 }
 
+static int set_workers(const cli_arguments *arguments, feed_handle model)
+{
+    int result = EXIT_DONE;
+    cli_workers wish;
+    for (const char *const *at = cli_values(arguments, "workers"); !result && *at; at++)
+        if (!(result = cli_read_workers(*at, &wish)))
+            result = cli_report(
+                feed_model_set_workers(model, *wish.stage ? wish.stage : NULL, wish.count));
+    return result;
+}
+
 static int train(feed_handle model, bool from_weights, report *out)
 {
     int status = feed_model_set_monitor(model, (feed_monitor){watch, out, .every = 1});
+    cli_training_show(out->job, true);
     if (!status)
         status = feed_model_run(model, NULL);
-    cli_progress_clear(&out->bar);
+    cli_training_show(out->job, false);
     if (status != FEED_ERR_CANCELLED)
         return status < 0 && cli_interrupted()
                    ? cli_complain(EXIT_FAILED, "%s", feed_error_message())
@@ -193,9 +214,9 @@ static int print_table(const report *out, const feed_score *test, const feed_sta
     int status = feed_stats_table(stats, &table);
     if (status)
         return cli_report(status);
-    if (!out->last_epoch)
+    if (!out->last_epoch && !out->interrupted)
         puts("The run in the checkpoint is complete; raise --epochs to train further.");
-    else if (out->last_epoch < out->planned_epochs)
+    else if (out->last_epoch < out->planned_epochs && !out->interrupted)
         puts("Stopped early, since the last epochs brought no improvement.");
     if (test->rows) {
         print_score("test ", test);
@@ -241,7 +262,7 @@ static int run(const cli_arguments *arguments)
     static const char *const needed[] = {"train", "model", "optimizer", NULL};
     char *options = NULL;
     cli_training job = {0};
-    report out = {0};
+    report out = {&job};
     bool json = cli_value(arguments, "json"), only_summary = cli_value(arguments, "summary");
     int result = write_options(arguments, &options);
     if (!result)
@@ -249,13 +270,19 @@ static int run(const cli_arguments *arguments)
                                    cli_value(arguments, "weights"));
     if (!result && !only_summary)
         result = check_weights_stay(job.model, cli_value(arguments, "weights"));
+    if (!result)
+        result = set_workers(arguments, job.model);
     if (!result && (only_summary || !json))
         result = print_summary(job.model, only_summary);
     if (!result && json && !(out.epochs = json_array()))
         result = cli_complain(EXIT_FAILED, "out of memory");
-    if (!result && !only_summary &&
-        !(result = train(job.model, cli_value(arguments, "weights"), &out)))
-        result = print_outcome(job.model, feed_spec_has(job.spec, "test"), &out);
+    if (!result && !only_summary) {
+        result = train(job.model, cli_value(arguments, "weights"), &out);
+        if ((out.interrupted = result == EXIT_INTERRUPTED))
+            print_outcome(job.model, false, &out);
+        else if (!result)
+            result = print_outcome(job.model, feed_spec_has(job.spec, "test"), &out);
+    }
     cli_training_close(&job);
     json_decref(out.epochs);
     free(options);

@@ -6,13 +6,29 @@
 enum { POLL_NS = 20 * 1000 * 1000 };
 
 /* A signal's handler may not call the library, and a stop does nothing between two calls. */
-static void *watch_for_interrupt(void *user)
+static void *watch_the_user(void *user)
 {
     cli_training *job = user;
-    for (; job->watching; nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL))
-        if (cli_interrupted())
+    for (; job->watching; nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL)) {
+        pthread_mutex_lock(&job->lock);
+        bool quits = job->shown && !live_view_update(&job->view, &job->progress);
+        pthread_mutex_unlock(&job->lock);
+        if (quits || cli_interrupted())
             feed_model_stop(job->model);
+    }
     return NULL;
+}
+
+void cli_training_show(cli_training *job, bool shown)
+{
+    pthread_mutex_lock(&job->lock);
+    job->shown = shown;
+    job->progress = (run_progress){.epochs = 1, .began = cli_seconds()};
+    if (shown)
+        live_view_open(&job->view, FEED_THIS_PROCESS);
+    else
+        live_view_close(&job->view);
+    pthread_mutex_unlock(&job->lock);
 }
 
 int cli_training_open(cli_training *job, const char *path, const char *const *needed,
@@ -32,8 +48,9 @@ int cli_training_open(cli_training *job, const char *path, const char *const *ne
     cli_stop_watching(&bar);
     if (status)
         return cli_report(status);
+    pthread_mutex_init(&job->lock, NULL);
     job->watching = true;
-    if (pthread_create(&job->watcher, NULL, watch_for_interrupt, job)) {
+    if (pthread_create(&job->watcher, NULL, watch_the_user, job)) {
         job->watching = false;
         return cli_complain(EXIT_FAILED, "cannot start a thread");
     }

@@ -5,13 +5,18 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "cli.h"
+#include "live.h"
 
 typedef struct {
     feed_spec *spec;
     feed_handle model;
     pthread_t watcher;
     atomic_bool watching;
+
+    pthread_mutex_t lock; /* guards the rest, and the terminal */
+    bool shown;
+    live_view view;
+    run_progress progress;
 } cli_training;
 
 /* Reads a spec that must have the keys `needed`, which end with NULL; compiles its model, as
@@ -21,5 +26,8 @@ typedef struct {
 int cli_training_open(cli_training *job, const char *path, const char *const *needed,
                       const char *options, unsigned roles, const char *weights);
 void cli_training_close(cli_training *job);
+
+/* While the live view is shown, another thread draws it, since a step may take long. */
+void cli_training_show(cli_training *job, bool shown);
 
 #endif

@@ -139,8 +139,8 @@ int feed_checkpoint_write(const feed_model *model, const char *path)
         status = write_blueprint(model, &blueprint);
     if (!status)
         status = write_state(model, &state);
-    if (!status && model->loader)
-        status = feed_loader_save(model->loader, &position);
+    if (!status && model->loaders[FEED_TRAIN])
+        status = feed_loader_save(model->loaders[FEED_TRAIN], &position);
     if (!status && !(metadata = json_pack("{ss ss ss ss}", "format", "pt", OWN_PREFIX "training",
                                           state, OWN_PREFIX "loader", position ? position : "",
                                           OWN_PREFIX "model", blueprint)))

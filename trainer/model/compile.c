@@ -198,7 +198,7 @@ static int fit_dataset(feed_model *model, feed_graph *graph, feed_role role)
     feed_loader *loader = NULL;
     feed_row *batch = NULL;
     static const feed_purpose purposes[] = {FEED_TRAINING, FEED_SCORING, FEED_PREDICTING};
-    int status = feed_model_open(model, supply, purposes[role], &loader);
+    int status = feed_model_open(model, role, supply, purposes[role], &loader);
     if (!status && (status = feed_model_next(model, loader, &batch)) == FEED_END)
         status = feed_fail(FEED_ERR_DATA, "it has no batch");
     feed_loader_free(loader);

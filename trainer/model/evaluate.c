@@ -12,8 +12,8 @@
 /* How soon a model that waits for a batch sees that it is to stop. */
 enum { POLL_MS = 20 };
 
-int feed_model_open(const feed_model *model, const feed_supply *supply, feed_purpose purpose,
-                    feed_loader **loader)
+int feed_model_open(const feed_model *model, feed_role role, const feed_supply *supply,
+                    feed_purpose purpose, feed_loader **loader)
 {
     feed_config config;
     feed_dataset *data = feed_dataset_ref(supply->dataset);
@@ -23,7 +23,7 @@ int feed_model_open(const feed_model *model, const feed_supply *supply, feed_pur
     if (!status && purpose != FEED_TRAINING)
         status = feed_model_match_labels(model, &data, purpose == FEED_SCORING);
     if (!status)
-        status = feed_loader_open_with(data, &config, loader);
+        status = feed_loader_open_with(data, &config, feed_role_names[role], loader);
     feed_dataset_unref(data);
     feed_config_free(&config);
     if (!status && feed_loader_length(*loader) == FEED_LENGTH_ENDLESS) {
@@ -60,12 +60,16 @@ feed_score feed_score_of(const feed_graph *graph, feed_score_sums tally)
                         tally.rows};
 }
 
-int feed_model_score(feed_model *model, const feed_supply *supply, feed_score *score)
+int feed_model_score(feed_model *model, feed_role role, const feed_supply *supply,
+                     feed_score *score)
 {
     feed_loader *loader = NULL;
     feed_score_sums tally = {0};
     feed_row *batch = NULL;
-    int status = feed_model_open(model, supply, FEED_SCORING, &loader);
+    int status = feed_model_open(model, role, supply, FEED_SCORING, &loader);
+    bool own = !status && supply->dataset == model->supplies[role].dataset;
+    if (own)
+        feed_model_swap_loader(model, role, loader);
     for (int64_t number = 1; !status && !(status = feed_model_next(model, loader, &batch));
          number++) {
         if (!(status = feed_graph_bind(model->graph, batch, FEED_SCORING, 0)))
@@ -83,6 +87,8 @@ int feed_model_score(feed_model *model, const feed_supply *supply, feed_score *s
         score->bad_rows = stats->skipped + stats->replaced;
     }
     feed_stats_free(stats);
+    if (own)
+        feed_model_swap_loader(model, role, NULL);
     feed_loader_free(loader);
     if (status)
         return status;
@@ -105,7 +111,7 @@ int feed_model_evaluate(feed_handle model, feed_dataset *dataset, const char *lo
                                               own_options ? NULL : &test->config, loader_options)
                            : feed_fail(FEED_ERR_STATE, "the model has no test dataset");
     if (!status)
-        status = feed_model_score(access.model, &given, score);
+        status = feed_model_score(access.model, FEED_TEST, &given, score);
     feed_config_free(&given.config);
     return feed_access_release(access, status);
 }
@@ -119,7 +125,7 @@ int feed_model_test_loader(feed_handle model, feed_loader **out)
     if (status)
         return status;
     const feed_supply *test = &access.model->supplies[FEED_TEST];
-    status = test->dataset ? feed_model_open(access.model, test, FEED_PREDICTING, out)
+    status = test->dataset ? feed_model_open(access.model, FEED_TEST, test, FEED_PREDICTING, out)
                            : feed_fail(FEED_ERR_STATE, "the model has no test dataset");
     return feed_access_release(access, status);
 }
@@ -197,16 +203,4 @@ int feed_model_predict(feed_handle model, const feed_array *columns, size_t coun
         status = feed_model_predict_batch(model, &batch, outputs);
     feed_row_destroy(&batch);
     return status;
-}
-
-int feed_model_stats(feed_handle model, feed_stats **out)
-{
-    feed_access access;
-    int status = out ? feed_access_acquire(model, FEED_OPEN_TO_MONITOR, &access) : feed_fail_null();
-    if (status)
-        return status;
-    feed_loader *loader = access.model->loader;
-    return feed_access_release(access,
-                               loader ? feed_loader_stats(loader, FEED_SPAN_RUN, out)
-                                      : feed_fail(FEED_ERR_STATE, "the model has not run yet"));
 }

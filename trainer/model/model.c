@@ -74,10 +74,11 @@ void feed_model_free(feed_model *model)
     if (!model)
         return;
     feed_executor_free(model->executor);
-    feed_loader_free(model->loader);
+    feed_loader_free(model->loaders[FEED_TRAIN]);
     feed_graph_free(model->graph);
     free(model->classes.items);
     for (int role = 0; role < FEED_ROLES; role++) {
+        feed_loader_free(model->supplies[role].pattern);
         feed_dataset_unref(model->supplies[role].dataset);
         feed_config_free(&model->supplies[role].config);
     }
@@ -347,17 +348,23 @@ int feed_model_supply(feed_handle model, feed_role role, const feed_supply *give
     feed_access access;
     int status = feed_config_copy(&supply.config, &feed_loader_entry, &given->config);
     if (!status && !(status = feed_access_acquire(model, FEED_REFUSED_IN_TRAINING, &access))) {
+        if (supply.dataset) /* its faults show when it is used */
+            feed_loader_open_with(supply.dataset, &supply.config, feed_role_names[role],
+                                  &supply.pattern);
+        feed_registry_lock();
         feed_supply old = access.model->supplies[role];
         access.model->supplies[role] = supply;
         if (role == FEED_TRAIN &&
             (old.dataset != supply.dataset || !feed_config_equal(&old.config, &supply.config))) {
-            loader = access.model->loader;
-            access.model->loader = NULL;
+            loader = access.model->loaders[FEED_TRAIN];
+            access.model->loaders[FEED_TRAIN] = NULL;
         }
+        feed_registry_unlock(FEED_OK);
         supply = old;
         feed_access_release(access, FEED_OK);
     }
     feed_loader_free(loader);
+    feed_loader_free(supply.pattern);
     feed_dataset_unref(supply.dataset);
     feed_config_free(&supply.config);
     return status;

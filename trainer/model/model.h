@@ -11,8 +11,8 @@
  * user's function. Long work holds a model's *access*, which is a flag under the registry, and owns
  * the graph, the datasets and the loader; options cannot change meanwhile. The order is access,
  * then the registry. A thread that has access never waits for another, but is told FEED_ERR_BUSY.
- * The locks of an executor, a thread pool, a loader and BLAS are never held together with the
- * registry.
+ * The locks of an executor, a thread pool and BLAS are never held together with the registry, and a
+ * loader's only after it, to read figures or set workers.
  *
  * A waiter keeps only a handle, and looks it up again each time that it wakes. So destroying a
  * model needs no count of references: it takes the handles out of the table, and then frees.
@@ -80,6 +80,10 @@ typedef struct {
 typedef struct {
     feed_dataset *dataset;
     feed_config config; /* of its loader */
+
+    /* A loader that never runs, and keeps the stages' workers from one that does to the next. NULL
+     * where none can be opened. */
+    feed_loader *pattern;
 } feed_supply;
 
 /* As feed_model_set_dataset(), with options that are parsed already. */
@@ -104,7 +108,10 @@ struct feed_model {
     atomic_bool stop;
 
     feed_executor *executor; /* for runs that are given none */
-    feed_loader *loader;     /* of the last run, which knows where the next goes on */
+
+    /* Changed with both access and the registry, as the supplies are. That for training stays after
+     * its run, since it knows where the next goes on. */
+    feed_loader *loaders[FEED_ROLES];
     feed_history history;
 };
 
@@ -173,12 +180,17 @@ void feed_model_free(feed_model *model);
 bool feed_model_names_its_input(const feed_model *model, const char *name);
 
 /* The rest needs access. evaluate.c: */
-int feed_model_open(const feed_model *model, const feed_supply *supply, feed_purpose purpose,
-                    feed_loader **loader);
+int feed_model_open(const feed_model *model, feed_role role, const feed_supply *supply,
+                    feed_purpose purpose, feed_loader **loader);
 int feed_model_next(feed_model *model, feed_loader *loader, feed_row **batch);
-int feed_model_score(feed_model *model, const feed_supply *supply, feed_score *score);
+int feed_model_score(feed_model *model, feed_role role, const feed_supply *supply,
+                     feed_score *score);
 feed_score feed_score_of(const feed_graph *graph, feed_score_sums tally);
 void feed_score_sums_add(feed_score_sums *sum, feed_score_sums more);
+
+/* loaders.c. Makes `loader`, which may be NULL, the one of its role, and returns the one before. */
+feed_loader *feed_model_swap_loader(feed_model *model, feed_role role, feed_loader *loader);
+extern const char *const feed_role_names[FEED_ROLES];
 
 /* labels.c. The names of the dataset's labels if they are one of the model's targets, or NULL. */
 const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset);

@@ -99,10 +99,10 @@ static int carry_on(feed_model *model, feed_loader *loader)
     feed_history *history = &model->history;
     char *state = NULL;
     int status;
-    if (!model->loader) {
+    if (!model->loaders[FEED_TRAIN]) {
         begin_epoch(history);
         status = feed_loader_set_epoch(loader, history->epoch);
-    } else if (!(status = feed_loader_save(model->loader, &state))) {
+    } else if (!(status = feed_loader_save(model->loaders[FEED_TRAIN], &state))) {
         status = feed_loader_restore(loader, state);
     }
     feed_free(state);
@@ -117,14 +117,13 @@ static int open_loader(feed_model *model, const feed_model_opts *opts)
 {
     const feed_supply *supply = &model->supplies[FEED_TRAIN];
     feed_loader *loader = NULL;
-    int status = feed_model_open(model, supply, FEED_TRAINING, &loader);
+    int status = feed_model_open(model, FEED_TRAIN, supply, FEED_TRAINING, &loader);
     if (!status)
         status =
             opts->resume ? feed_checkpoint_resume(model, opts, loader) : carry_on(model, loader);
-    feed_loader_free(status ? loader : model->loader);
+    feed_loader_free(status ? loader : feed_model_swap_loader(model, FEED_TRAIN, loader));
     if (status)
         return status;
-    model->loader = loader;
     model->history.best_by = opts->best_by;
     const feed_texts *classes = feed_model_target_classes(model, supply->dataset);
     return classes ? feed_model_learn_classes(model, classes) : FEED_OK;
@@ -200,7 +199,7 @@ static int train_epoch(run_state *run)
     for (;;) {
         int64_t began = feed_now();
         feed_row *batch = NULL;
-        int status = feed_model_next(model, model->loader, &batch);
+        int status = feed_model_next(model, model->loaders[FEED_TRAIN], &batch);
         if (status == FEED_END) {
             history->drained = true;
             return history->epoch_step ? FEED_OK
@@ -227,7 +226,8 @@ static int end_epoch(run_state *run)
     feed_history *history = run->history;
     const feed_supply *valid = &model->supplies[FEED_VALID];
     feed_progress progress = progress_of(run, FEED_EPOCH_END);
-    int status = valid->dataset ? feed_model_score(model, valid, &progress.valid) : FEED_OK;
+    int status =
+        valid->dataset ? feed_model_score(model, FEED_VALID, valid, &progress.valid) : FEED_OK;
     if (status)
         return feed_fail_at(status, "epoch %" PRId64 ", the validation data", progress.epoch);
 
@@ -274,8 +274,12 @@ int feed_model_train(feed_model *model, const feed_model_opts *opts)
     int status = check_ready(model, opts);
     if (status || (status = open_loader(model, opts)))
         return status;
-    run_state run = {
-        model, opts, &model->history, model->self->part, feed_loader_length(model->loader), NAN};
+    run_state run = {model,
+                     opts,
+                     &model->history,
+                     model->self->part,
+                     feed_loader_length(model->loaders[FEED_TRAIN]),
+                     NAN};
     while (!status && !is_over(&run)) {
         if (!model->history.drained)
             status = train_epoch(&run);
@@ -284,6 +288,6 @@ int feed_model_train(feed_model *model, const feed_model_opts *opts)
     }
     feed_failure outcome;
     feed_failure_catch(&outcome, status = finish(&run, status));
-    feed_loader_close(model->loader);
+    feed_loader_close(model->loaders[FEED_TRAIN]);
     return status ? feed_failure_raise(&outcome) : FEED_OK;
 }

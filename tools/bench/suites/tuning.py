@@ -1,13 +1,15 @@
 """workers: auto against the best of a grid of fixed settings, and what it costs to stand idle.
 
 The rate under auto is taken from second 2 to second 3 of the run, or after its slow stage changed.
+For the rows that sleep in Python it is taken from second 4 to second 8.
 """
 
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from harness import BUILD, FASHION, ROOT, Bench, Missing, Result, run_json
+from harness import BUILD, FASHION, HERE, ROOT, Bench, Missing, Result, run_json
 
 Setting = Sequence[object]
 
@@ -86,8 +88,36 @@ def measure_made_up(bench: Bench) -> None:
     print(f"\nA slow generator\n  {synthetic(1, 0.5, 'gen:w2', 'auto:c0.1')['recent']['verdict']}")
 
 
+def measure_from_python(
+    bench: Bench, title: str, sleep_ms: int, permits: int, consumer_ms: int, grid: Iterable[int]
+) -> None:
+    def run(workers: object, start: float) -> Any:
+        words = [HERE / "sleeping_rows.py", workers, sleep_ms, permits, consumer_ms, start]
+        return run_json([sys.executable, *words], {"PYTHONPATH": str(BUILD / "python")})
+
+    counts = []
+
+    def auto() -> Any:
+        figures = run("auto", 4)
+        counts.append(figures["most_workers"])
+        return figures
+
+    against_grid(
+        bench,
+        title,
+        auto,
+        lambda setting: run(setting[0], 1)["rows_per_s"],
+        [(count,) for count in grid],
+        ["map", "consumer"],
+    )
+    print(f"  It had at most {max(counts)} workers.")
+
+
 def measure(bench: Bench) -> None:
     measure_made_up(bench)
+    measure_from_python(bench, "10 ms inside a semaphore of 4", 10, 4, 0, [2, 4, 8])
+    measure_from_python(bench, "a 10 ms wait, a consumer of 4 ms", 10, 0, 4, [32, 64, 128])
+    measure_from_python(bench, "a 200 ms wait, a consumer of 16 ms", 200, 0, 16, [128, 256, 512])
     if not FASHION.exists():
         raise Missing(f"the rest of it needs {FASHION}")
     measure_spec(

@@ -1,8 +1,5 @@
 /* A snapshot of the figures as JSON, with the names of the structs' fields. */
-#include <feedline/stats.h>
-
-#include "pipeline/base/error.h"
-#include "pipeline/base/json.h"
+#include "pipeline/report/report.h"
 
 static json_t *transform_json(const void *item)
 {
@@ -34,11 +31,12 @@ static json_t *stage_json(const void *item)
 {
     const feed_stage_stats *stage = item;
     // clang-format off
-    return json_pack("{ss si si sb sI sI sI sf sf sf sf sf sf sf sf sI so so*}",
+    return json_pack("{ss si si sb sb sI sI sI sf sf sf sf sf sf sf sf sI so so*}",
         "name", stage->name,
         "depth", stage->depth,
         "workers", stage->workers,
         "automatic", stage->automatic,
+        "bottleneck", stage->bottleneck,
         "rows", (json_int_t)stage->rows,
         "skipped", (json_int_t)stage->skipped,
         "replaced", (json_int_t)stage->replaced,
@@ -71,12 +69,17 @@ static json_t *decision_json(const void *item)
                      "from", decision->from, "to", decision->to, "reason", decision->reason);
 }
 
-int feed_stats_json(const feed_stats *stats, char **json)
+json_t *feed_report_json(const feed_stats *stats)
 {
-    if (!stats || !json)
-        return feed_fail_null();
+    bool sized = stats->steps >= 0 && stats->steps != FEED_LENGTH_ENDLESS;
     // clang-format off
-    json_t *root = json_pack("{sI sI sf sf sI sI sf sI sI ss ss so so so}",
+    return json_pack("{ss si si sI sI so sI sI sf sf sI sI sf sf sI sI ss ss so so so}",
+        "name", stats->name,
+        "rank", stats->rank,
+        "world_size", stats->world_size,
+        "epoch", (json_int_t)stats->epoch,
+        "step", (json_int_t)stats->step,
+        "steps", sized ? json_integer(stats->steps) : json_null(),
         "rows", (json_int_t)stats->rows,
         "batches", (json_int_t)stats->batches,
         "seconds", stats->seconds,
@@ -84,6 +87,7 @@ int feed_stats_json(const feed_stats *stats, char **json)
         "skipped", (json_int_t)stats->skipped,
         "replaced", (json_int_t)stats->replaced,
         "consumer_wait_seconds", stats->consumer_wait_seconds,
+        "consumer_waiting", stats->consumer_waiting,
         "memory_used", (json_int_t)stats->memory_used,
         "memory_budget", (json_int_t)stats->memory_budget,
         "bottleneck", stats->bottleneck,
@@ -92,6 +96,13 @@ int feed_stats_json(const feed_stats *stats, char **json)
         "bad_rows", list_json(stats->bad_rows, stats->bad_row_count, bad_row_json),
         "decisions", list_json(stats->decisions, stats->decision_count, decision_json));
     // clang-format on
+}
+
+int feed_stats_json(const feed_stats *stats, char **json)
+{
+    if (!stats || !json)
+        return feed_fail_null();
+    json_t *root = feed_report_json(stats);
     int status = feed_json_write(root, JSON_REAL_PRECISION(6), json);
     json_decref(root);
     return status;
