@@ -22,6 +22,7 @@
 #include <feedline/spec.h>
 #include <feedline/stats.h>
 #include <feedline/status.h>
+#include <feedline/storage.h>
 #include <feedline/vocabulary.h>
 
 #endif

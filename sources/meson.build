@@ -28,10 +28,29 @@ library_sources += files(
   'memory/generator.c',
   'memory/range.c',
   'memory/sequence.c',
+  'remote/objects.c',
+  'remote/ranges.c',
+  'remote/remote.c',
+  'remote/schemes.c',
+  'remote/segments.c',
+  'remote/upload.c',
   'storage/file_set.c',
   'storage/input.c',
   'storage/paths.c',
+  'storage/zip.c',
+  'storage/zip_archive.c',
+  'storage/zip_member.c',
   'writers/record_shards.c',
   'writers/records.c',
 )
-required_libraries += {'libisal': 'libisal-dev', 'libzstd': 'libzstd-dev', 'zlib': 'zlib1g-dev'}
+required_libraries += {'libisal': 'libisal-dev', 'libzip': 'libzip-dev', 'libzstd': 'libzstd-dev', 'zlib': 'zlib1g-dev'}
+
+network = []
+foreach name : ['libcurl', 'libcrypto', 'expat']
+  network += dependency(name, required: get_option('network'))
+endforeach
+if network[0].found() and network[1].found() and network[2].found()
+  subdir('web')
+  library_args += '-DFEED_WITH_NETWORK'
+  library_deps += network
+endif

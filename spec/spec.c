@@ -49,6 +49,9 @@ int feed_spec_loader_config(const feed_spec *spec, const char *key, feed_config 
     int status = feed_spec_top_options(spec, &feed_loader_entry, config);
     if (key && (!strcmp(key, "valid") || !strcmp(key, "test")))
         feed_config_forget(config, "epoch_batches");
+    if (key &&
+        !strcmp(key, "test")) /* it runs last, and would replace the figures of the training */
+        feed_config_forget(config, "metrics_file");
     return status;
 }
 

@@ -6,6 +6,7 @@
 
 #include <feedline/spec.h>
 
+#include "pipeline/base/url.h"
 #include "pipeline/base/utf8.h"
 #include "pipeline/graph/dataset.h"
 #include "pipeline/io/path.h"
@@ -84,6 +85,11 @@ static void write_item(writer *out, const feed_option *option, const feed_items 
     char *whole = NULL;
     if (!out->status && (option->type == FEED_OPT_PATH || option->type == FEED_OPT_PATHS))
         out->status = feed_path_absolute(text, &whole);
+    if (whole && feed_url_is_web(whole) && feed_url_hide_secrets(whole))
+        out->status = feed_fail(FEED_ERR_UNSUPPORTED,
+                                "%s has a password or a query, which may be secret, so it is not "
+                                "written; put that URL into the spec yourself",
+                                whole);
     if (key) {
         open_mapping(out, true);
         scalar(out, key);

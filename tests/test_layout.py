@@ -14,7 +14,17 @@ INSIDES = {"pipeline/exec", "pipeline/tuning", "pipeline/loader"}
 # Each part's folders, lowest first. Beside its own earlier ones, a part sees only the engine.
 PARTS = {
     "pipeline": ENGINE,
-    "sources": ["storage", "framing", "formats", "folders", "memory", "records", "writers"],
+    "sources": [
+        "storage",
+        "remote",
+        "web",
+        "framing",
+        "formats",
+        "folders",
+        "memory",
+        "records",
+        "writers",
+    ],
     "ops": [
         *("stages", "order", "combine", "batching", "columns", "tensor", "text", "text/tokenizer"),
         *("image/pixels", "image/codecs", "image", "image/augment"),

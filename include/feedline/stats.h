@@ -76,6 +76,9 @@ typedef struct feed_stats {
     int64_t epoch, step;     /* of the next batch, from 0 */
     int64_t steps;           /* as feed_loader_length() */
     double consumer_waiting; /* as a share of the span */
+
+    /* Of remote files, since the loader opened. They count the other loaders of its dataset too. */
+    int64_t fetched_bytes, requests, retries, cache_hits;
 } feed_stats;
 
 typedef enum feed_span {

@@ -12,6 +12,7 @@
 
 typedef struct {
     const char *root, *column, *output;
+    feed_store_opts store;
 } read_file_opts;
 
 static const feed_option read_file_options[] = {
@@ -19,11 +20,12 @@ static const feed_option read_file_options[] = {
                  "the folder where relative paths start; by default, the current one")},
     {FEED_OPTION(read_file_opts, column, TEXT, "the column of paths"), .def = "path"},
     {FEED_OPTION(read_file_opts, output, TEXT, "the column for the file's bytes"), .def = "data"},
+    FEED_STORE_OPTIONS(read_file_opts),
     {0},
 };
 
 typedef struct {
-    char *root; /* absolute, so that a later chdir() changes nothing */
+    char *root; /* absolute and with a slash at its end, so that a later chdir() changes nothing */
 } read_file_state;
 
 static int read_file_init(feed_transform *transform)
@@ -32,10 +34,11 @@ static int read_file_init(feed_transform *transform)
     const char *root = opts->root ? opts->root : ".";
     read_file_state *state = transform->state;
     feed_path_info info;
-    int status = feed_path_look(root, &info);
-    if (!status && !info.kind)
-        status = feed_fail_errno(ENOENT, "root: cannot open %s", root);
-    return status ? status : feed_path_absolute(root, &state->root);
+    int status = feed_store_create(&opts->store, &transform->store);
+    if (status || (status = feed_path_absolute_folder(root, &state->root)) ||
+        (status = feed_path_look(transform->store, state->root, &info)))
+        return status;
+    return info.kind ? FEED_OK : feed_fail_errno(ENOENT, "root: cannot open %s", root);
 }
 
 static void read_file_deinit(feed_transform *transform)
@@ -64,8 +67,8 @@ static int read_file_apply(const feed_step *step, feed_row *row, feed_work *work
         return feed_fail(FEED_ERR_BAD_ROW, "the path is longer than %d bytes", PATH_MAX - 1);
     snprintf(path, sizeof path, "%.*s", (int)name->size, text);
     if (!feed_path_is_absolute(path))
-        snprintf(path, sizeof path, "%s/%.*s", state->root, (int)name->size, text);
-    status = feed_row_put_file(row, opts->output, path, work);
+        snprintf(path, sizeof path, "%s%.*s", state->root, (int)name->size, text);
+    status = feed_row_put_file(row, opts->output, step->transform->store, path, work);
     if (status == FEED_ERR_BAD_ROW && strchr(path, '\\'))
         feed_error_place("folders are divided by /, not by \\");
     return status;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/base/url.h"
 #include "pipeline/base/utf8.h"
 
 static _Thread_local feed_failure current;
@@ -72,6 +73,7 @@ static void set_message(const char *format, va_list arguments, const char *cause
     size_t used = (size_t)vsnprintf(text, sizeof text, format, arguments);
     if (cause && used < sizeof text)
         snprintf(text + used, sizeof text - used, ": %s", cause);
+    feed_url_hide_secrets(text);
     feed_utf8_printable(current.message, sizeof current.message, text);
     errno = saved_errno;
 }

@@ -58,7 +58,11 @@ static void watch(job *shared)
         if (feed_cond_wait_until(&shared->finished, &shared->lock, feed_now() + POLL))
             continue;
         pthread_mutex_unlock(&shared->lock);
-        feed_note_progress(tasks->name, *tasks->done, tasks->total);
+        if (tasks->done)
+            feed_note_progress(tasks->name, *tasks->done, tasks->total);
+        else
+            feed_note_progress(tasks->name, (int64_t)FEED_MIN(shared->next, tasks->count),
+                               (int64_t)tasks->count);
         bool cancelled = feed_cancelled();
         pthread_mutex_lock(&shared->lock);
         if (cancelled) {
@@ -68,8 +72,21 @@ static void watch(job *shared)
     }
 }
 
+static int run_here(const feed_tasks *tasks)
+{
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < tasks->count; i++) {
+        feed_note_progress(tasks->name, (int64_t)i, (int64_t)tasks->count);
+        status = feed_cancelled() ? feed_fail(FEED_ERR_CANCELLED, "it was cancelled")
+                                  : tasks->run(i, tasks->user);
+    }
+    return status;
+}
+
 int feed_run_in_parallel(const feed_tasks *tasks)
 {
+    if (!tasks->threads || !tasks->count)
+        return run_here(tasks);
     size_t wanted = FEED_MIN(tasks->count, (size_t)tasks->threads), started = 0;
     pthread_t *threads = calloc(wanted + 1, sizeof *threads);
     if (!threads)

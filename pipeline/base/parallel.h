@@ -10,9 +10,10 @@ typedef struct {
     int (*run)(size_t index, void *user);
     void *user;
     size_t count;
-    int threads;
+    int threads; /* with 0, the caller does them */
 
-    /* For the watcher of the calling thread: the tasks add to `done`. */
+    /* For the watcher of the calling thread: the tasks add to `done`. Without that, it hears how
+     * many have begun. */
     const char *name;
     int64_t total;
     atomic_llong *done;

@@ -81,7 +81,7 @@ int64_t feed_process_cpu(void)
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-feed_thread_state feed_thread_look(int thread_id)
+feed_thread_state feed_thread_look(int thread_id, uint64_t *lock)
 {
     char text[64];
     snprintf(text, sizeof text, "/proc/self/task/%d/syscall", thread_id);
@@ -90,10 +90,12 @@ feed_thread_state feed_thread_look(int thread_id)
         return FEED_THREAD_UNKNOWN;
     bool known = fgets(text, sizeof text, file);
     fclose(file);
-    return !known                                ? FEED_THREAD_UNKNOWN
-           : *text == 'r'                        ? FEED_THREAD_AWAKE
-           : strtol(text, NULL, 10) == SYS_futex ? FEED_THREAD_AT_LOCK
-                                                 : FEED_THREAD_IN_IO;
+    if (!known || *text == 'r')
+        return known ? FEED_THREAD_AWAKE : FEED_THREAD_UNKNOWN;
+    char *arguments;
+    bool waits = strtol(text, &arguments, 10) == SYS_futex;
+    *lock = strtoull(arguments, NULL, 16);
+    return waits ? FEED_THREAD_WAITING : FEED_THREAD_IN_IO;
 }
 
 feed_thread_usage feed_thread_usage_if(bool wanted)

@@ -33,15 +33,16 @@ feed_thread_usage feed_thread_usage_if(bool wanted);
 int64_t feed_thread_cpu(void);
 int64_t feed_process_cpu(void);
 
-/* What a thread of this process is doing just now. A lock is any wait for another thread. */
+/* What a thread of this process is doing just now. One that waits for another thread does so at the
+ * address *lock. */
 typedef enum {
     FEED_THREAD_UNKNOWN,
     FEED_THREAD_AWAKE,
-    FEED_THREAD_AT_LOCK,
+    FEED_THREAD_WAITING,
     FEED_THREAD_IN_IO
 } feed_thread_state;
 
-feed_thread_state feed_thread_look(int thread_id);
+feed_thread_state feed_thread_look(int thread_id, uint64_t *lock);
 
 /* Changes in the child of a fork. An object that noted another value has lost its threads, and its
  * locks may be held for ever. */

@@ -74,6 +74,13 @@ void feed_text_add_real(feed_text *text, double number)
     feed_text_add(text, "%s", digits);
 }
 
+void feed_text_cut(feed_text *text, size_t size)
+{
+    text->size = size;
+    if (text->data)
+        text->data[size] = '\0';
+}
+
 const char *feed_text_get(const feed_text *text)
 {
     return text->data ? text->data : "";

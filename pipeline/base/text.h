@@ -19,6 +19,9 @@ void feed_text_add_printable(feed_text *text, const char *string);
 /* Adds the shortest digits that read back as `number`, whatever the program's locale. */
 void feed_text_add_real(feed_text *text, double number);
 
+/* Leaves only the first `size` bytes. */
+void feed_text_cut(feed_text *text, size_t size);
+
 /* What was written so far; never NULL. */
 const char *feed_text_get(const feed_text *text);
 

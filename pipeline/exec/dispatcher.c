@@ -14,6 +14,8 @@ static size_t admit(feed_worker_pool *pool, size_t *bytes)
         return 0;
     size_t rows = feed_chunk_list_admit(&pool->list, pool->target, bytes);
     pool->full = !rows;
+    pool->short_of_memory =
+        !rows && *bytes && !feed_buffer_pool_has_room(pool->run->buffers, *bytes);
     return rows;
 }
 

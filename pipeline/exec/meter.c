@@ -16,6 +16,8 @@ void feed_totals_add(feed_totals *sum, const feed_totals *more, double factor)
     sum->taken += factor * more->taken;
     sum->active += factor * more->active;
     sum->awaited += factor * more->awaited;
+    sum->overtime += factor * more->overtime;
+    sum->short_of_memory += factor * more->short_of_memory;
     sum->fill += factor * more->fill;
     sum->working += factor * more->working;
     sum->starved += factor * more->starved;
@@ -26,6 +28,7 @@ void feed_totals_add(feed_totals *sum, const feed_totals *more, double factor)
     sum->asleep += factor * more->asleep;
     sum->seen += factor * more->seen;
     sum->seen_asleep += factor * more->seen_asleep;
+    sum->seen_waiting += factor * more->seen_waiting;
     sum->seen_locked += factor * more->seen_locked;
 }
 

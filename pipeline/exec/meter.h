@@ -15,7 +15,10 @@ typedef struct {
     double taken;   /* rows, by the collector */
     double active;  /* on the clock: how long the pool had input or rows */
     double awaited; /* on the clock: how long the collector waited for it */
-    double fill;    /* the queue's fill from 0 to 1, times how long it had it */
+    double
+        overtime; /* on the clock: how long it worked between two epochs, which is not `active` */
+    double short_of_memory; /* on the clock: how long the budget kept rows out */
+    double fill;            /* the queue's fill from 0 to 1, times how long it had it */
 
     /* Where the workers' time went, counted as it passes. */
     double working, starved, held_back;
@@ -24,8 +27,9 @@ typedef struct {
     /* The rows that are finished: their time, and the parts of it on a core and asleep. */
     double spent, cpu, asleep;
 
-    /* Looks at workers that were in a row, and of those, how many slept and how many at a lock. */
-    double seen, seen_asleep, seen_locked;
+    /* Looks at workers that were in a row, and of those, how many slept; of those, how many waited
+     * for another thread; and of those, how many at the same lock as another worker. */
+    double seen, seen_asleep, seen_waiting, seen_locked;
 } feed_totals;
 
 typedef struct {

@@ -18,8 +18,9 @@ struct feed_worker_pool {
     pthread_mutex_t lock;    /* guards the rest */
     pthread_cond_t progress; /* others wait: the head is done, or workers went idle or left */
     feed_chunk_list list;
-    bool full;        /* the list refused the last chunk */
-    feed_failure end; /* not FEED_OK once the input has ended or failed */
+    bool full;            /* the list refused the last chunk */
+    bool short_of_memory; /* since the budget had no room for it */
+    feed_failure end;     /* not FEED_OK once the input has ended or failed */
 
     feed_worker **workers; /* live or not */
     size_t worker_count, worker_capacity, next_dealt, next_seen;
@@ -33,6 +34,11 @@ struct feed_worker_pool {
 
     feed_meter meter;
     int64_t metered_until;
+    struct {
+        uint64_t lock;
+        int thread;
+        bool shared;
+    } sighting; /* the tuner's: where a worker was last seen waiting */
 };
 
 static inline bool feed_pool_is_stopping(const feed_worker_pool *pool)

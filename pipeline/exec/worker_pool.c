@@ -6,17 +6,22 @@
 
 #include "pipeline/exec/pool_state.h"
 
+#define LOCK_SIZE UINT64_C(8) /* a condition variable has two words to sleep on */
+
 int64_t feed_pool_meter(feed_worker_pool *pool)
 {
     int64_t now = feed_now();
     double span = (double)(now - pool->metered_until);
     pool->metered_until = now;
+    if (pool->run->between_epochs && pool->idle < pool->live)
+        pool->meter.totals.overtime += span;
     if (pool->halted || pool->run->between_epochs || (pool->end.status && !pool->list.head))
         return now;
     feed_totals *totals = &pool->meter.totals;
     int resting = pool->idle + pool->dispatching;
     bool held = pool->full || (pool->end.status && resting == pool->live);
     totals->active += span;
+    totals->short_of_memory += pool->full && pool->short_of_memory ? span : 0;
     totals->awaited += pool->awaited ? span : 0;
     totals->fill += span * feed_chunk_list_fill(&pool->list, pool->target);
     totals->working += span * (pool->live - resting - pool->offering);
@@ -121,11 +126,19 @@ void feed_worker_pool_look(feed_worker_pool *pool)
             (threads[count] = pool->workers[pool->next_seen++ % pool->worker_count]->at_work) > 0;
     pthread_mutex_unlock(&pool->lock);
     feed_totals seen = {0};
-    while (count) {
-        feed_thread_state state = feed_thread_look(threads[--count]);
+    for (uint64_t lock; count;) {
+        feed_thread_state state = feed_thread_look(threads[--count], &lock);
         seen.seen += state != FEED_THREAD_UNKNOWN;
-        seen.seen_asleep += state == FEED_THREAD_AT_LOCK || state == FEED_THREAD_IN_IO;
-        seen.seen_locked += state == FEED_THREAD_AT_LOCK;
+        seen.seen_asleep += state == FEED_THREAD_WAITING || state == FEED_THREAD_IN_IO;
+        if (state != FEED_THREAD_WAITING)
+            continue;
+        seen.seen_waiting++;
+        bool same = lock - pool->sighting.lock + LOCK_SIZE <= 2 * LOCK_SIZE;
+        pool->sighting.shared =
+            same && (pool->sighting.shared || pool->sighting.thread != threads[count]);
+        pool->sighting.lock = lock;
+        pool->sighting.thread = threads[count];
+        seen.seen_locked += pool->sighting.shared;
     }
     pthread_mutex_lock(&pool->lock);
     feed_totals_add(&pool->meter.totals, &seen, 1);

@@ -143,7 +143,12 @@ static int prepare(feed_dataset *dataset)
 {
     const feed_dataset_def *def = dataset->def;
     inherit_classes(dataset);
-    int status = def->init ? def->init(dataset) : FEED_OK;
+    const feed_source_opts *source = def->source ? feed_dataset_opts(dataset) : NULL;
+    int status = source && source->store.connections
+                     ? feed_store_create(&source->store, &dataset->store)
+                     : FEED_OK;
+    if (!status && def->init)
+        status = def->init(dataset);
     if (!status && def->source && !(status = feed_selection_create(dataset)))
         take_samples(dataset);
     if (!status && dataset->op_count)
@@ -223,6 +228,7 @@ void feed_dataset_unref(feed_dataset *dataset)
         return;
     if (dataset->state && dataset->def->deinit)
         dataset->def->deinit(dataset);
+    feed_store_free(dataset->store);
     feed_selection_free(dataset->selection);
     feed_chain_destroy(&dataset->chain);
     feed_transforms_release(dataset->ops, dataset->op_count);

@@ -95,6 +95,8 @@ struct feed_dataset {
     void *state;
     bool checking; /* its rows are only looked at, so no number of bad ones is too many */
 
+    feed_store *store; /* of a source that reads files */
+
     /* A source's init() sets these. */
     int64_t records;   /* if it is indexed; otherwise FEED_LENGTH_UNKNOWN */
     uint64_t left_out; /* files in its folder that are no rows */

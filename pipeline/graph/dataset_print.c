@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "pipeline/base/url.h"
 #include "pipeline/graph/dataset.h"
 
 enum { LONGEST_VALUE = 100 };
@@ -21,6 +22,8 @@ static void print_arguments(const feed_config *config, feed_transform *const *op
             continue;
         feed_text value = {0};
         feed_config_write_value(config, option, &value);
+        if (value.data && feed_url_hide_secrets(value.data))
+            value.size = strlen(value.data);
         if (value.size > LONGEST_VALUE) {
             char *comma = memrchr(value.data, ',', LONGEST_VALUE - strlen("..."));
             if (comma)

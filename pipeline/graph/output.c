@@ -82,7 +82,7 @@ static int check_kind(const char *path, const feed_output_kind *kind)
     if (!feed_file_identify(path, &(feed_file_id){0}))
         return FEED_OK;
     feed_file file;
-    int status = feed_file_open(&file, path);
+    int status = feed_file_open(&file, NULL, path);
     if (status) /* another rank may have removed it just now */
         return status == FEED_ERR_NOT_FOUND ? FEED_OK : status;
     size_t size = FEED_MIN(file.size, FEED_OUTPUT_SAMPLE);

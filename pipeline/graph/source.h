@@ -51,6 +51,7 @@ typedef struct {
     bool shuffle;
     feed_ints indices;
     feed_reals weights, split;
+    feed_store_opts store; /* zeros, unless it has FEED_FILE_SOURCE_OPTIONS */
 } feed_source_opts;
 
 // clang-format off
@@ -66,6 +67,8 @@ typedef struct {
                  "a fixed part of the rows: [0, 0.9] and [0.9, 1] never overlap"),                \
      .max = 1, .min_items = 2, .max_items = 2},                                                   \
     FEED_STAGE_OPTIONS
+
+#define FEED_FILE_SOURCE_OPTIONS FEED_SOURCE_OPTIONS, FEED_STORE_OPTIONS(feed_source_opts)
 // clang-format on
 
 static inline uint64_t feed_ticket_id(const feed_cursor *cursor, uint64_t key, uint64_t number)

@@ -67,6 +67,7 @@ void feed_transform_unref(feed_transform *transform)
     if (transform->state && transform->def->deinit)
         transform->def->deinit(transform);
     feed_transforms_release(transform->ops, transform->op_count);
+    feed_store_free(transform->store);
     feed_file_ids_free(&transform->built_from);
     feed_config_free(&transform->config);
     free(transform->state);

@@ -4,7 +4,7 @@
 
 #include "pipeline/base/random.h"
 #include "pipeline/io/file_ids.h"
-#include "pipeline/options/options.h"
+#include "pipeline/options/store_options.h"
 #include "pipeline/row/work.h"
 
 /* A transform at its place in a chain. */
@@ -56,6 +56,7 @@ struct feed_transform {
     feed_transform **ops;
     size_t op_count;
     void *state;
+    feed_store *store;        /* set by the init() of one that reads files as it runs */
     feed_file_ids built_from; /* the files that its options name, for output.h */
 };
 

@@ -2,65 +2,65 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
-#include "pipeline/base/array.h"
-#include "pipeline/base/cancel.h"
-#include "pipeline/base/random.h"
-#include "pipeline/base/system.h"
+#include "pipeline/base/url.h"
 
-#define FIRST_PAUSE (20 * FEED_MILLISECOND)
-#define LONGEST_PAUSE (10 * FEED_SECOND)
-
-static const feed_storage *storage_of(const char *path)
+/* A caller that has no store gets one in *made, unless the path is a plain local one. */
+static int find_storage(feed_store **store, const char *path, feed_store **made,
+                        const feed_storage **storage)
 {
-    return &feed_local_storage;
+    bool remote = feed_url_scheme_size(path), zipped = strcasestr(path, ".zip/");
+    int status = !*store && (remote || zipped) ? feed_store_create(NULL, made) : FEED_OK;
+    *store = *store ? *store : *made;
+    if (!status && zipped)
+        status = feed_zip_holds(*store, path, &zipped);
+    *storage = zipped ? &feed_zip_storage : remote ? &feed_remote_storage : &feed_local_storage;
+    return status;
 }
 
-/* After attempt number `attempt`, from 0: pauses and is true if there is to be another. The pause
- * doubles, and is drawn so that many readers do not come back together. */
-static bool try_again(const feed_storage *storage, int *status, int attempt)
+int feed_file_open(feed_file *file, feed_store *store, const char *path)
 {
-    if (!*status || feed_error_fault() != FEED_FAULT_TRANSIENT || attempt >= storage->retries)
-        return false;
-    uint64_t pause = (uint64_t)FEED_MIN(FIRST_PAUSE << FEED_MIN(attempt, 20), LONGEST_PAUSE);
-    uint64_t drawn = feed_below(feed_scramble((uint64_t)feed_now()), pause);
-    *status = feed_cancellable_sleep((int64_t)(pause / 2 + drawn));
-    return !*status;
-}
-
-int feed_file_open(feed_file *file, const char *path)
-{
-    const feed_storage *storage = storage_of(path);
-    int status, attempt = 0;
-    do {
-        *file = (feed_file){storage, path};
-        status = storage->open(file);
-    } while (try_again(storage, &status, attempt++));
-    if (status)
+    feed_store *made = NULL;
+    *file = (feed_file){.store = store, .path = path};
+    int status = find_storage(&file->store, path, &made, &file->storage);
+    file->owns_store = made;
+    if (status || (status = file->storage->open(file))) {
         file->storage = NULL;
+        feed_store_free(made);
+    }
     return status;
 }
 
 void feed_file_close(feed_file *file)
 {
-    if (file->storage)
-        file->storage->close(file);
+    if (!file->storage)
+        return;
+    file->storage->close(file);
+    if (file->contents)
+        munmap((void *)file->contents, file->size);
+    if (file->owns_store)
+        feed_store_free(file->store);
     file->storage = NULL;
 }
 
 int feed_file_read(const feed_file *file, void *data, size_t size, uint64_t offset)
 {
-    int status, attempt = 0;
-    do
-        status = file->storage->read(file, data, size, offset);
-    while (try_again(file->storage, &status, attempt++));
-    return status;
+    if (!size)
+        return FEED_OK;
+    if (size > file->size || offset > file->size - size)
+        return feed_fail_by(FEED_FAULT_FILE, FEED_ERR_IO, "%s ends early, at byte %" PRIu64,
+                            file->path, file->size);
+    if (!file->contents)
+        return file->storage->read(file, data, size, offset);
+    memcpy(data, file->contents + offset, size);
+    return FEED_OK;
 }
 
-void feed_file_keep(feed_file *file)
+int feed_file_keep(feed_file *file)
 {
-    if (file->storage->keep)
-        file->storage->keep(file);
+    return file->storage->keep ? file->storage->keep(file) : FEED_OK;
 }
 
 void feed_file_expect_in_order(const feed_file *file)
@@ -78,7 +78,7 @@ int feed_file_explain(const feed_file *file, int status)
 int feed_file_load(const char *path, size_t limit, char **data, size_t *size)
 {
     feed_file file;
-    int status = feed_file_open(&file, path);
+    int status = feed_file_open(&file, NULL, path);
     if (status)
         return status;
     char *bytes = NULL;
@@ -92,7 +92,7 @@ int feed_file_load(const char *path, size_t limit, char **data, size_t *size)
     feed_file_close(&file);
     if (status) {
         free(bytes);
-        return status;
+        return status == FEED_ERR_BAD_ROW ? FEED_ERR_DATA : status;
     }
     bytes[file.size] = '\0';
     *data = bytes;
@@ -100,19 +100,25 @@ int feed_file_load(const char *path, size_t limit, char **data, size_t *size)
     return FEED_OK;
 }
 
-int feed_path_look(const char *path, feed_path_info *info)
+int feed_path_look(feed_store *store, const char *path, feed_path_info *info)
 {
-    const feed_storage *storage = storage_of(path);
-    int status, attempt = 0;
-    do {
-        *info = (feed_path_info){0};
-        status = storage->look(path, info);
-    } while (try_again(storage, &status, attempt++));
+    feed_store *made = NULL;
+    const feed_storage *storage;
+    *info = (feed_path_info){0};
+    int status = find_storage(&store, path, &made, &storage);
+    if (!status)
+        status = storage->look(store, path, info);
+    feed_store_free(made);
     return status;
 }
 
-/* A listing that fails has been heard in part, so it is not begun again. */
-int feed_folder_list(const char *folder, feed_entry_visitor *visit, void *user)
+int feed_folder_list(feed_store *store, const char *folder, feed_entry_visitor *visit, void *user)
 {
-    return storage_of(folder)->list(folder, visit, user);
+    feed_store *made = NULL;
+    const feed_storage *storage;
+    int status = find_storage(&store, folder, &made, &storage);
+    if (!status)
+        status = storage->list(store, folder, visit, user);
+    feed_store_free(made);
+    return status;
 }

@@ -5,10 +5,16 @@
 #include <sys/stat.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/random.h"
+#include "pipeline/base/url.h"
 
 bool feed_file_identify(const char *path, feed_file_id *id)
 {
     struct stat facts;
+    if (feed_url_scheme_size(path)) {
+        *id = (feed_file_id){UINT64_MAX, feed_hash_string(0, path)};
+        return true;
+    }
     if (stat(path, &facts) || !S_ISREG(facts.st_mode))
         return false;
     *id = (feed_file_id){facts.st_dev, facts.st_ino};

@@ -14,7 +14,8 @@ typedef struct {
     size_t count, capacity;
 } feed_file_ids;
 
-/* False where the path, with its links followed, leads to no regular file. */
+/* False where the path, with its links followed, leads to no regular file. A URL stands for itself.
+ */
 bool feed_file_identify(const char *path, feed_file_id *id);
 
 /* Adds the file that a path leads to, if there is one. */

@@ -27,6 +27,7 @@ typedef struct {
     char request[REQUEST_LIMIT];
     char *answer;
     size_t received, sent, answer_size;
+    size_t number; /* of its coming, or 0 for none */
 } client;
 
 static struct {
@@ -76,13 +77,16 @@ static void hang_up(size_t index)
     unlock_sockets();
     free(server.clients[index].answer);
     server.clients[index].answer = NULL;
-    server.clients[index].received = server.clients[index].sent = 0;
+    server.clients[index].received = server.clients[index].sent = server.clients[index].number = 0;
 }
 
 static void accept_client(void)
 {
-    size_t index = server.accepted++ % MOST_CLIENTS;
+    size_t index = 0;
+    for (size_t i = 1; i < MOST_CLIENTS; i++)
+        index = server.clients[i].number < server.clients[index].number ? i : index;
     hang_up(index);
+    server.clients[index].number = ++server.accepted;
     lock_sockets();
     int socket = accept4(server.sockets[LISTENER].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     server.sockets[FIRST_CLIENT + index] = (struct pollfd){socket, POLLIN};
@@ -94,6 +98,8 @@ static void accept_client(void)
 /* False once there is no more to do for it. */
 static bool serve_client(client *own, struct pollfd *socket)
 {
+    if (socket->revents & POLLHUP) /* it has given up, and takes its request to have failed */
+        return false;
     if (!own->answer) {
         ssize_t got =
             recv(socket->fd, own->request + own->received, REQUEST_LIMIT - own->received, 0);

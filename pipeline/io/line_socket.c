@@ -153,5 +153,5 @@ int feed_line_ask(int64_t pid, const char *request, int64_t deadline, char **ans
     if (!status)
         return feed_text_finish(&text, answer);
     feed_text_free(&text);
-    return feed_fail_at(status, "process %" PRId64, pid);
+    return status;
 }

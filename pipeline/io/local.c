@@ -15,9 +15,10 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/random.h"
+#include "pipeline/io/retry.h"
 #include "pipeline/io/storage.h"
 
-enum { SHARE_OF_LIMIT = 4, MOST_KEPT = 4096 };
+enum { SHARE_OF_LIMIT = 4, MOST_KEPT = 4096, RETRIES = 3 };
 
 static atomic_size_t kept_descriptors;
 
@@ -27,7 +28,7 @@ static uint64_t version_of(const struct stat *facts)
                     (uint64_t)facts->st_mtim.tv_nsec);
 }
 
-static int local_open(feed_file *file)
+static int open_once(feed_file *file)
 {
     /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
     int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -50,6 +51,16 @@ static int local_open(feed_file *file)
     return FEED_OK;
 }
 
+static int local_open(feed_file *file)
+{
+    feed_retry retry = {RETRIES};
+    int status;
+    do
+        status = open_once(file);
+    while (feed_retry_again(&retry, &status));
+    return status;
+}
+
 static void local_close(feed_file *file)
 {
     if (file->own.local.descriptor >= 0)
@@ -58,16 +69,17 @@ static void local_close(feed_file *file)
         kept_descriptors--;
 }
 
-static void local_keep(feed_file *file)
+static int local_keep(feed_file *file)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     file->own.local.kept = true;
     if (kept_descriptors++ < FEED_MIN(limit.rlim_cur / SHARE_OF_LIMIT, MOST_KEPT))
-        return;
+        return FEED_OK;
     local_close(file);
     file->own.local.descriptor = -1;
     file->own.local.kept = false;
+    return FEED_OK;
 }
 
 static bool local_has_changed(const feed_file *file)
@@ -79,6 +91,7 @@ static bool local_has_changed(const feed_file *file)
 
 static int read_open(const feed_file *file, char *data, size_t size, uint64_t offset)
 {
+    feed_retry retry = {RETRIES};
     for (size_t done = 0; done < size;) {
         ssize_t got =
             pread(file->own.local.descriptor, data + done, size - done, (off_t)(offset + done));
@@ -87,8 +100,11 @@ static int read_open(const feed_file *file, char *data, size_t size, uint64_t of
         if (got == 0)
             return feed_fail_by(FEED_FAULT_FILE, FEED_ERR_IO, "%s ends early, at byte %" PRIu64,
                                 file->path, offset + done);
-        if (got < 0 && errno != EINTR)
-            return feed_fail_errno(errno, "cannot read %s", file->path);
+        int status = got < 0 && errno != EINTR
+                         ? feed_fail_errno(errno, "cannot read %s", file->path)
+                         : FEED_OK;
+        if (status && !feed_retry_again(&retry, &status))
+            return status;
         done += got > 0 ? (size_t)got : 0;
     }
     return FEED_OK;
@@ -128,9 +144,14 @@ static int look_in(int folder, const char *path, feed_path_info *info)
     return FEED_OK;
 }
 
-static int local_look(const char *path, feed_path_info *info)
+static int local_look(feed_store *store, const char *path, feed_path_info *info)
 {
-    return look_in(AT_FDCWD, path, info);
+    feed_retry retry = {RETRIES};
+    int status;
+    do
+        status = look_in(AT_FDCWD, path, info);
+    while (feed_retry_again(&retry, &status));
+    return status;
 }
 
 static int visit_entry(DIR *folder, const struct dirent *entry, feed_entry_visitor *visit,
@@ -144,7 +165,8 @@ static int visit_entry(DIR *folder, const struct dirent *entry, feed_entry_visit
     return status ? status : visit(entry->d_name, &info, user);
 }
 
-static int local_list(const char *path, feed_entry_visitor *visit, void *user)
+/* A listing that fails has been heard in part, so it is not begun again. */
+static int local_list(feed_store *store, const char *path, feed_entry_visitor *visit, void *user)
 {
     DIR *folder = opendir(path);
     int status = FEED_OK;
@@ -166,5 +188,5 @@ const feed_storage feed_local_storage = {
     .keep = local_keep,
     .expect_in_order = local_expect_in_order,
     .has_changed = local_has_changed,
-    .retries = 3,
+    .writing = &feed_local_writing,
 };

@@ -1,22 +1,13 @@
-/* Writing a local file so that it appears whole or not at all. Every message names the path. */
+/* Writing a file so that it appears whole or not at all. Every message names the path. */
 #ifndef FEED_PIPELINE_IO_NEW_FILE_H
 #define FEED_PIPELINE_IO_NEW_FILE_H
 
-#include "pipeline/base/error.h"
-
-/* A file that is written with no name, so that not even a kill leaves it behind. Once it is
- * finished, or where the file system cannot do that, it has a hidden name beside its path. It
- * starts as zeros. */
-typedef struct {
-    char *path, *temporary;
-    int descriptor;
-    bool nameless;
-} feed_new_file;
+#include "pipeline/io/storage.h"
 
 int feed_new_file_open(feed_new_file *file, const char *path);
 int feed_new_file_write(feed_new_file *file, const void *data, size_t size);
 
-/* Flushes to the disk and closes. It is optional, for getting several files ready before any of
+/* Flushes to the disk or the server. It is optional, for getting several files ready before any of
  * them takes its place. */
 int feed_new_file_finish(feed_new_file *file);
 
@@ -25,5 +16,8 @@ int feed_new_file_commit(feed_new_file *file);
 
 /* Always comes last. It removes a file that was not committed. */
 void feed_new_file_close(feed_new_file *file);
+
+/* That there is no such file is no failure. */
+int feed_file_remove(const char *path);
 
 #endif

@@ -9,10 +9,11 @@
 #include <feedline/catalog.h>
 
 #include "pipeline/base/text.h"
+#include "pipeline/base/url.h"
 
 bool feed_path_is_absolute(const char *path)
 {
-    return *path == '/';
+    return *path == '/' || feed_url_scheme_size(path);
 }
 
 int feed_path_resolve(const char *folder, const char *path, char **resolved)
@@ -34,6 +35,16 @@ int feed_path_absolute(const char *path, char **resolved)
     if (!feed_path_is_absolute(path) && !getcwd(folder, sizeof folder))
         return feed_fail_errno(errno, "cannot find the current folder");
     return feed_path_resolve(folder, path, resolved);
+}
+
+int feed_path_absolute_folder(const char *path, char **resolved)
+{
+    feed_text folder = {0};
+    feed_text_add(&folder, "%s%s", path, !*path || path[strlen(path) - 1] == '/' ? "" : "/");
+    int status =
+        folder.failed ? feed_fail_nomem() : feed_path_absolute(feed_text_get(&folder), resolved);
+    feed_text_free(&folder);
+    return status;
 }
 
 int feed_option_path(const char *folder, const char *path, char **resolved)

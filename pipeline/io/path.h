@@ -11,6 +11,10 @@ int feed_path_resolve(const char *folder, const char *path, char **resolved);
 /* The same from the current folder, for a path that must outlast a chdir(). */
 int feed_path_absolute(const char *path, char **resolved);
 
+/* And with a slash at its end. */
+int feed_path_absolute_folder(const char *path, char **resolved);
+
+/* As a URL is too. */
 bool feed_path_is_absolute(const char *path);
 
 #endif

@@ -18,7 +18,8 @@ static int listening;                                    /* loaders */
 typedef struct {
     bool from_outside;
     const char *ask, *loader, *stage; /* NULL for all loaders or stages */
-    int each_worker, set, add;
+    int each_worker;
+    json_int_t set, add;
     json_t *loaders;
     feed_text stages; /* those that there are, where `stage` is not among them */
 } request;
@@ -32,8 +33,8 @@ static int steer(feed_loader *loader, request *asked, bool *concerned)
                       loader->run.stages[i]->name);
     }
     return !*concerned  ? FEED_OK
-           : asked->add ? feed_loader_add_workers(loader, asked->stage, asked->add)
-                        : feed_loader_set_workers(loader, asked->stage, asked->set);
+           : asked->add ? feed_loader_add_workers(loader, asked->stage, (int)asked->add)
+                        : feed_loader_set_workers(loader, asked->stage, (int)asked->set);
 }
 
 static int serve_loader(feed_loader *loader, void *user)
@@ -56,13 +57,16 @@ static int serve_loader(feed_loader *loader, void *user)
 static int carry_out(json_t *root, request *asked)
 {
     json_error_t error;
-    if (json_unpack_ex(root, &error, 0, "{ss s?s s?s s?b s?i s?i !}", "ask", &asked->ask, "loader",
+    if (json_unpack_ex(root, &error, 0, "{ss s?s s?s s?b s?I s?I !}", "ask", &asked->ask, "loader",
                        &asked->loader, "stage", &asked->stage, "each_worker", &asked->each_worker,
                        "set", &asked->set, "add", &asked->add))
         return feed_fail(FEED_ERR_INVALID, "the request makes no sense: %s", error.text);
     bool steers = !strcmp(asked->ask, "workers");
     if (steers ? !json_object_get(root, "set") == !asked->add : strcmp(asked->ask, "figures") != 0)
         return feed_fail(FEED_ERR_INVALID, "ask for figures, or for workers with set or add");
+    if ((uint64_t)asked->set > FEED_MAX_WORKERS || asked->add > FEED_MAX_WORKERS ||
+        asked->add < -FEED_MAX_WORKERS)
+        return feed_fail(FEED_ERR_INVALID, "a stage has 1 to %d workers", FEED_MAX_WORKERS);
     int status = feed_roster_visit(serve_loader, asked);
     if (status || !steers || json_array_size(asked->loaders))
         return status;

@@ -45,7 +45,6 @@ struct feed_loader {
     bool delivered; /* a batch, since the position was last set */
     uint64_t moves; /* of the position: the ticket of a peek */
     bool epoch_open, step_open;
-    bool came_back; /* it has ended an epoch */
 };
 
 /* FEED_OK, or why a public function cannot use this loader: it is NULL, or the parent's. */

@@ -134,7 +134,6 @@ static bool is_at_mark(feed_loader *loader)
 
 static int next_epoch(feed_loader *loader)
 {
-    loader->came_back = true;
     bool at_mark = is_at_mark(loader);
     feed_tuner_pause(loader->tuner, at_mark);
     return go_to_epoch(loader, loader->position.epoch + 1, at_mark || carries_on(loader));
@@ -149,8 +148,8 @@ static bool has_function(feed_transform *const *ops, size_t count)
     return false;
 }
 
-/* A program that reads one epoch should not have its functions called for a second, and one whose
- * own object gives the rows may change it between two. A stage's hooks hear of no epoch in vain. */
+/* A program may change between two epochs what its own objects and functions give. A stage's hooks
+ * hear of no epoch in vain. */
 static bool may_prefetch_next_epoch(const feed_loader *loader)
 {
     int asked = loader->opts->prefetch_next_epoch;
@@ -159,8 +158,8 @@ static bool may_prefetch_next_epoch(const feed_loader *loader)
         const feed_stage *stage = loader->run.stages[i];
         const feed_dataset *own = stage->cursor->dataset,
                            *source = stage->source ? stage->source : own;
-        bool unsure = source->def->traits & FEED_CALLS_PROGRAM ||
-                      (!loader->came_back && has_function(own->ops, own->op_count));
+        bool unsure =
+            source->def->traits & FEED_CALLS_PROGRAM || has_function(own->ops, own->op_count);
         may = !stage->hooks.count && (!unsure || asked == FEED_NEXT_EPOCH_ALWAYS);
     }
     return may;

@@ -8,6 +8,7 @@
 #include "pipeline/base/system.h"
 #include "pipeline/exec/plan.h"
 #include "pipeline/graph/output.h"
+#include "pipeline/graph/stores.h"
 #include "pipeline/loader/control.h"
 #include "pipeline/loader/epochs.h"
 #include "pipeline/loader/fingerprint.h"
@@ -47,6 +48,18 @@ static int check_ranks_agree(const feed_loader *loader)
                      only_skips ? "use on_error: replace, or " : "");
 }
 
+/* What they read ahead may take a quarter of the budget. */
+static int gather_stores(feed_run *run, const feed_dataset *tree)
+{
+    feed_stores stores = {0};
+    int status = feed_stores_of_tree(tree, &stores);
+    run->stores = stores.items;
+    run->store_count = stores.count;
+    for (size_t i = 0; i < stores.count; i++)
+        stores.items[i]->most_held = FEED_MIN(FEED_STORE_MOST_HELD, run->memory / 4 / stores.count);
+    return status;
+}
+
 static int assemble(feed_loader *loader, const feed_config *options)
 {
     int status = feed_config_copy(&loader->config, &feed_loader_entry, options);
@@ -58,6 +71,8 @@ static int assemble(feed_loader *loader, const feed_config *options)
             feed_plan_build(loader->dataset, &feed_passes_cursor, &loader->run, &loader->passes);
     if (!status)
         status = check_ranks_agree(loader);
+    if (!status)
+        status = gather_stores(&loader->run, loader->dataset);
     if (!status)
         status = feed_metrics_file_create(loader);
     if (status)
@@ -92,6 +107,7 @@ static void destroy(feed_loader *loader)
     feed_names_destroy(&loader->run.names);
     feed_bad_rows_destroy(&loader->run.bad_rows);
     free(loader->run.stages);
+    free(loader->run.stores);
     free((void *)loader->run.zeros);
     free(loader->position.words);
     feed_config_free(&loader->config);

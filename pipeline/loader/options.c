@@ -33,7 +33,7 @@ static const feed_option loader_options[] = {
      .def = "error", .choices = feed_on_error_names},
     {FEED_OPTION(feed_loader_opts, prefetch_next_epoch, CHOICE,
                  "begin the next epoch while the last batches of this one wait; auto does not for "
-                 "a sequence or generator, which a program may change between epochs"),
+                 "a program's own functions and objects, which it may change between epochs"),
      .def = "auto", .choices = (const char *const[]){"never", "always", "auto", NULL}},
     {FEED_OPTION(feed_loader_opts, control, BOOL,
                  "answer feedline top and feedline workers, on a socket that only this user can "

@@ -5,6 +5,7 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/system.h"
+#include "pipeline/graph/stores.h"
 #include "pipeline/loader/core.h"
 #include "pipeline/tuning/bottleneck.h"
 
@@ -83,7 +84,9 @@ static void add_stage(snapshot *shot, const feed_stage *stage, const feed_pool_r
         .rows = feed_stage_rows(stage),
         .skipped = stage->skipped,
         .replaced = stage->replaced,
-        .rows_per_s = shot->stats.seconds > 0 ? totals->rows / shot->stats.seconds : 0,
+        .rows_per_s = shot->stats.seconds > 0
+                          ? totals->rows / (shot->stats.seconds + totals->overtime / FEED_SECOND)
+                          : 0,
         .row_seconds_median = feed_meter_quantile(&pool->meter, 0.5) / FEED_SECOND,
         .row_seconds_p99 = feed_meter_quantile(&pool->meter, 0.99) / FEED_SECOND,
         .computing = in_rows - blocked,
@@ -129,9 +132,15 @@ static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings 
         add_stage(shot, run->stages[i], &readings->pools[i], &stages[i]);
         feed_steering steering = feed_tuner_steering(loader->tuner, i);
         stages[i].automatic = steering.automatic;
-        candidates[i] = (feed_candidate){run->stages[i]->name, &readings->pools[i].meter.totals,
-                                         stages[i].workers,    steering.automatic,
-                                         steering.at_ceiling,  serial_advice(run->stages[i])};
+        candidates[i] =
+            (feed_candidate){run->stages[i]->name,
+                             &readings->pools[i].meter.totals,
+                             stages[i].workers,
+                             steering.automatic,
+                             steering.at_ceiling,
+                             serial_advice(run->stages[i]),
+                             feed_dataset_is_remote(run->stages[i]->source) ||
+                                 feed_dataset_is_remote(run->stages[i]->cursor->dataset)};
     }
     candidates[count] = (feed_candidate){
         "loader",
@@ -142,9 +151,11 @@ static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings 
         "the operators after the last stage take the rows in order on one thread, so more "
         "workers would not help; give them fewer or smaller rows"};
     feed_text sentence = {0};
-    const char *name = feed_bottleneck_find(
-        candidates, count + 1,
-        (feed_surroundings){run->cores, readings->consumer_wait, readings->process_cpu}, &sentence);
+    const char *name =
+        feed_bottleneck_find(candidates, count + 1,
+                             (feed_surroundings){run->cores, readings->consumer_wait,
+                                                 readings->process_cpu, readings->counts.traffic},
+                             &sentence);
     for (size_t i = 0; i < count; i++)
         stages[i].bottleneck = name == candidates[i].name;
     stats->bottleneck = own(shot, strdup(name));
@@ -197,9 +208,16 @@ int feed_loader_stats(feed_loader *loader, feed_span span, feed_stats **out)
     shot->each_worker = span & FEED_SPAN_EACH_WORKER;
     feed_stats *stats = &shot->stats;
     feed_readings *readings = NULL;
-    if (feed_tuner_read(loader->tuner, span, &readings, &stats->rows, &stats->batches) == FEED_OK) {
+    feed_counts totals;
+    if (feed_tuner_read(loader->tuner, span, &readings, &totals) == FEED_OK) {
+        stats->rows = totals.rows;
+        stats->batches = totals.batches;
+        stats->fetched_bytes = totals.traffic.bytes;
+        stats->requests = totals.traffic.requests;
+        stats->retries = totals.traffic.retries;
+        stats->cache_hits = totals.traffic.cache_hits;
         stats->seconds = readings->pools[loader->run.stage_count].meter.totals.active / FEED_SECOND;
-        stats->rows_per_s = stats->seconds > 0 ? (double)readings->rows / stats->seconds : 0;
+        stats->rows_per_s = stats->seconds > 0 ? (double)readings->counts.rows / stats->seconds : 0;
         stats->consumer_wait_seconds = fmin(readings->consumer_wait / FEED_SECOND, stats->seconds);
         stats->memory_used = (int64_t)feed_buffer_pool_used(loader->run.buffers);
         stats->memory_budget = (int64_t)loader->run.memory;

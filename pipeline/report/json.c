@@ -73,7 +73,7 @@ json_t *feed_report_json(const feed_stats *stats)
 {
     bool sized = stats->steps >= 0 && stats->steps != FEED_LENGTH_ENDLESS;
     // clang-format off
-    return json_pack("{ss si si sI sI so sI sI sf sf sI sI sf sf sI sI ss ss so so so}",
+    return json_pack("{ss si si sI sI so sI sI sf sf sI sI sf sf sI sI sI sI sI sI ss ss so so so}",
         "name", stats->name,
         "rank", stats->rank,
         "world_size", stats->world_size,
@@ -90,6 +90,10 @@ json_t *feed_report_json(const feed_stats *stats)
         "consumer_waiting", stats->consumer_waiting,
         "memory_used", (json_int_t)stats->memory_used,
         "memory_budget", (json_int_t)stats->memory_budget,
+        "fetched_bytes", (json_int_t)stats->fetched_bytes,
+        "requests", (json_int_t)stats->requests,
+        "retries", (json_int_t)stats->retries,
+        "cache_hits", (json_int_t)stats->cache_hits,
         "bottleneck", stats->bottleneck,
         "verdict", stats->verdict,
         "stages", list_json(stats->stages, stats->stage_count, stage_json),

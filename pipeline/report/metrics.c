@@ -28,6 +28,10 @@ static const metric loader_metrics[] = {
     {"epoch", "gauge", "The epoch of the next batch, from 0.", LOADER(epoch)},
     {"memory_used_bytes", "gauge", "Memory in queues and prefetched batches.", LOADER(memory_used)},
     {"memory_budget_bytes", "gauge", "The budget for that memory.", LOADER(memory_budget)},
+    {"fetched_bytes_total", "counter", "Bytes fetched of remote files.", LOADER(fetched_bytes)},
+    {"requests_total", "counter", "Requests for remote files.", LOADER(requests)},
+    {"retries_total", "counter", "Requests that were tried again.", LOADER(retries)},
+    {"cache_hits_total", "counter", "Blocks that the disk cache had.", LOADER(cache_hits)},
 };
 
 static const metric stage_metrics[] = {

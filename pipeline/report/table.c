@@ -74,9 +74,15 @@ int feed_stats_table(const feed_stats *stats, char **table)
                   "queue", "bad");
     for (size_t i = 0; i < stats->stage_count; i++)
         add_stage(stats->stages[i], (int)width, &out);
-    feed_text_add(&out, "\n%s rows in %s batches, %s rows/s; the consumer waited %s of %s\n%s",
+    feed_text_add(&out, "\n%s rows in %s batches, %s rows/s; the consumer waited %s of %s\n",
                   grouped((double)stats->rows).text, grouped((double)stats->batches).text,
                   grouped(stats->rows_per_s).text, duration(stats->consumer_wait_seconds).text,
-                  duration(stats->seconds).text, stats->verdict);
+                  duration(stats->seconds).text);
+    if (stats->requests || stats->cache_hits)
+        feed_text_add(&out, "%.1f MB fetched in %s requests, with %s retries and %s cache hits\n",
+                      (double)stats->fetched_bytes / 1e6, grouped((double)stats->requests).text,
+                      grouped((double)stats->retries).text,
+                      grouped((double)stats->cache_hits).text);
+    feed_text_add(&out, "%s", stats->verdict);
     return feed_text_finish(&out, table);
 }

@@ -7,10 +7,11 @@
 
 #define MAX_FILE_SIZE (UINT64_C(2) << 30)
 
-static int put_contents(feed_row *row, const char *name, const char *path, feed_work *work)
+static int put_contents(feed_row *row, const char *name, feed_store *store, const char *path,
+                        feed_work *work)
 {
     feed_file file;
-    int status = feed_file_open(&file, path);
+    int status = feed_file_open(&file, store, path);
     if (status)
         return status;
     feed_value value;
@@ -25,9 +26,10 @@ static int put_contents(feed_row *row, const char *name, const char *path, feed_
     return status;
 }
 
-int feed_row_put_file(feed_row *row, const char *name, const char *path, feed_work *work)
+int feed_row_put_file(feed_row *row, const char *name, feed_store *store, const char *path,
+                      feed_work *work)
 {
-    int status = put_contents(row, name, path, work);
+    int status = put_contents(row, name, store, path, work);
     return status && feed_error_fault() == FEED_FAULT_FILE ? FEED_ERR_BAD_ROW : status;
 }
 

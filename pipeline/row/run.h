@@ -4,6 +4,7 @@
 #define FEED_PIPELINE_ROW_RUN_H
 
 #include "pipeline/base/ranks.h"
+#include "pipeline/io/store.h"
 #include "pipeline/row/bad_rows.h"
 #include "pipeline/row/buffer.h"
 #include "pipeline/row/names.h"
@@ -34,6 +35,9 @@ typedef struct feed_run {
     feed_worker_pool *pools; /* a list, for waking them all */
     feed_stage **stages;     /* from the sources to the consumer */
     size_t stage_count, stage_capacity;
+
+    feed_store **stores; /* through which the tree reads */
+    size_t store_count;
 
     const uint64_t *zeros; /* the words of any cursor at the start of a pass */
 } feed_run;

@@ -6,6 +6,7 @@
 #define CONSUMER_MOSTLY_FED 0.3 /* or this, while its prefetched batches are mostly all there */
 #define MOSTLY_ASLEEP 0.4
 #define MOSTLY_LOCKED 0.3 /* of the sleeping workers */
+#define OFTEN 0.25
 #define ENOUGH_LOOKS 6
 #define SHORT_OF_CORES 0.75 /* of those that its workers could use */
 #define UNAWAITED 0.1       /* what the load counts for, of a stage that nobody waits on */
@@ -33,6 +34,7 @@ static double sleep_share(const feed_totals *totals)
 static void advise_sleeper(const feed_candidate *stage, feed_text *sentence)
 {
     const feed_totals *totals = stage->totals;
+    bool on_threads = totals->seen_waiting > MOSTLY_LOCKED * totals->seen_asleep;
     feed_text_add(sentence, "its rows wait %.0f%% of the time", 100 * sleep_share(totals));
     if (totals->seen_locked > MOSTLY_LOCKED * totals->seen_asleep)
         feed_text_add(sentence, ", on a lock such as Python's GIL, so more workers would not help; "
@@ -41,11 +43,31 @@ static void advise_sleeper(const feed_candidate *stage, feed_text *sentence)
         feed_text_add(sentence, ", and more workers only made them slower: a disk, a server or a "
                                 "lock lets no more through at once.");
     else if (stage->automatic)
-        feed_text_add(sentence, ", on I/O, and the tuner adds workers while they help.");
+        feed_text_add(sentence, ", %s, and the tuner adds workers while they help.",
+                      on_threads ? "for other threads" : "on I/O");
+    else if (on_threads)
+        feed_text_add(sentence,
+                      ", for other threads: more workers help if those do I/O, and not at "
+                      "a lock or a semaphore; auto finds out which.");
     else
         feed_text_add(sentence, ", %s more workers would help; give it more than %d, or auto.",
                       totals->seen_asleep > 0 ? "on I/O, so" : "so unless that is on a lock,",
                       stage->workers);
+}
+
+static void advise_fetcher(const feed_candidate *stage, bool serial, feed_traffic traffic,
+                           double seconds, feed_text *sentence)
+{
+    feed_text_add(sentence,
+                  "it waits for the network, which gives %.3g MB/s in %.0f requests a second",
+                  (double)traffic.bytes / 1e6 / seconds, (double)traffic.requests / seconds);
+    if (10 * traffic.retries > traffic.requests)
+        feed_text_add(sentence, ", of which %.0f%% fail",
+                      100 * (double)traffic.retries / (double)traffic.requests);
+    feed_text_add(sentence, "; %s, or keep the data in a cache_dir.",
+                  serial             ? "read several files at once with interleave"
+                  : stage->automatic ? "raise connections if the link has room"
+                                     : "give it more workers, or auto");
 }
 
 static void advise_computer(const feed_candidate *stage, feed_surroundings around, double span,
@@ -103,8 +125,27 @@ const char *feed_bottleneck_find(const feed_candidate *candidates, size_t count,
             worst = &candidates[i];
     }
     feed_text_add(sentence, "%s limits the rate: ", worst->name);
-    if (worst->totals->reading > parallel_load(worst->totals) * worst->totals->active)
+    bool serial = worst->totals->reading > parallel_load(worst->totals) * worst->totals->active;
+    double waited = (double)around.traffic.waited;
+    if (worst->is_remote && around.traffic.bytes + around.traffic.retries > 0 &&
+        (serial ? waited > MOSTLY_ASLEEP * worst->totals->reading
+                : waited > MOSTLY_ASLEEP * worst->totals->working &&
+                      sleep_share(worst->totals) > MOSTLY_ASLEEP &&
+                      around.process_cpu < SHORT_OF_CORES * around.cores * loader->active))
+        advise_fetcher(worst, serial, around.traffic, loader->active / FEED_SECOND, sentence);
+    else if (serial)
         feed_text_add(sentence, "%s.", worst->serial_advice);
+    else if (worst->totals->short_of_memory > OFTEN * worst->totals->active &&
+             parallel_load(worst->totals) < 1 - OFTEN)
+        feed_text_add(
+            sentence,
+            "its workers wait for room in the budget, so more would not help; raise memory.");
+    else if (worst->totals->held_back >
+                 OFTEN * (worst->totals->working + worst->totals->held_back) &&
+             worst->workers > 1)
+        feed_text_add(sentence,
+                      "its workers stand idle behind a slow row or at the end of an epoch, so more "
+                      "would help little; raise queue_size, or make the epochs longer.");
     else if (sleep_share(worst->totals) > MOSTLY_ASLEEP)
         advise_sleeper(worst, sentence);
     else

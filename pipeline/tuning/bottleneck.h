@@ -4,6 +4,7 @@
 
 #include "pipeline/base/text.h"
 #include "pipeline/exec/meter.h"
+#include "pipeline/io/store.h"
 
 typedef struct {
     const char *name;
@@ -12,12 +13,14 @@ typedef struct {
     bool automatic;
     bool at_ceiling;           /* the tuner has found that more workers only make its rows slower */
     const char *serial_advice; /* what to do if the work that only one thread can do is the limit */
+    bool is_remote;
 } feed_candidate;
 
 /* Times are in nanoseconds, over the span of the totals. */
 typedef struct {
     int cores;
     double consumer_wait, process_cpu;
+    feed_traffic traffic;
 } feed_surroundings;
 
 /* `candidates` are the stages, and last the loader's own thread. Returns the bottleneck's name. */

@@ -26,6 +26,7 @@
 #define SLOWED 1.25  /* rows that take so much longer have met a limit, */
 #define QUEUEING 3.0 /* and these mostly queue for it */
 #define WORTHWHILE 0.08
+#define CRAMPED 0.25 /* of the time, memory keeps rows out */
 #define SLEEPY 0.2
 
 #define FIRST_BACKOFF (2.0 * FEED_SECOND)
@@ -54,6 +55,13 @@ static bool is_steerable_limit(const feed_policy_stage *stage)
     return stage->automatic && stage->now.limits && stage->now.latency > 0;
 }
 
+static int most_for(const feed_policy *policy, const feed_policy_stage *stage)
+{
+    bool cramped = stage->sum.short_of_memory > CRAMPED * policy->span && !stage->now.busy;
+    int enough = feed_view_enough_for(&stage->now, policy->cores);
+    return cramped ? stage->workers : stage->most ? FEED_MIN(enough, stage->most) : enough;
+}
+
 static bool is_hungry(const feed_policy *policy)
 {
     return policy->consumer_wait > HUNGRY * policy->span;
@@ -75,10 +83,13 @@ static void forget_trials(feed_policy *policy)
         stage->at_ceiling = false;
 }
 
-/* While rows are held up before it, or in it, a stage only seems to have nothing to do. */
+/* While rows are held up before it, or in it, or the consumer pauses, a stage only seems to have
+ * nothing to do. */
 static void note_idleness(feed_policy *policy)
 {
-    bool clogged = false;
+    bool clogged = !is_hungry(policy);
+    EACH_STAGE (stage, policy)
+        clogged &= stage->next || stage->sum.taken <= 0;
     EACH_STAGE (stage, policy) {
         double need = feed_view_need(&stage->now);
         clogged |= stage->now.moving > 0 || (stage->now.limits && stage->now.latency <= 0);
@@ -95,9 +106,10 @@ static void trim(feed_policy *policy, feed_policy_stage *stage)
         set_workers(policy, stage, enough, "its rows compute, and it has more workers than cores");
     else if (stage->idle_for >= fmax(PATIENCE, stage->patience))
         set_workers(policy, stage, ceil(stage->peak_need * HEADROOM),
-                    stage->sum.starved > stage->sum.held_back ? "its workers mostly wait for input"
-                    : is_hungry(policy)                       ? "a later stage is slower"
-                                                              : "the consumer is slower");
+                    stage->sum.starved > stage->sum.held_back && is_hungry(policy)
+                        ? "its workers mostly wait for input"
+                    : is_hungry(policy) ? "a later stage is slower"
+                                        : "the consumer is slower");
     stage->trimmed |= stage->workers != before;
 }
 
@@ -110,7 +122,7 @@ static double room_to_grow(const feed_policy *policy)
     bool limited = false;
     EACH_STAGE (stage, policy) {
         const feed_view *now = &stage->now;
-        int most = stage->automatic ? feed_view_enough_for(now, policy->cores) : 0;
+        int most = stage->automatic ? most_for(policy, stage) : 0;
         if (now->limits && now->busy && stage->workers >= most)
             return 1;
         double spare = now->limits ? 1 : fmax(1, now->workers / feed_view_need(now));
@@ -147,7 +159,7 @@ static void try_more(feed_policy *policy, double factor)
         bool limits = now->limits;
         double wanted =
             fmin(ceil(factor * (limits ? now->workers : fmin(now->workers, feed_view_need(now)))),
-                 feed_view_enough_for(now, policy->cores));
+                 most_for(policy, stage));
         if (!stage->automatic || now->latency <= 0 || wanted <= stage->workers)
             continue;
         if (limits && stage->trimmed) /* as with a consumer that comes in bursts */

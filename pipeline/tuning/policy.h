@@ -19,6 +19,7 @@ typedef struct feed_policy_stage {
         *next; /* that it feeds, which comes later in the list; or NULL */
     feed_totals tick;
     bool automatic;
+    int most;           /* workers that an epoch has rows for, or 0 */
     int workers;        /* a step may change it, */
     const char *reason; /* and then says why, in static text */
 

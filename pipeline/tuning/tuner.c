@@ -1,10 +1,12 @@
 #include "pipeline/tuning/tuner.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/system.h"
+#include "pipeline/graph/stores.h"
 #include "pipeline/tuning/policy.h"
 
 #define TICK (100 * FEED_MILLISECOND)
@@ -18,6 +20,7 @@ struct feed_tuner {
     feed_run *run;
     feed_worker_pool *loader_pool;
     size_t readings_size;
+    feed_traffic traffic_before; /* the stores belong to the dataset, and are older */
     pthread_t thread;
 
     /* Written by the consumer alone. While it waits, `wait` is negative: the total so far, less the
@@ -31,6 +34,7 @@ struct feed_tuner {
     double process_cpu; /* in all, once it has stopped */
     feed_readings *readings[READINGS];
     feed_policy policy;
+    size_t read_ahead;
     uint64_t decision_count;
     feed_decision decisions[FEED_DECISIONS_KEPT];
 };
@@ -51,6 +55,14 @@ void feed_tuner_count_batch(feed_tuner *tuner, int64_t rows)
     tuner->batches++;
 }
 
+static feed_traffic traffic_of(const feed_run *run)
+{
+    feed_traffic sum = {0};
+    for (size_t i = 0; i < run->store_count; i++)
+        feed_traffic_add(&sum, feed_store_traffic(run->stores[i]), 1);
+    return sum;
+}
+
 static void take_readings(feed_tuner *tuner, feed_readings *readings)
 {
     const feed_run *run = tuner->run;
@@ -58,8 +70,8 @@ static void take_readings(feed_tuner *tuner, feed_readings *readings)
     readings->consumer_wait = (double)(wait < 0 ? wait + WAITING + feed_now() : wait);
     readings->process_cpu =
         tuner->started ? (double)(feed_process_cpu() - tuner->cpu_before) : tuner->process_cpu;
-    readings->rows = tuner->rows;
-    readings->batches = tuner->batches;
+    readings->counts = (feed_counts){tuner->rows, tuner->batches, traffic_of(run)};
+    feed_traffic_add(&readings->counts.traffic, tuner->traffic_before, -1);
     for (size_t i = 0; i < run->stage_count; i++)
         feed_worker_pool_read(run->stages[i]->pool, &readings->pools[i]);
     feed_worker_pool_read(tuner->loader_pool, &readings->pools[run->stage_count]);
@@ -79,8 +91,9 @@ static void subtract(const feed_tuner *tuner, feed_readings *readings, const fee
 {
     readings->consumer_wait -= before->consumer_wait;
     readings->process_cpu -= before->process_cpu;
-    readings->rows -= before->rows;
-    readings->batches -= before->batches;
+    readings->counts.rows -= before->counts.rows;
+    readings->counts.batches -= before->counts.batches;
+    feed_traffic_add(&readings->counts.traffic, before->counts.traffic, -1);
     for (size_t i = 0; i <= tuner->run->stage_count; i++)
         feed_meter_add(&readings->pools[i].meter, &before->pools[i].meter, -1);
 }
@@ -109,6 +122,8 @@ static void steer(feed_tuner *tuner, const feed_readings *tick)
         own->tick = tick->pools[i].meter.totals;
         own->workers = tick->pools[i].workers;
         own->automatic = run->stages[i]->automatic;
+        int64_t rows = feed_stage_pass_length(run->stages[i]);
+        own->most = rows > 0 && rows < FEED_MAX_WORKERS ? (int)rows : 0;
         if (feed_totals_sleep_share(&own->tick) > WORTH_A_LOOK)
             feed_worker_pool_look(run->stages[i]->pool);
     }
@@ -122,6 +137,16 @@ static void steer(feed_tuner *tuner, const feed_readings *tick)
                 (double)(feed_now() - tuner->began) / FEED_SECOND, run->stages[i]->name,
                 tick->pools[i].workers, own->workers, own->reason};
     }
+}
+
+/* What remote files hold comes from no pool, and takes its room in the budget here. */
+static void count_read_ahead(feed_tuner *tuner)
+{
+    size_t held = 0;
+    for (size_t i = 0; i < tuner->run->store_count; i++)
+        held += tuner->run->stores[i]->held;
+    feed_buffer_pool_reserve(tuner->run->buffers, (ptrdiff_t)held - (ptrdiff_t)tuner->read_ahead);
+    tuner->read_ahead = held;
 }
 
 static void *run_tuner(void *argument)
@@ -143,8 +168,10 @@ static void *run_tuner(void *argument)
             memcpy(readings[OLDER_MARK], readings[NEWER_MARK], tuner->readings_size);
             memcpy(readings[NEWER_MARK], readings[NOW], tuner->readings_size);
         }
+        count_read_ahead(tuner);
         steer(tuner, readings[SPAN]);
     }
+    feed_buffer_pool_reserve(tuner->run->buffers, -(ptrdiff_t)tuner->read_ahead);
     pthread_mutex_unlock(&tuner->lock);
     return NULL;
 }
@@ -178,16 +205,14 @@ feed_steering feed_tuner_steering(feed_tuner *tuner, size_t stage)
     return steering;
 }
 
-int feed_tuner_read(feed_tuner *tuner, feed_span span, feed_readings **out, int64_t *rows,
-                    int64_t *batches)
+int feed_tuner_read(feed_tuner *tuner, feed_span span, feed_readings **out, feed_counts *totals)
 {
     feed_readings *readings = *out = malloc(tuner->readings_size);
     if (!readings)
         return feed_fail_nomem();
     pthread_mutex_lock(&tuner->lock);
     take_readings(tuner, readings);
-    *rows = readings->rows;
-    *batches = readings->batches;
+    *totals = readings->counts;
     if (span & FEED_SPAN_RECENT)
         subtract(tuner, readings, tuner->readings[OLDER_MARK]);
     pthread_mutex_unlock(&tuner->lock);
@@ -204,6 +229,13 @@ size_t feed_tuner_decisions(feed_tuner *tuner, feed_decision out[FEED_DECISIONS_
     return count;
 }
 
+static int first_workers(const feed_run *run, const feed_stage *stage)
+{
+    bool fetches =
+        feed_dataset_is_remote(stage->source) && stage->source->records != FEED_LENGTH_UNKNOWN;
+    return feed_policy_first_workers(fetches ? INT_MAX : run->cores);
+}
+
 int feed_tuner_create(feed_run *run, feed_worker_pool *loader_pool, feed_tuner **out)
 {
     feed_tuner *tuner = *out = calloc(1, sizeof *tuner);
@@ -211,6 +243,7 @@ int feed_tuner_create(feed_run *run, feed_worker_pool *loader_pool, feed_tuner *
         return feed_fail_nomem();
     tuner->run = run;
     tuner->loader_pool = loader_pool;
+    tuner->traffic_before = traffic_of(run);
     tuner->readings_size =
         sizeof(feed_readings) + (run->stage_count + 1) * sizeof(feed_pool_reading);
     pthread_mutex_init(&tuner->lock, NULL);
@@ -225,7 +258,7 @@ int feed_tuner_create(feed_run *run, feed_worker_pool *loader_pool, feed_tuner *
             stages[i].next = run->stages[k]->depth < run->stages[i]->depth ? &stages[k] : NULL;
     for (size_t i = 0; stages && i < run->stage_count; i++)
         if (run->stages[i]->automatic)
-            feed_worker_pool_resize(run->stages[i]->pool, feed_policy_first_workers(run->cores));
+            feed_worker_pool_resize(run->stages[i]->pool, first_workers(run, run->stages[i]));
     return stages ? FEED_OK : feed_fail_nomem();
 }
 

@@ -9,10 +9,15 @@ typedef struct feed_tuner feed_tuner;
 
 enum { FEED_DECISIONS_KEPT = 1000 };
 
+typedef struct {
+    int64_t rows, batches;
+    feed_traffic traffic;
+} feed_counts;
+
 /* All of a loader's meters at one moment, or their change between two. */
 typedef struct {
     double consumer_wait, process_cpu; /* nanoseconds */
-    int64_t rows, batches;
+    feed_counts counts;
     feed_pool_reading pools[]; /* the stages', and then the loader's */
 } feed_readings;
 
@@ -37,9 +42,8 @@ void feed_tuner_pause(feed_tuner *tuner, bool paused);
 void feed_tuner_consumer_waits(feed_tuner *tuner, bool waits);
 void feed_tuner_count_batch(feed_tuner *tuner, int64_t rows);
 
-/* The readings of a span, for free(), with the totals since the start in *rows and *batches. */
-int feed_tuner_read(feed_tuner *tuner, feed_span span, feed_readings **out, int64_t *rows,
-                    int64_t *batches);
+/* The readings of a span, for free(), with the totals since the start in *totals. */
+int feed_tuner_read(feed_tuner *tuner, feed_span span, feed_readings **out, feed_counts *totals);
 
 /* Copies the decisions, oldest first, and returns how many there are. */
 size_t feed_tuner_decisions(feed_tuner *tuner, feed_decision out[FEED_DECISIONS_KEPT]);

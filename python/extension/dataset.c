@@ -64,7 +64,7 @@ static PyObject *transform_wrap(PyObject *module, PyObject *args)
     if (!ops)
         return NULL;
     int status;
-    WITHOUT_GIL(status = feed_transform_wrap(name, ops, count, options, &made));
+    BUILDING(status = feed_transform_wrap(name, ops, count, options, &made));
     free((void *)ops);
     return transform_result(status, made);
 }

@@ -122,7 +122,7 @@ feed_generator generator_of(PyObject *function);
 feed_allocator allocator_of(PyObject *function);
 extern PyMethodDef allocator_methods[];
 
-/* dataset.c, loader.c and trainer.c */
+/* dataset.c, loader.c, storage.c and trainer.c */
 
 int dataset_arg(PyObject *capsule, void *dataset);
 PyObject *dataset_result(int status, feed_dataset *dataset);
@@ -139,6 +139,6 @@ void table_free(void *table);
 /* A snapshot of figures as a table or as JSON. It frees the snapshot. */
 PyObject *stats_result(int status, feed_stats *stats, bool table);
 
-extern PyMethodDef dataset_methods[], loader_methods[], trainer_methods[];
+extern PyMethodDef dataset_methods[], loader_methods[], storage_methods[], trainer_methods[];
 
 #endif

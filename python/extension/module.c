@@ -141,6 +141,7 @@ PyMODINIT_FUNC PyInit__core(void)
         return NULL;
     if (threads_init() || values_init() || PyModule_AddFunctions(module, thread_methods) ||
         PyModule_AddFunctions(module, allocator_methods) ||
+        PyModule_AddFunctions(module, storage_methods) ||
         PyModule_AddFunctions(module, dataset_methods) ||
         PyModule_AddFunctions(module, loader_methods) ||
 #ifdef FEED_WITH_TRAINER

@@ -39,6 +39,7 @@ from ._model import Model as Model
 from ._model import Progress as Progress
 from ._model import Score as Score
 from ._sources import *  # noqa: F403
+from ._storage import register_storage as register_storage
 
 # `from feedline import *` must not hide Python's own range and zip.
 __all__ = [name for name in dir() if not name.startswith("_") and not hasattr(_builtins, name)]

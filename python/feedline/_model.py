@@ -243,7 +243,7 @@ class Model(Handle, ModelMethods):
         return str(_core.model_stats(self._handle, True)).rstrip("\n")
 
     def metrics(self) -> dict[str, float]:
-        """Their numbers, as `Loader.metrics` gives them."""
+        """Their numbers over the run so far, under the keys of `Loader.metrics`."""
         return flatten(self.stats())
 
     def set_workers(self, stage: str | None, workers: Workers) -> None:

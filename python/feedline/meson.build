@@ -35,6 +35,7 @@ package_files = [
   '_loader.py',
   '_model.py',
   '_options.py',
+  '_storage.py',
   '_torch.py',
   '_waiting.py',
   '_writers.py',

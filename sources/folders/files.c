@@ -1,6 +1,6 @@
 /* Whole files, a row for each. */
-#include "pipeline/row/row_file.h"
 #include "pipeline/graph/source.h"
+#include "pipeline/row/row_file.h"
 #include "sources/storage/paths.h"
 
 typedef struct {
@@ -10,14 +10,15 @@ typedef struct {
 
 static const feed_option files_options[] = {
     FEED_PATHS_OPTION(files_opts),
-    FEED_SOURCE_OPTIONS,
+    FEED_FILE_SOURCE_OPTIONS,
     {0},
 };
 
 static int files_init(feed_dataset *source)
 {
     feed_paths *paths = source->state;
-    int status = feed_paths_expand(paths, &((const files_opts *)feed_dataset_opts(source))->path);
+    int status = feed_paths_expand(paths, source->store,
+                                   &((const files_opts *)feed_dataset_opts(source))->path);
     source->records = (int64_t)paths->count;
     source->identity = paths->identity;
     return status;
@@ -36,7 +37,7 @@ static const feed_path *path_at(const feed_dataset *source, uint64_t index)
 static int files_read(const feed_dataset *source, feed_row *row, feed_work *work)
 {
     const feed_path *path = path_at(source, row->origin.record);
-    int status = feed_row_put_file(row, "data", path->full, work);
+    int status = feed_row_put_file(row, "data", path->store, path->full, work);
     return status ? status : feed_row_put_path(row, "path", path->shown, work);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/base/parallel.h"
 #include "pipeline/graph/source.h"
 #include "pipeline/io/path.h"
 #include "pipeline/row/row_file.h"
@@ -34,13 +35,13 @@ static const feed_option folder_options[] = {
      .def =
          "jpg,jpeg,jpe,jfif,mpo,png,webp,gif,tif,tiff,bmp,ppm,pgm,pbm,pnm,avif,heic,heif,jxl,jp2",
      .min_items = 1},
-    FEED_SOURCE_OPTIONS,
+    FEED_FILE_SOURCE_OPTIONS,
     {0},
 };
 
 typedef struct {
     feed_text shown_root; /* as the user wrote it, for messages and the column */
-    feed_text root;       /* absolute, so it is the same after a chdir() */
+    char *root;           /* absolute, so it is the same after a chdir() */
     feed_folder_entries top;
     feed_texts classes; /* borrowed from `top` or the options */
     feed_listing listing;
@@ -73,15 +74,12 @@ static int folder_label(const feed_dataset *source, uint64_t index, int64_t *lab
 
 static int find_root(const char *path, folder_state *state)
 {
-    char *absolute;
-    int status = *path ? feed_path_absolute(path, &absolute)
+    int status = *path ? feed_path_absolute_folder(path, &state->root)
                        : feed_fail(FEED_ERR_INVALID, "the path is empty");
     if (status)
         return status;
-    feed_text_add(&state->root, "%s%s", absolute, path[strlen(path) - 1] == '/' ? "" : "/");
-    free(absolute);
     feed_text_add(&state->shown_root, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/");
-    return state->root.failed || state->shown_root.failed ? feed_fail_nomem() : FEED_OK;
+    return state->shown_root.failed ? feed_fail_nomem() : FEED_OK;
 }
 
 static int by_name(const void *name, const void *item)
@@ -105,15 +103,32 @@ static int label_folders(const feed_texts *classes, const feed_texts *folders, i
     return FEED_OK;
 }
 
-/* It only counts, so a folder that cannot be listed is no failure. */
-static int count_unlisted(const folder_opts *opts, folder_state *state, const char *name)
+typedef struct {
+    const feed_dataset *source;
+    int64_t *labels;
+    feed_listing *listings; /* of each folder at the top */
+} class_listings;
+
+/* An unlisted folder is only counted, so there it is no failure that it cannot be listed. */
+static int list_class(size_t index, void *user)
 {
-    feed_listing unlisted = {0};
-    int status =
-        feed_listing_add_tree(&unlisted, state->shown_root.data, name, &opts->extensions, 0);
-    state->listing.others += unlisted.file_count + unlisted.others;
-    feed_listing_free(&unlisted);
-    return status == FEED_ERR_NOMEM ? status : FEED_OK;
+    const class_listings *all = user;
+    const folder_opts *opts = feed_dataset_opts(all->source);
+    const folder_state *state = all->source->state;
+    const char *name = state->top.folders.items[index];
+    feed_listing *own = &all->listings[index];
+    bool listed = all->labels[index] >= 0;
+    if (!listed && opts->unlisted == UNLISTED_ERROR)
+        return feed_fail(FEED_ERR_DATA,
+                         "the folder %s%s is not in classes; add it, or set unlisted: skip",
+                         state->shown_root.data, name);
+    int status = feed_listing_add_tree(own, all->source->store, state->root, name,
+                                       &opts->extensions, all->labels[index]);
+    if (listed)
+        return status;
+    own->others += own->file_count;
+    own->file_count = own->folder_count = own->strings.size = 0;
+    return status == FEED_ERR_NOMEM || status == FEED_ERR_CANCELLED ? status : FEED_OK;
 }
 
 /* With no class folder that holds an image, those at the top are the data. */
@@ -134,24 +149,27 @@ static int list_top(const folder_opts *opts, folder_state *state)
                      state->shown_root.data, images->items[0], images->count);
 }
 
-static int list_classes(const folder_opts *opts, folder_state *state)
+static int list_classes(const feed_dataset *source)
 {
+    const folder_opts *opts = feed_dataset_opts(source);
+    folder_state *state = source->state;
     const feed_texts *folders = &state->top.folders;
     state->classes = opts->classes.count ? opts->classes : *folders;
-    int64_t *labels = calloc(folders->count + 1, sizeof *labels);
-    int status = labels ? label_folders(&state->classes, folders, labels) : feed_fail_nomem();
-    for (size_t i = 0; !status && i < folders->count; i++) {
-        if (labels[i] >= 0)
-            status = feed_listing_add_tree(&state->listing, state->shown_root.data,
-                                           folders->items[i], &opts->extensions, labels[i]);
-        else if (opts->unlisted == UNLISTED_ERROR)
-            status = feed_fail(FEED_ERR_DATA,
-                               "the folder %s%s is not in classes; add it, or set unlisted: skip",
-                               state->shown_root.data, folders->items[i]);
-        else
-            status = count_unlisted(opts, state, folders->items[i]);
+    class_listings all = {source, calloc(folders->count + 1, sizeof *all.labels),
+                          calloc(folders->count + 1, sizeof *all.listings)};
+    int status = all.labels && all.listings ? label_folders(&state->classes, folders, all.labels)
+                                            : feed_fail_nomem();
+    int threads = source->store->is_remote ? feed_store_threads(source->store) : 0;
+    if (!status)
+        status = feed_run_in_parallel(
+            &(feed_tasks){list_class, &all, folders->count, threads, "listing classes"});
+    for (size_t i = 0; all.listings && i < folders->count; i++) {
+        if (!status)
+            status = feed_listing_append(&state->listing, &all.listings[i]);
+        feed_listing_free(&all.listings[i]);
     }
-    free(labels);
+    free(all.listings);
+    free(all.labels);
     return status;
 }
 
@@ -161,9 +179,9 @@ static int folder_init(feed_dataset *source)
     folder_state *state = source->state;
     int status = find_root(opts->path, state);
     if (!status)
-        status = feed_folder_read(opts->path, &opts->extensions, &state->top);
+        status = feed_folder_read(source->store, state->root, &opts->extensions, &state->top);
     if (!status)
-        status = list_classes(opts, state);
+        status = list_classes(source);
     if (status || (status = list_top(opts, state)))
         return status;
     if (!state->listing.file_count)
@@ -184,14 +202,14 @@ static void folder_deinit(feed_dataset *source)
 {
     folder_state *state = source->state;
     feed_text_free(&state->shown_root);
-    feed_text_free(&state->root);
+    free(state->root);
     feed_folder_entries_free(&state->top);
     feed_listing_free(&state->listing);
 }
 
-static int write_path(const feed_text *root, listed_image image, char path[PATH_MAX])
+static int write_path(const char *root, listed_image image, char path[PATH_MAX])
 {
-    if (snprintf(path, PATH_MAX, "%s%s%s", root->data, image.folder, image.name) >= PATH_MAX)
+    if (snprintf(path, PATH_MAX, "%s%s%s", root, image.folder, image.name) >= PATH_MAX)
         return feed_fail(FEED_ERR_BAD_ROW, "the path is longer than %d bytes", PATH_MAX - 1);
     return FEED_OK;
 }
@@ -201,13 +219,13 @@ static int folder_read(const feed_dataset *source, feed_row *row, feed_work *wor
     const folder_state *state = source->state;
     listed_image image = image_at(source, row->origin.record);
     char path[PATH_MAX];
-    int status = write_path(&state->root, image, path);
+    int status = write_path(state->root, image, path);
     if (!status)
-        status = feed_row_put_file(row, "image", path, work);
+        status = feed_row_put_file(row, "image", source->store, path, work);
     if (!status)
         status = feed_row_put_int(row, "label", image.label, work);
     if (!status)
-        status = write_path(&state->shown_root, image, path);
+        status = write_path(state->shown_root.data, image, path);
     return status ? status : feed_row_put_path(row, "path", path, work);
 }
 
@@ -216,7 +234,7 @@ static const char *folder_file(const feed_dataset *source, size_t index, char ro
     const folder_state *state = source->state;
     if (index >= state->listing.file_count)
         return NULL;
-    return write_path(&state->root, image_at(source, index), room) ? "" : room;
+    return write_path(state->root, image_at(source, index), room) ? "" : room;
 }
 
 static void folder_describe(const feed_dataset *source, const feed_row *row, feed_text *out)

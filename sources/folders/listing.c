@@ -67,10 +67,11 @@ static int sort_entry(const char *name, const feed_path_info *info, void *user)
     return FEED_OK;
 }
 
-int feed_folder_read(const char *path, const feed_texts *extensions, feed_folder_entries *entries)
+int feed_folder_read(feed_store *store, const char *path, const feed_texts *extensions,
+                     feed_folder_entries *entries)
 {
     sorting found = {extensions, entries};
-    int status = feed_folder_list(path, sort_entry, &found);
+    int status = feed_folder_list(store, path, sort_entry, &found);
     if (!status)
         status = sort_names(&entries->folder_names, found.folders, &entries->folders);
     return status ? status : sort_names(&entries->image_names, found.images, &entries->images);
@@ -107,6 +108,7 @@ int feed_listing_add(feed_listing *listing, const char *folder, const feed_texts
 
 typedef struct {
     feed_listing *listing;
+    feed_store *store;
     const feed_texts *extensions;
     size_t root_size;
     int64_t label;
@@ -119,7 +121,7 @@ static int enter(walk *state, const char *path, int depth, bool *loops)
     if (depth == MAX_DEPTH)
         return feed_fail(FEED_ERR_DATA, "folders nest %d deep at most: %s", MAX_DEPTH, path);
     feed_path_info info;
-    int status = feed_path_look(path, &info);
+    int status = feed_path_look(state->store, path, &info);
     state->above[depth] = info.id;
     for (int i = 0; info.id.inode && i < depth; i++)
         *loops |= !memcmp(&state->above[i], &info.id, sizeof info.id);
@@ -134,7 +136,7 @@ static int add_folder(walk *state, const char *parent, const char *name, int dep
     feed_text_add(&path, "%s%s/", parent, name);
     int status = path.failed ? feed_fail_nomem() : enter(state, path.data, depth, &loops);
     if (!status && !loops)
-        status = feed_folder_read(path.data, state->extensions, &entries);
+        status = feed_folder_read(state->store, path.data, state->extensions, &entries);
     state->listing->others += entries.others;
     if (!status && entries.images.count)
         status = feed_listing_add(state->listing, path.data + state->root_size, &entries.images,
@@ -146,13 +148,33 @@ static int add_folder(walk *state, const char *parent, const char *name, int dep
     return status;
 }
 
-int feed_listing_add_tree(feed_listing *listing, const char *root, const char *name,
-                          const feed_texts *extensions, int64_t label)
+int feed_listing_add_tree(feed_listing *listing, feed_store *store, const char *root,
+                          const char *name, const feed_texts *extensions, int64_t label)
 {
-    walk state = {listing, extensions, strlen(root), label};
+    walk state = {listing, store, extensions, strlen(root), label};
     bool loops = false;
     int status = enter(&state, root, 0, &loops);
     return status ? status : add_folder(&state, root, name, 1);
+}
+
+int feed_listing_append(feed_listing *listing, const feed_listing *more)
+{
+    size_t strings = listing->strings.size, folders = listing->folder_count;
+    feed_text_append(&listing->strings, feed_text_get(&more->strings), more->strings.size);
+    if (listing->strings.failed ||
+        FEED_RESERVE(listing->folders, listing->folder_capacity, folders + more->folder_count) ||
+        FEED_RESERVE(listing->files, listing->file_capacity,
+                     listing->file_count + more->file_count))
+        return feed_fail_nomem();
+    for (const feed_listed_folder *at = more->folders;
+         listing->folder_count < folders + more->folder_count; at++)
+        listing->folders[listing->folder_count++] =
+            (feed_listed_folder){strings + at->path, at->label};
+    for (size_t i = 0; i < more->file_count; i++)
+        listing->files[listing->file_count++] =
+            (feed_listed_file){strings + more->files[i].name, folders + more->files[i].folder};
+    listing->others += more->others;
+    return FEED_OK;
 }
 
 void feed_listing_free(feed_listing *listing)

@@ -2,6 +2,7 @@
 #ifndef FEED_SOURCES_FOLDERS_LISTING_H
 #define FEED_SOURCES_FOLDERS_LISTING_H
 
+#include "pipeline/io/store.h"
 #include "pipeline/options/options.h"
 
 typedef struct {
@@ -30,7 +31,8 @@ typedef struct {
     size_t others; /* files with another extension */
 } feed_folder_entries;
 
-int feed_folder_read(const char *path, const feed_texts *extensions, feed_folder_entries *entries);
+int feed_folder_read(feed_store *store, const char *path, const feed_texts *extensions,
+                     feed_folder_entries *entries);
 void feed_folder_entries_free(feed_folder_entries *entries);
 
 /* Adds images that lie in one folder. */
@@ -39,8 +41,11 @@ int feed_listing_add(feed_listing *listing, const char *folder, const feed_texts
 
 /* Adds the images of the folder `name` in `root`, then those of the folders below it. `root` ends
  * with a slash. Links are followed, except back to a folder above. */
-int feed_listing_add_tree(feed_listing *listing, const char *root, const char *name,
-                          const feed_texts *extensions, int64_t label);
+int feed_listing_add_tree(feed_listing *listing, feed_store *store, const char *root,
+                          const char *name, const feed_texts *extensions, int64_t label);
+
+/* Adds all of `more` at the end. */
+int feed_listing_append(feed_listing *listing, const feed_listing *more);
 
 void feed_listing_free(feed_listing *listing);
 

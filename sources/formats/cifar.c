@@ -17,7 +17,7 @@ static const feed_option cifar_options[] = {
     FEED_PATHS_OPTION(cifar_opts),
     {FEED_OPTION(cifar_opts, classes, CHOICE, "which CIFAR it is; by default, what its size says"),
      .choices = class_counts},
-    FEED_SOURCE_OPTIONS,
+    FEED_FILE_SOURCE_OPTIONS,
     {0},
 };
 

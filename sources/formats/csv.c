@@ -192,29 +192,46 @@ static int read_layout(const feed_csv_wishes *wishes, feed_input *input, feed_cs
     return status > 0 ? FEED_OK : status;
 }
 
-static int add_layout(csv_state *state, const feed_csv_wishes *wishes, size_t file)
+typedef struct {
+    feed_framed *framed;
+    const feed_csv_wishes *wishes;
+    feed_csv_layout **layouts; /* of each file, or NULL */
+} headers;
+
+static int read_header(size_t file, void *user)
 {
-    const feed_path *path = &state->framed.paths.items[file];
-    feed_part *part = &state->framed.parts[file];
+    const headers *all = user;
+    const feed_path *path = &all->framed->paths.items[file];
     feed_input *input;
-    int status = feed_input_open(path->full, state->framed.settings, &input);
+    int status = feed_input_open(path->store, path->full, all->framed->settings, &input);
     if (status)
         return status;
-    feed_csv_layout *layout = NULL;
-    status = read_layout(wishes, input, &layout, &part->body);
+    status = read_layout(all->wishes, input, &all->layouts[file], &all->framed->parts[file].body);
     feed_input_close(input);
-    if (status || !layout) {
-        feed_csv_layouts_free(layout);
-        return status ? feed_fail_at(status, "%s", path->shown) : FEED_OK;
+    return status ? feed_fail_at(status, "%s", path->shown) : FEED_OK;
+}
+
+/* Neighbours that are alike share one. */
+static int add_layouts(csv_state *state, const feed_csv_wishes *wishes)
+{
+    feed_framed *framed = &state->framed;
+    headers all = {framed, wishes, calloc(framed->paths.count, sizeof *all.layouts)};
+    int status = all.layouts ? feed_paths_each(&framed->paths, "reading headers", read_header, &all)
+                             : feed_fail_nomem();
+    for (size_t i = 0; all.layouts && i < framed->paths.count; i++) {
+        feed_csv_layout *layout = all.layouts[i];
+        if (!layout)
+            continue;
+        if (status || (state->layouts && feed_csv_layouts_equal(layout, state->layouts))) {
+            feed_csv_layouts_free(layout);
+        } else {
+            layout->next = state->layouts;
+            state->layouts = layout;
+        }
+        framed->parts[i].layout = state->layouts;
     }
-    if (state->layouts && feed_csv_layouts_equal(layout, state->layouts)) {
-        feed_csv_layouts_free(layout);
-    } else {
-        layout->next = state->layouts;
-        state->layouts = layout;
-    }
-    part->layout = state->layouts;
-    return FEED_OK;
+    free(all.layouts);
+    return status;
 }
 
 static int csv_init(feed_dataset *source)
@@ -229,8 +246,8 @@ static int csv_init(feed_dataset *source)
         status = feed_fields_init(&state->fields, &opts->fields);
     if (!status)
         status = feed_framed_open(source, &format);
-    for (size_t i = 0; !status && i < state->framed.paths.count; i++)
-        status = add_layout(state, &wishes, i);
+    if (!status)
+        status = add_layouts(state, &wishes);
     return status ? status : feed_framed_finish(source);
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 static const feed_option idx_options[] = {
     {FEED_OPTION(idx_opts, images, PATH, "the file of images"), .required = true},
     {FEED_OPTION(idx_opts, labels, PATH, "the file of their labels; without it there is no label")},
-    FEED_SOURCE_OPTIONS,
+    FEED_FILE_SOURCE_OPTIONS,
     {0},
 };
 
@@ -77,10 +77,10 @@ static int read_elements(feed_input *file, feed_value *tensor)
                : feed_fail(FEED_ERR_DATA, "it does not end where its header says, or is damaged");
 }
 
-static int load(const char *path, bool images, feed_value *tensor)
+static int load(feed_store *store, const char *path, bool images, feed_value *tensor)
 {
     feed_input *file;
-    int status = feed_input_open(path, (feed_input_settings){0}, &file);
+    int status = feed_input_open(store, path, (feed_input_settings){0}, &file);
     if (status)
         return status;
     status = read_header(file, images, tensor);
@@ -94,9 +94,9 @@ static int idx_init(feed_dataset *source)
 {
     const idx_opts *opts = feed_dataset_opts(source);
     idx_state *state = source->state;
-    int status = load(opts->images, true, &state->images);
+    int status = load(source->store, opts->images, true, &state->images);
     if (!status && opts->labels)
-        status = load(opts->labels, false, &state->labels);
+        status = load(source->store, opts->labels, false, &state->labels);
     if (status)
         return status;
     if (opts->labels && state->labels.shape[0] != state->images.shape[0])

@@ -21,7 +21,7 @@ static const feed_option raw_options[] = {
                  "each column's type and shape, in the record's order: {image: uint8 28x28, label: "
                  "int32}"),
      .required = true, .min_items = 1},
-    FEED_SOURCE_OPTIONS,
+    FEED_FILE_SOURCE_OPTIONS,
     {0},
 };
 

@@ -5,51 +5,49 @@
 
 #include "sources/storage/input.h"
 
-static int load(const feed_path *path, char **contents, size_t *size)
+static int open_member(size_t index, void *set)
 {
+    feed_set_file *member = &((feed_file_set *)set)->files[index];
     feed_input *input;
-    int status = feed_input_open(path->full, (feed_input_settings){0}, &input);
+    int status =
+        feed_input_open(member->path->store, member->path->full, (feed_input_settings){0}, &input);
     if (status)
         return status;
-    *size = feed_input_file_size(input);
-    if (!feed_input_is_plain(input) && (status = feed_input_load(input, SIZE_MAX, contents, size)))
-        feed_error_place("%s", path->shown);
+    if (feed_input_is_plain(input))
+        status = feed_set_file_open(member);
+    else if ((status = feed_input_load(input, SIZE_MAX, &member->contents, &member->contents_size)))
+        feed_error_place("%s", member->path->shown);
     feed_input_close(input);
     return status;
 }
 
-static int add_file(feed_fixed *fixed, const feed_path *path,
-                    int (*choose)(feed_fixed *fixed, uint64_t file_size))
+static int count_records(feed_fixed *fixed, size_t index,
+                         int (*choose)(feed_fixed *fixed, uint64_t file_size))
 {
-    char *contents = NULL;
-    size_t size = 0;
-    int status = load(path, &contents, &size);
-    if (status)
-        return status;
-    if (!fixed->record_size)
-        status = choose(fixed, size);
+    const feed_set_file *member = &fixed->files.files[index];
+    size_t size = member->contents ? member->contents_size : member->file.size;
+    int status = fixed->record_size ? FEED_OK : choose(fixed, size);
     if (!status && size % fixed->record_size)
         status = feed_fail(FEED_ERR_DATA,
                            "it ends inside a record: %zu bytes are %zu records of %zu bytes, and "
                            "%zu more",
                            size, size / fixed->record_size, fixed->record_size,
                            size % fixed->record_size);
-    if (status) {
-        free(contents);
-        return feed_fail_at(status, "%s", path->shown);
-    }
-    status = feed_file_set_add(&fixed->files, path, contents);
-    fixed->files.records += size / fixed->record_size;
-    return status;
+    if (status)
+        return feed_fail_at(status, "%s", member->path->shown);
+    feed_file_set_count(&fixed->files, index, size / fixed->record_size);
+    return FEED_OK;
 }
 
 int feed_fixed_open(feed_dataset *source, const feed_texts *patterns,
                     int (*choose)(feed_fixed *fixed, uint64_t file_size))
 {
     feed_fixed *fixed = source->state;
-    int status = feed_paths_expand(&fixed->paths, patterns);
+    int status = feed_paths_expand(&fixed->paths, source->store, patterns);
+    if (!status && !(status = feed_file_set_make(&fixed->files, &fixed->paths)))
+        status = feed_paths_each(&fixed->paths, "opening files", open_member, &fixed->files);
     for (size_t i = 0; !status && i < fixed->paths.count; i++)
-        status = add_file(fixed, &fixed->paths.items[i], choose);
+        status = count_records(fixed, i, choose);
     source->records = (int64_t)fixed->files.records;
     source->identity = fixed->paths.identity;
     return status;

@@ -28,7 +28,7 @@ int feed_framed_open(feed_dataset *source, const feed_format *format)
         status = feed_encoding_check(opts->encoding);
     }
     if (!status)
-        status = feed_paths_expand(&framed->paths, &opts->path);
+        status = feed_paths_expand(&framed->paths, source->store, &opts->path);
     if (status)
         return status;
     source->identity = framed->paths.identity;

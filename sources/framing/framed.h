@@ -115,7 +115,7 @@ typedef struct {
     {FEED_OPTION(feed_framed_opts, interleave, INT,                                               \
                  "files that are read in turn, a row from each: it mixes them, and lets so many " \
                  "be unpacked at once"), .def = "1", .min = 1, .max = 1024},                      \
-    FEED_SOURCE_OPTIONS
+    FEED_FILE_SOURCE_OPTIONS
 // clang-format on
 
 /* An init() calls open(), reads any headers, and calls finish(), which builds the index. */

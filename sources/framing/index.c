@@ -4,7 +4,6 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/parallel.h"
-#include "pipeline/base/system.h"
 #include "sources/framing/scanner.h"
 
 /* The size in the entry that stands for the damaged end of a file. */
@@ -21,6 +20,7 @@ typedef struct {
     const feed_dataset *source;
     feed_buffer_pool *pool;
     file_index *files;
+    uint64_t key;       /* a hash of all but the file that decides its entries */
     atomic_llong bytes; /* scanned so far */
 } indexing;
 
@@ -60,9 +60,8 @@ static int scan(indexing *job, size_t file, feed_scanner *scanner)
     }
 }
 
-static int scan_file(size_t file, void *user)
+static int scan_file(indexing *job, size_t file)
 {
-    indexing *job = user;
     const feed_framed *framed = job->source->state;
     feed_place body = framed->parts[file].body;
     feed_reader *reader;
@@ -77,6 +76,35 @@ static int scan_file(size_t file, void *user)
     return status;
 }
 
+/* The disk cache keeps the entries of a file that had no damage. */
+static int index_file(size_t number, void *user)
+{
+    indexing *job = user;
+    const feed_framed *framed = job->source->state;
+    feed_store *store = job->source->store;
+    const feed_file *file = &framed->files.files[number].file;
+    file_index *index = &job->files[number];
+    int status = feed_set_file_open(&framed->files.files[number]);
+    bool cached = !status && store->cache && file->version;
+    if (status || (cached && (status = feed_disk_cache_check(store->cache))))
+        return status;
+    feed_cache_key key = {file->path, file->size, file->version, job->key};
+    int64_t size = cached ? feed_disk_cache_size(store->cache, key) : -1;
+    size_t count = size > 0 ? (size_t)size / sizeof *index->entries : 0;
+    if (count && !FEED_RESERVE(index->entries, index->capacity, count) &&
+        feed_disk_cache_get(store->cache, key, index->entries, count * sizeof *index->entries)) {
+        index->count = count;
+        store->cache_hits++;
+        job->bytes += (int64_t)file->size;
+        return FEED_OK;
+    }
+    if (!(status = scan_file(job, number)) && cached && index->count &&
+        !framed->parts[number].damage)
+        feed_disk_cache_put(store->cache, key, index->entries,
+                            index->count * sizeof *index->entries);
+    return status;
+}
+
 /* Moves a file's entries to the end of all. */
 static int add_file(feed_framed *framed, size_t file, file_index *index)
 {
@@ -84,20 +112,17 @@ static int add_file(feed_framed *framed, size_t file, file_index *index)
     feed_part *part = &framed->parts[file];
     if (part->damage && part->lost < 0 && file && set->records / file >= index->count)
         part->lost = (int64_t)(set->records / file - index->count); /* by the files before it */
-    int status = feed_file_set_add(set, &framed->paths.items[file], NULL);
-    if (status || !index->count)
-        return status;
-    if (framed->entries) {
+    if (framed->entries && index->count) {
         if (FEED_RESERVE(framed->entries, framed->entry_capacity, set->records + index->count))
             return FEED_ERR_NOMEM;
         memcpy(framed->entries + set->records, index->entries,
                index->count * sizeof *index->entries);
-    } else {
+    } else if (index->count) {
         framed->entries = index->entries;
         framed->entry_capacity = index->capacity;
         index->entries = NULL;
     }
-    set->records += index->count;
+    feed_file_set_count(set, file, index->count);
     return FEED_OK;
 }
 
@@ -106,7 +131,9 @@ static int64_t total_size(const feed_paths *paths)
     int64_t size = 0;
     feed_path_info info;
     for (size_t i = 0; i < paths->count; i++)
-        size += feed_path_look(paths->items[i].full, &info) ? 0 : (int64_t)info.size;
+        size += feed_path_look(paths->items[i].store, paths->items[i].full, &info)
+                    ? 0
+                    : (int64_t)info.size;
     return size;
 }
 
@@ -116,10 +143,13 @@ int feed_index_build(feed_dataset *source)
     size_t count = framed->paths.count;
     indexing job = {source, .files = calloc(count, sizeof *job.files)};
     int status = job.files ? feed_buffer_pool_create(SIZE_MAX, &job.pool) : feed_fail_nomem();
+    job.key = feed_hash_string(0, "index " FEED_VERSION);
+    if (!status && !(status = feed_config_hash(&source->config, &job.key)))
+        status = feed_file_set_make(&framed->files, &framed->paths);
     if (!status)
-        status = feed_run_in_parallel(&(feed_tasks){scan_file, &job, count, feed_system_cores(),
-                                                    "indexing bytes", total_size(&framed->paths),
-                                                    &job.bytes});
+        status = feed_run_in_parallel(
+            &(feed_tasks){index_file, &job, count, feed_store_threads(source->store),
+                          "indexing bytes", total_size(&framed->paths), &job.bytes});
     for (size_t i = 0; job.files && i < count; i++) {
         if (!status)
             status = add_file(framed, i, &job.files[i]);

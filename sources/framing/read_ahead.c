@@ -86,7 +86,8 @@ static int go_to(feed_reader *reader, feed_place place)
 static int open_input(feed_reader *reader)
 {
     const feed_reading *reading = &reader->reading;
-    int status = feed_input_open(reading->path->full, reading->settings, &reader->input);
+    int status = feed_input_open(reading->path->store, reading->path->full, reading->settings,
+                                 &reader->input);
     if (!status)
         status = go_to(reader, reading->place);
     if (status != FEED_END && status != FEED_ERR_BAD_ROW)
@@ -101,7 +102,8 @@ static bool has_task(const feed_reader *reader)
 {
     const feed_run *run = reader->threads->run;
     if (reader->ended || reader->closing ||
-        (reader->busy && !(reader->opened && feed_input_is_plain(reader->input))))
+        (reader->busy && !(reader->opened && feed_input_is_plain(reader->input) &&
+                           !feed_input_file(reader->input)->in_turn)))
         return false;
     uint64_t ahead = reader->claimed - reader->taken;
     if (!reader->opened || (reader->awaited && !ahead))
@@ -179,6 +181,7 @@ static void read_block(feed_reader *reader)
     int status = !buffer ? feed_fail_nomem()
                  : plain ? feed_input_read_at(input, data, got, offset)
                          : feed_input_fill(input, data, size, &got, &last);
+    got = status && plain ? 0 : got;
     feed_line_feeds feeds = {0};
     if (!status && reader->reading.has_lines)
         feeds = list_feeds(buffer, data, got);

@@ -44,7 +44,9 @@ int feed_scanner_open(feed_scanner *scanner, const feed_dataset *source, size_t 
     int status = feed_reader_open(reader, &scanner->window.previous);
     const feed_input *input = feed_reader_input(reader);
     scanner->goes_ahead =
-        !status && !feed_input_is_plain(input) && feed_input_file_size(input) >= SMALL_FILE;
+        !status && (source->store->is_remote ||
+                    ((!feed_input_is_plain(input) || feed_input_file(input)->in_turn) &&
+                     feed_input_file_size(input) >= SMALL_FILE));
     return status;
 }
 
@@ -230,7 +232,8 @@ static uint64_t largest_neighbour(const feed_scanner *scanner)
     uint64_t largest = 0;
     for (size_t i = 1; i < FEED_MIN(paths->count, NEIGHBOURS); i++) {
         feed_path_info info;
-        if (!feed_path_look(paths->items[(scanner->file + i) % paths->count].full, &info))
+        if (!feed_path_look(scanner->source->store,
+                            paths->items[(scanner->file + i) % paths->count].full, &info))
             largest = FEED_MAX(largest, info.size);
     }
     return largest;

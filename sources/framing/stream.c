@@ -18,6 +18,7 @@
 enum {
     RECORD_BITS = 38, /* of a ticket's number; FEED_MAX_PATHS takes the rest */
     MOST_UPCOMING = 8,
+    REMOTE_UPCOMING = 2,
 };
 
 /* Where one of the files that are read in turn has come to. */
@@ -82,7 +83,8 @@ static bool choose_file(const feed_cursor *cursor, uint64_t visit, file_share *s
 
 static size_t count_upcoming(const feed_cursor *cursor)
 {
-    return (size_t)FEED_CLAMP(cursor->run->cores / 2, 1, MOST_UPCOMING);
+    bool remote = cursor->dataset->store->is_remote;
+    return (size_t)FEED_CLAMP(cursor->run->cores / 2, remote ? REMOTE_UPCOMING : 1, MOST_UPCOMING);
 }
 
 /* Once a file was worth reading ahead, the next ones are begun too. */
@@ -267,8 +269,9 @@ static int stream_start(feed_cursor *cursor, const feed_start *start, feed_work 
         own->at.visit += i;
         state->next_visit = FEED_MAX(state->next_visit, own->at.visit + 1);
     }
-    return feed_read_ahead_create(cursor->run, cursor->dataset->def->entry.name,
-                                  FEED_MIN(cursor->run->cores, FEED_MAX_WORKERS), &state->threads);
+    return feed_read_ahead_create(
+        cursor->run, cursor->dataset->def->entry.name,
+        FEED_MIN(feed_store_threads(cursor->dataset->store), FEED_MAX_WORKERS), &state->threads);
 }
 
 static int stream_stop(feed_cursor *cursor, feed_work *work)

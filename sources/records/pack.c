@@ -51,7 +51,7 @@ static int check_present(const feed_pack_file *shard, size_t stem, uint64_t rank
     snprintf(path, sizeof path, "%.*s%s", (int)stem, own->full,
              feed_shard_ending_of(&notes, number).text);
     feed_path_info info;
-    int status = feed_path_look(path, &info);
+    int status = feed_path_look(own->store, path, &info);
     if (status || info.kind)
         return status;
     size_t hidden = (size_t)(own->shown - own->full);
@@ -83,9 +83,9 @@ int feed_pack_file_check(const feed_pack_file *shard, const feed_pack_file *befo
 static int add_if_old(const feed_text *path, size_t stem, const feed_records_notes *notes,
                       feed_text *paths)
 {
-    feed_pack_file shard = {&(feed_path){path->data, path->data, path->data}};
+    feed_pack_file shard = {&(feed_path){NULL, path->data, path->data, path->data}};
     feed_file file;
-    int status = feed_file_open(&file, path->data);
+    int status = feed_file_open(&file, NULL, path->data);
     if (!status)
         status = feed_records_index_read(&shard.index, &file);
     feed_file_close(&file);
@@ -96,7 +96,9 @@ static int add_if_old(const feed_text *path, size_t stem, const feed_records_not
     if (named && !anothers)
         feed_text_append(paths, path->data, path->size + 1);
     feed_records_index_free(&shard.index);
-    return status == FEED_ERR_NOMEM || status == FEED_ERR_SYSTEM ? status : FEED_OK;
+    bool no_pack = status == FEED_ERR_DATA || status == FEED_ERR_UNSUPPORTED ||
+                   feed_error_fault() == FEED_FAULT_FILE;
+    return status && no_pack ? FEED_OK : status;
 }
 
 typedef struct {
@@ -125,8 +127,8 @@ int feed_pack_find_old(const char *stem, const feed_records_notes *notes, feed_t
     const char *slash = strrchr(stem, '/');
     old_search search = {stem, slash ? slash + 1 : stem, notes, paths};
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", (int)(search.base - stem), stem);
-    int status = feed_folder_list(folder, visit_neighbour, &search);
+    snprintf(folder, sizeof folder, "%.*s%s", (int)(search.base - stem), stem, slash ? "" : ".");
+    int status = feed_folder_list(NULL, folder, visit_neighbour, &search);
     if (status && feed_error_fault() == FEED_FAULT_FILE) /* writing there will say what is wrong */
         return FEED_OK;
     return status || !paths->failed ? status : feed_fail_nomem();

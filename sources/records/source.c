@@ -21,7 +21,7 @@ static const feed_option records_options[] = {
          records_opts, block_cache, SIZE,
          "memory for keeping blocks of small rows unpacked, when they are read out of order"),
      .def = "128MiB", .max = FEED_MANY, .tuning = true},
-    FEED_SOURCE_OPTIONS,
+    FEED_FILE_SOURCE_OPTIONS,
     {0},
 };
 
@@ -67,23 +67,26 @@ static void reader_destroy(void *pointer)
     feed_block_opener_destroy(&reader->opener);
 }
 
-static int open_file(feed_dataset *source, records_file *file, const feed_path *path)
+static int open_file(size_t index, void *user)
+{
+    records_state *state = user;
+    records_file *file = &state->files[index];
+    feed_set_file *member = &state->set.files[index];
+    file->member = member;
+    file->shard.path = member->path;
+    int status = feed_set_file_open(member);
+    return status ? status : feed_records_index_read(&file->shard.index, &member->file);
+}
+
+static int count_rows(feed_dataset *source, records_file *file)
 {
     const records_opts *opts = feed_dataset_opts(source);
     feed_file_set *set = &((records_state *)source->state)->set;
-    int status = feed_file_set_add(set, path, NULL);
-    if (status)
-        return status;
-    file->member = &set->files[set->count - 1];
-    file->shard.path = path;
-    if ((status = feed_records_index_read(&file->shard.index, &file->member->file)))
-        return status;
-
     uint64_t rows = feed_records_index_rows(&file->shard.index),
              blocks = file->shard.index.trailer.blocks;
     if (rows > (uint64_t)FEED_MANY - set->records)
         return feed_fail(FEED_ERR_DATA, "%s claims more rows than can be", file->shard.path->shown);
-    set->records += rows;
+    feed_file_set_count(set, (size_t)(file->member - set->files), rows);
     source->records = (int64_t)set->records;
     const feed_source_opts *order = &opts->source;
     bool scattered =
@@ -128,18 +131,20 @@ static int records_init(feed_dataset *source)
 {
     const records_opts *opts = feed_dataset_opts(source);
     records_state *state = source->state;
-    int status = feed_paths_expand(&state->paths, &opts->path);
+    int status = feed_paths_expand(&state->paths, source->store, &opts->path);
     if (status)
         return status;
     state->files = calloc(state->paths.count, sizeof *state->files);
-    if (!state->files || FEED_RESERVE(state->set.files, state->set.capacity, state->paths.count))
+    if (!state->files || feed_file_set_make(&state->set, &state->paths))
         return feed_fail_nomem();
+    state->count = state->paths.count;
     state->room = opts->block_cache;
     source->identity = state->paths.identity;
     source->records = 0;
-    for (size_t i = 0; !status && i < state->paths.count; i++) {
-        records_file *file = &state->files[state->count++];
-        status = open_file(source, file, &state->paths.items[i]);
+    status = feed_paths_each(&state->paths, "opening files", open_file, state);
+    for (size_t i = 0; !status && i < state->count; i++) {
+        records_file *file = &state->files[i];
+        status = count_rows(source, file);
         if (!status)
             status = feed_pack_file_check(&file->shard, i ? &file[-1].shard : NULL);
     }

@@ -3,18 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-int feed_file_set_add(feed_file_set *set, const feed_path *path, char *contents)
+int feed_file_set_make(feed_file_set *set, const feed_paths *paths)
 {
-    if (FEED_RESERVE(set->files, set->capacity, set->count + 1)) {
-        free(contents);
-        return FEED_ERR_NOMEM;
-    }
-    feed_set_file *member = &set->files[set->count++];
-    *member = (feed_set_file){path, .first = set->records, contents};
-    int status = contents ? FEED_OK : feed_file_open(&member->file, path->full);
-    if (!status && !contents)
-        feed_file_keep(&member->file);
-    return status;
+    if (!(set->files = calloc(paths->count, sizeof *set->files)))
+        return feed_fail_nomem();
+    for (; set->count < paths->count; set->count++)
+        set->files[set->count].path = &paths->items[set->count];
+    return FEED_OK;
+}
+
+int feed_set_file_open(feed_set_file *member)
+{
+    int status = feed_file_open(&member->file, member->path->store, member->path->full);
+    return status ? status : feed_file_keep(&member->file);
 }
 
 void feed_file_set_free(feed_file_set *set)

@@ -11,18 +11,27 @@ typedef struct {
     feed_file file;
     uint64_t first; /* its first record, among those of all files */
     char *contents; /* in place of the file's own bytes, or NULL */
+    size_t contents_size;
 } feed_set_file;
 
 /* It starts as zeros. */
 typedef struct {
     feed_set_file *files;
-    size_t count, capacity;
+    size_t count;
     uint64_t records;
 } feed_file_set;
 
-/* Opens a file as the last of the set, whose `records` the caller then raises by the file's. It
- * borrows `path`, and takes over `contents`, on failure too. */
-int feed_file_set_add(feed_file_set *set, const feed_path *path, char *contents);
+/* Gives it a member for each path, which it borrows. The caller opens each or gives it `contents`,
+ * on any threads, and then counts their records in order. */
+int feed_file_set_make(feed_file_set *set, const feed_paths *paths);
+int feed_set_file_open(feed_set_file *member);
+
+static inline void feed_file_set_count(feed_file_set *set, size_t index, uint64_t records)
+{
+    set->files[index].first = set->records;
+    set->records += records;
+}
+
 void feed_file_set_free(feed_file_set *set);
 
 const feed_set_file *feed_file_set_find(const feed_file_set *set, uint64_t record);

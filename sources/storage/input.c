@@ -15,7 +15,6 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/slice.h"
-#include "pipeline/io/file.h"
 
 #define GZIP_SIGNATURE "\x1f\x8b\x08"
 #define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
@@ -146,6 +145,8 @@ static int open_packing(feed_input *input, feed_input_settings settings)
     uint8_t start[SIGNATURE_SIZE] = {0};
     size_t size = FEED_MIN(sizeof start, input->file.size);
     int status = feed_file_read(&input->file, start, size, 0);
+    if (status == FEED_ERR_BAD_ROW) /* a member of an archive: its reader will meet that again */
+        return FEED_OK;
     if (status || (settings.is_plain && settings.is_plain(start, size)))
         return status;
     if ((!memcmp(start, GZIP_SIGNATURE, 3) && start[3] < 0x20) ||
@@ -185,22 +186,24 @@ static int open_encoding(feed_input *input, const char *encoding)
     return status ? status : allocate(&input->converted);
 }
 
-int feed_input_open(const char *path, feed_input_settings settings, feed_input **out)
+int feed_input_open(feed_store *store, const char *path, feed_input_settings settings,
+                    feed_input **out)
 {
     feed_input *input = malloc(sizeof *input);
     if (!input)
         return feed_fail_nomem();
     *input = (feed_input){0};
-    int status = feed_file_open(&input->file, path);
-    if (!status)
+    int status = feed_file_open(&input->file, store, path);
+    if (!status) {
+        feed_file_expect_in_order(&input->file);
         status = open_packing(input, settings);
+    }
     if (!status && settings.encoding)
         status = open_encoding(input, settings.encoding);
     if (status) {
         feed_input_close(input);
         return status;
     }
-    feed_file_expect_in_order(&input->file);
     *out = input;
     return FEED_OK;
 }
@@ -431,6 +434,11 @@ int feed_input_load(feed_input *input, size_t limit, char **data, size_t *size)
 bool feed_input_is_plain(const feed_input *input)
 {
     return input->packing == PLAIN && !input->encoding;
+}
+
+const feed_file *feed_input_file(const feed_input *input)
+{
+    return &input->file;
 }
 
 uint64_t feed_input_file_size(const feed_input *input)

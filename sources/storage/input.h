@@ -7,6 +7,7 @@
 #define FEED_SOURCES_STORAGE_INPUT_H
 
 #include "pipeline/base/error.h"
+#include "pipeline/io/file.h"
 
 typedef struct feed_input feed_input;
 
@@ -19,7 +20,8 @@ typedef struct {
 } feed_input_settings;
 
 /* `path` is borrowed until the input is closed. Closing allows NULL. */
-int feed_input_open(const char *path, feed_input_settings settings, feed_input **out);
+int feed_input_open(feed_store *store, const char *path, feed_input_settings settings,
+                    feed_input **out);
 void feed_input_close(feed_input *input);
 
 /* Adds to the *size bytes at `data` until there are `capacity`, or sets *ended. After damage, what
@@ -38,6 +40,7 @@ int feed_input_load(feed_input *input, size_t limit, char **data, size_t *size);
 
 /* True if the contents are the file's own bytes; and how many of those it has. */
 bool feed_input_is_plain(const feed_input *input);
+const feed_file *feed_input_file(const feed_input *input);
 uint64_t feed_input_file_size(const feed_input *input);
 
 /* How many of them are used up; and whether compressed data ended in the middle. */

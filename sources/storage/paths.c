@@ -8,26 +8,22 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/parallel.h"
 #include "pipeline/base/random.h"
+#include "pipeline/base/url.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/path.h"
 
-enum { MAX_BRACES = 16, MAX_DIGITS = 18 };
+enum { MAX_BRACES = 16, MAX_DIGITS = 18, CHECKED_ON_THE_WAY = 1000 };
 
 /* One item of the option, while it is expanded. */
 typedef struct {
     feed_paths *paths;
+    feed_store *store;
     size_t shown, name; /* where those begin in each full path */
     bool globbed, wild;
     feed_text path; /* the folder or file that the walk has come to */
 } expansion;
-
-static void cut(feed_text *text, size_t size)
-{
-    text->size = size;
-    if (text->data)
-        text->data[size] = '\0';
-}
 
 static int fail_too_many(void)
 {
@@ -42,37 +38,64 @@ static int add(expansion *item)
     int status = FEED_RESERVE(paths->items, paths->capacity, paths->count + 1);
     if (status)
         return status;
-    char *full = strdup(feed_text_get(&item->path));
+    const char *path = feed_text_get(&item->path);
+    size_t size = item->path.size + 1;
+    bool is_web = feed_url_is_web(path);
+    char *full = malloc(is_web ? 3 * size : size);
     if (!full)
         return feed_fail_nomem();
+    char *shown = memcpy(full, path, size), *name = full;
+    if (is_web) {
+        feed_url_hide_secrets(shown = memcpy(full + size, path, size));
+        name = memcpy(full + 2 * size, path, size);
+        name[feed_url_lasting_size(path)] = '\0';
+    }
     paths->items[paths->count++] =
-        (feed_path){full, full + item->shown, full + item->name, item->wild};
+        (feed_path){item->store, full, shown + item->shown, name + item->name, item->wild};
     return FEED_OK;
 }
 
-/* A path that cannot be looked at is taken to be there, so that opening it says why. */
-static bool exists(const feed_text *path)
+/* Whether the path so far is there just as it is written. A local one that cannot be looked at is
+ * taken to be, so that opening it says why; a server may refuse a name that it does not have. */
+static int find_written(const expansion *item, bool *found)
 {
-    feed_path_info info;
-    return path->failed || feed_path_look(path->data, &info) || info.kind;
+    feed_path_info info = {0};
+    const char *path = feed_text_get(&item->path);
+    int status = item->path.failed       ? feed_fail_nomem()
+                 : feed_url_is_web(path) ? FEED_OK
+                                         : feed_path_look(item->store, path, &info);
+    bool excused =
+        status == FEED_ERR_IO && (item->store->is_remote || feed_error_fault() == FEED_FAULT_FILE);
+    *found = info.kind || (excused && !item->store->is_remote);
+    return excused && feed_error_fault() != FEED_FAULT_TRANSIENT && !strcasestr(path, ".zip/")
+               ? FEED_OK
+               : status;
 }
 
-static int add_literal(expansion *item)
+static int check_file(size_t index, void *paths)
 {
-    if (item->path.failed)
-        return feed_fail_nomem();
-    const char *full = feed_text_get(&item->path), *shown = full + item->shown;
+    const feed_path *path = &((const feed_paths *)paths)->items[index];
     feed_path_info info;
-    int status = feed_path_look(full, &info);
-    if (status)
+    int status = path->by_wildcard ? FEED_OK : feed_path_look(path->store, path->full, &info);
+    if (status || path->by_wildcard)
         return status;
     if (!info.kind || info.is_broken)
-        return feed_fail_errno(ENOENT, "cannot open %s", shown);
+        return feed_fail_errno(ENOENT, "cannot open %s", path->shown);
     if (info.kind == FEED_PATH_FOLDER)
-        return feed_fail(FEED_ERR_INVALID,
-                         "%s is a folder; name the files in it with a pattern, such as %s%s*",
-                         shown, shown, full[item->path.size - 1] == '/' ? "" : "/");
-    return add(item);
+        return feed_fail(
+            FEED_ERR_INVALID, "%s is a folder; name the files in it with a pattern, such as %s%s*",
+            path->shown, path->shown, path->full[strlen(path->full) - 1] == '/' ? "" : "/");
+    return FEED_OK;
+}
+
+/* Files on a server are checked at the end, many at once. */
+static int add_literal(expansion *item)
+{
+    item->wild = false;
+    int status = item->path.failed ? feed_fail_nomem() : add(item);
+    bool waits = feed_url_scheme_size(feed_text_get(&item->path)) &&
+                 item->paths->count % CHECKED_ON_THE_WAY != 1;
+    return status || waits ? status : check_file(item->paths->count - 1, item->paths);
 }
 
 static int walk(expansion *item, const char *pattern);
@@ -86,14 +109,14 @@ static int enter(expansion *item, const char *name, const feed_path_info *known,
     feed_text_add(&item->path, "%s", name);
     int status = item->path.failed ? feed_fail_nomem()
                  : known           ? FEED_OK
-                                   : feed_path_look(item->path.data, &info);
+                                   : feed_path_look(item->store, item->path.data, &info);
     if (!status && rest && info.kind == FEED_PATH_FOLDER) {
         feed_text_append(&item->path, "/", 1);
         status = item->path.failed ? feed_fail_nomem() : walk(item, rest);
     } else if (!status && !rest && info.kind == FEED_PATH_FILE) {
         status = add(item);
     }
-    cut(&item->path, size);
+    feed_text_cut(&item->path, size);
     return status;
 }
 
@@ -130,11 +153,17 @@ static int walk(expansion *item, const char *pattern)
     if (status)
         return status;
     char *folder = strdup(item->path.data);
-    status = folder ? feed_folder_list(folder, visit,
+    status = folder ? feed_folder_list(item->store, folder, visit,
                                        &(matching){item, part, deep ? pattern : rest, deep})
                     : feed_fail_nomem();
     free(folder);
     return status;
+}
+
+static bool has_wildcard(const expansion *item, const char *pattern)
+{
+    return feed_url_is_web(feed_text_get(&item->path)) ? pattern[strcspn(pattern, "*?")] == '*'
+                                                       : strpbrk(pattern, "*?[") != NULL;
 }
 
 /* A pattern that has no braces left. */
@@ -142,12 +171,14 @@ static int match(expansion *item, const char *pattern)
 {
     size_t size = item->path.size;
     feed_text_add(&item->path, "%s", pattern);
-    bool literal = !strpbrk(pattern, "*?[") || exists(&item->path);
-    int status = literal ? add_literal(item) : FEED_OK;
-    cut(&item->path, size);
+    bool literal = !has_wildcard(item, pattern);
+    int status = literal ? FEED_OK : find_written(item, &literal);
+    if (!status && literal)
+        status = add_literal(item);
+    feed_text_cut(&item->path, size);
     item->globbed |= !literal;
     item->wild = !literal && strpbrk(pattern, "*?");
-    return literal ? status : walk(item, pattern);
+    return literal || status ? status : walk(item, pattern);
 }
 
 typedef struct {
@@ -274,18 +305,24 @@ static void sort_matches(feed_paths *paths, size_t first)
     paths->count = kept;
 }
 
-/* Moves to the deepest folder that exists as it is written, and returns the rest of the pattern. */
-static const char *pass_fixed_folders(expansion *item, const char *pattern)
+/* Moves to the deepest folder that exists as it is written, and leaves the rest of the pattern. Of
+ * a URL's folders, only those that could be patterns are asked about. */
+static int pass_fixed_folders(expansion *item, const char **pattern)
 {
-    for (const char *slash; (slash = strchr(pattern, '/')) && slash[1]; pattern = slash + 1) {
-        size_t size = item->path.size;
-        feed_text_append(&item->path, pattern, (size_t)(slash - pattern) + 1);
-        if (!exists(&item->path)) {
-            cut(&item->path, size);
-            break;
+    size_t scheme = feed_url_scheme_size(*pattern);
+    feed_text_append(&item->path, *pattern, scheme);
+    *pattern += scheme;
+    for (const char *slash; (slash = strchr(*pattern, '/')) && slash[1]; *pattern = slash + 1) {
+        size_t size = item->path.size, length = (size_t)(slash - *pattern);
+        feed_text_append(&item->path, *pattern, length + 1);
+        bool found = scheme && strcspn(*pattern, "*?[{") >= length;
+        int status = found ? FEED_OK : find_written(item, &found);
+        if (status || !found) {
+            feed_text_cut(&item->path, size);
+            return status;
         }
     }
-    return pattern;
+    return FEED_OK;
 }
 
 static int expand_item(expansion *item, const char *pattern)
@@ -299,12 +336,15 @@ static int expand_item(expansion *item, const char *pattern)
     feed_text_append(&item->path, whole, strlen(whole) - strlen(pattern));
     free(whole);
     item->shown = item->path.size;
-    const char *rest = pass_fixed_folders(item, pattern);
+    const char *rest = pattern;
+    if ((status = pass_fixed_folders(item, &rest)))
+        return status;
     item->name = item->path.size;
     feed_text_add(&item->path, "%s", rest);
-    if (exists(&item->path))
-        return add_literal(item);
-    cut(&item->path, item->name);
+    bool literal = !strpbrk(rest, "*?[{");
+    if ((!literal && (status = find_written(item, &literal))) || literal)
+        return status ? status : add_literal(item);
+    feed_text_cut(&item->path, item->name);
 
     size_t first = item->paths->count;
     status = check_braces(rest);
@@ -317,26 +357,40 @@ static int expand_item(expansion *item, const char *pattern)
     return status;
 }
 
+/* Without the query that signs it: see add(). */
+static const char *lasting_path(const feed_path *path)
+{
+    return feed_url_is_web(path->full) ? path->full + 2 * (strlen(path->full) + 1) : path->full;
+}
+
 /* Hashes what is left of each path after the folder that holds them all. */
 static uint64_t identify(const feed_paths *paths)
 {
-    const char *first = paths->items[0].full;
+    const char *first = lasting_path(&paths->items[0]);
     size_t common = strlen(first);
     for (size_t i = 0; i < paths->count; i++)
-        while (common &&
-               (first[common - 1] != '/' || strncmp(first, paths->items[i].full, common) != 0))
+        while (common && (first[common - 1] != '/' ||
+                          strncmp(first, lasting_path(&paths->items[i]), common) != 0))
             common--;
     uint64_t hash = 0;
     for (size_t i = 0; i < paths->count; i++)
-        hash = feed_hash_string(hash, paths->items[i].full + common);
+        hash = feed_hash_string(hash, lasting_path(&paths->items[i]) + common);
     return hash;
 }
 
-int feed_paths_expand(feed_paths *paths, const feed_texts *patterns)
+int feed_paths_each(const feed_paths *paths, const char *task, int (*run)(size_t index, void *user),
+                    void *user)
+{
+    const feed_store *store = paths->items[0].store;
+    return feed_run_in_parallel(&(feed_tasks){
+        run, user, paths->count, store->is_remote ? feed_store_threads(store) : 0, task});
+}
+
+int feed_paths_expand(feed_paths *paths, feed_store *store, const feed_texts *patterns)
 {
     int status = FEED_OK;
     for (size_t i = 0; !status && i < patterns->count; i++) {
-        expansion item = {.paths = paths};
+        expansion item = {paths, store};
         status = expand_item(&item, patterns->items[i]);
         feed_text_free(&item.path);
     }
@@ -345,7 +399,7 @@ int feed_paths_expand(feed_paths *paths, const feed_texts *patterns)
     if (!paths->count)
         return feed_fail(FEED_ERR_INVALID, "the list of paths is empty");
     paths->identity = identify(paths);
-    return FEED_OK;
+    return store->is_remote ? feed_paths_each(paths, "finding files", check_file, paths) : FEED_OK;
 }
 
 void feed_paths_free(feed_paths *paths)

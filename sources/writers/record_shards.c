@@ -1,9 +1,7 @@
 #include "sources/writers/record_shards.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "pipeline/base/array.h"
 #include "pipeline/graph/output.h"
@@ -163,12 +161,11 @@ int feed_shards_add(feed_shards *shards, const char *data, const feed_block_fact
 /* A glob would add them to the new pack. Another rank may be removing them too. */
 static int remove_leftovers(const feed_shards *shards)
 {
-    for (size_t i = 0; i < shards->old_count; i++) {
-        const char *path = shards->old[i];
-        if (!is_among(path, shards->paths, shards->count) && unlink(path) && errno != ENOENT)
-            return feed_fail_errno(errno, "cannot remove the old shard %s", path);
-    }
-    return FEED_OK;
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < shards->old_count; i++)
+        if (!is_among(shards->old[i], shards->paths, shards->count))
+            status = feed_file_remove(shards->old[i]);
+    return status ? feed_fail_at(status, "an old shard") : FEED_OK;
 }
 
 int feed_shards_commit(feed_shards *shards)

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/cancel.h"
 #include "pipeline/base/system.h"
 #include "pipeline/io/path.h"
 #include "pipeline/loader/loader.h"
@@ -166,6 +167,8 @@ typedef struct {
     feed_records_progress progress;
     feed_records_watcher watch;
     void *user;
+    int64_t due; /* the next report */
+    feed_failure given_up;
 } writer;
 
 static int report(writer *self)
@@ -181,6 +184,19 @@ static int report(writer *self)
     progress->paths = self->out.paths;
     feed_error_clear();
     return self->watch ? feed_error_from_callback(self->watch(progress, self->user)) : FEED_OK;
+}
+
+/* The watcher and the loader are heard also while a server keeps the writer waiting. */
+static bool is_given_up(const void *user)
+{
+    writer *self = *(writer *const *)user;
+    if (!self->given_up.status && feed_now() >= self->due) {
+        self->due = feed_deadline(REPORT_MS);
+        feed_failure_catch(&self->given_up, feed_loader_run(self->in.loader)->cancelled
+                                                ? feed_fail_cancelled()
+                                                : report(self));
+    }
+    return self->given_up.status;
 }
 
 static int store_load(writer *self, const feed_row *load)
@@ -199,16 +215,14 @@ static int store_all(writer *self)
 {
     feed_loader *pipeline = NULL;
     int status = open_pipeline(&self->in, &pipeline), fetched = FEED_OK;
-    for (int64_t due = 0; !status;) {
+    while (!status) {
         feed_row *load = NULL;
         fetched = feed_loader_next(pipeline, REPORT_MS, &load);
         if (fetched != FEED_ERR_TIMEOUT)
             status = fetched ? fetched : store_load(self, load);
         feed_row_free(load);
-        if (!status && feed_now() >= due) {
-            due = feed_deadline(REPORT_MS);
-            status = report(self);
-        }
+        if (!status && feed_cancelled())
+            status = FEED_ERR_CANCELLED;
     }
     feed_loader_free(pipeline);
     if (status < 0 && fetched == status && self->in.failure.status == status)
@@ -260,6 +274,7 @@ static int write_pack(feed_loader *loader, const char *path, const char *options
                    .out = {path, opts->shard_rows, opts->shard_size, feed_loader_dataset(loader)},
                    .watch = watch,
                    .user = user};
+    feed_canceller outer = feed_cancel_watch((feed_canceller){is_given_up, &(writer *){&self}});
     status = take_notes(loader, &self.out.notes);
     if (!status)
         status = feed_shards_open(&self.out);
@@ -267,6 +282,8 @@ static int write_pack(feed_loader *loader, const char *path, const char *options
         status = store_all(&self);
     if (!status)
         status = feed_shards_commit(&self.out);
+    feed_cancel_watch(outer);
+    status = status && self.given_up.status ? feed_failure_raise(&self.given_up) : status;
     self.progress.done = !status;
     if (self.progress.done)
         report(&self);

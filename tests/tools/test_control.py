@@ -133,6 +133,9 @@ def test_a_stopped_job_is_named_and_a_killed_ones_socket_is_cleared(command, soc
         running.send_signal(signal.SIGSTOP)
         os.waitpid(running.pid, os.WUNTRACED)
         assert "does not answer" in command.json("top")[0]["error"]
+        command("workers", running.pid, "7", status=1)
+        running.send_signal(signal.SIGCONT)
+        assert command.json("top")[0]["loaders"][0]["stages"][0]["workers"] == 1
     assert [path.name for path in sockets.iterdir()] == [str(running.pid)]
     with job() as later:
         assert [path.name for path in sockets.iterdir()] == [str(later.pid)]

@@ -1,5 +1,6 @@
 #include "jobs.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,10 +18,22 @@ int jobs_read_pid(const char *word, int64_t *pid)
                : cli_complain(EXIT_USAGE, "PID is a process's id, or all, not '%s'", word);
 }
 
+/* Such a process would keep the view of all others waiting. */
+static bool is_stopped(int64_t pid)
+{
+    char text[512];
+    snprintf(text, sizeof text, "/proc/%" PRId64 "/stat", pid);
+    FILE *facts = fopen(text, "re");
+    const char *name_end = facts && fgets(text, sizeof text, facts) ? strrchr(text, ')') : NULL;
+    if (facts)
+        fclose(facts);
+    return name_end && (!strncmp(name_end, ") T", 3) || !strncmp(name_end, ") t", 3));
+}
+
 static int ask_one(int64_t pid, const char *request, json_t *answers)
 {
     char *text;
-    int status = feed_control_ask(pid, request, PATIENCE_MS, &text);
+    int status = feed_control_ask(pid, request, is_stopped(pid) ? 0 : PATIENCE_MS, &text);
     if (status == FEED_ERR_NOT_FOUND)
         return status;
     json_t *answer =

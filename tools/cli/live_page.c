@@ -111,7 +111,7 @@ void live_print_jobs(FILE *to, const json_t *answers, const json_t *chosen, bool
     json_array_foreach (answers, i, job) {
         const json_t *loaders = json_object_get(job, "loaders");
         if (!loaders)
-            fprintf(to, "%s\n", jobs_text(job, "error"));
+            fprintf(to, "process %.0f: %s\n", jobs_number(job, "pid"), jobs_text(job, "error"));
         json_array_foreach (loaders, k, loader) {
             double busy = jobs_number(loader, "seconds") > 0
                               ? 1 - jobs_number(loader, "consumer_waiting")

@@ -43,7 +43,8 @@ static int run(const cli_arguments *arguments)
     json_array_foreach (answers, i, job) {
         print_counts(job, stage);
         if (json_object_get(job, "error"))
-            result = cli_complain(EXIT_FAILED, "%s", jobs_text(job, "error"));
+            result = cli_complain(EXIT_FAILED, "process %.0f: %s", jobs_number(job, "pid"),
+                                  jobs_text(job, "error"));
     }
     json_decref(answers);
     return result;

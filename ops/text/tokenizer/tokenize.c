@@ -53,16 +53,18 @@ typedef enum { WRITE_IDS, WRITE_ONES, WRITE_TYPES } column_kind;
 static int load(feed_tokenizer *tokenizer, const char *path)
 {
     feed_path_info info;
-    int status = feed_path_look(path, &info);
+    int status = feed_path_look(NULL, path, &info);
     if (status)
         return status;
     if (!info.kind)
         return feed_fail_errno(ENOENT,
-                               "the tokenizer must be a file or folder here, so download a model's "
-                               "tokenizer.json first: %s",
+                               "the tokenizer is a file or a folder, and a model on the hub is "
+                               "written hf://owner/name: %s",
                                path);
     feed_text file = {0};
-    feed_text_add(&file, "%s%s", path, info.kind == FEED_PATH_FOLDER ? "/tokenizer.json" : "");
+    feed_text_add(&file, "%s%s%s", path,
+                  info.kind == FEED_PATH_FOLDER && path[strlen(path) - 1] != '/' ? "/" : "",
+                  info.kind == FEED_PATH_FOLDER ? "tokenizer.json" : "");
     status = file.failed ? feed_fail_nomem() : feed_tokenizer_load(tokenizer, file.data);
     feed_text_free(&file);
     return status;

@@ -42,10 +42,10 @@ static int calls_after_two_epochs(const char *options, int wanted, int patience_
     return calls;
 }
 
-static void the_next_epoch_is_begun_before_it_is_asked_for(void **state)
+static void a_function_is_called_for_the_next_epoch_only_if_that_is_allowed(void **state)
 {
-    require(calls_after_two_epochs("", 21, 30000) > 20);
-    assert_int_equal(calls_after_two_epochs("prefetch_next_epoch=never", 21, 100), 20);
+    require(calls_after_two_epochs("prefetch_next_epoch=always", 21, 30000) > 20);
+    assert_int_equal(calls_after_two_epochs("", 21, 100), 20);
 }
 
 static void going_ahead_changes_no_epoch_wherever_the_consumer_goes(void **state)
@@ -147,7 +147,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_workers_rows_add_up_to_the_stages),
-        cmocka_unit_test(the_next_epoch_is_begun_before_it_is_asked_for),
+        cmocka_unit_test(a_function_is_called_for_the_next_epoch_only_if_that_is_allowed),
         cmocka_unit_test(going_ahead_changes_no_epoch_wherever_the_consumer_goes),
         cmocka_unit_test(batches_are_born_in_the_users_memory),
         cmocka_unit_test(an_allocator_that_runs_dry_fails_the_run),

@@ -72,6 +72,17 @@ static void a_steady_pipeline_is_left_nearly_alone(void **state)
     assert_in_range(sim.changes, 2, 10);
 }
 
+static void a_consumers_pause_costs_no_workers(void **state)
+{
+    machine sim = {2, .consumer = 2 * MS, .count = 1, .stages = {{{0.02 * MS, 200 * MS}}}};
+    machine_start(&sim, NULL);
+    machine_run(&sim, 6);
+    sim.resting = 60000 * MS;
+    machine_run(&sim, 60);
+    require(machine_run(&sim, 60) > 495);
+    require(machine_workers(&sim) >= 100);
+}
+
 static double between(feed_rng *rng, double least, double most)
 {
     return least * pow(most / least, feed_rng_uniform(rng, 0, 1));
@@ -145,6 +156,7 @@ int main(void)
         cmocka_unit_test(rows_that_wait_get_what_the_consumer_can_take),
         cmocka_unit_test(the_cores_follow_the_slow_stage),
         cmocka_unit_test(a_steady_pipeline_is_left_nearly_alone),
+        cmocka_unit_test(a_consumers_pause_costs_no_workers),
         cmocka_unit_test(random_pipelines_come_near_their_best),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

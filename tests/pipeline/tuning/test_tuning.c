@@ -44,8 +44,14 @@ static void the_verdict_names_the_limit_and_the_cure(void **state)
     asleep.seen_asleep = 3;
     expect_verdict(four, asleep, 1, "on I/O, so more workers would help");
     expect_verdict((feed_candidate){.workers = 4, true, true}, asleep, 1, "only made them slower");
+    asleep.seen_waiting = 3;
+    expect_verdict(four, asleep, 1, "for other threads");
     asleep.seen_locked = 3;
     expect_verdict(four, asleep, 1, "on a lock");
+    asleep.held_back = 4;
+    expect_verdict(four, asleep, 1, "stand idle");
+    asleep.short_of_memory = 1;
+    expect_verdict(four, asleep, 1, "raise memory");
 }
 
 static void write_text(const char *name, const char *text)

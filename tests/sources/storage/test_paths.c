@@ -6,7 +6,10 @@
 static int expand(feed_paths *paths, const char *pattern)
 {
     *paths = (feed_paths){0};
-    return feed_paths_expand(paths, &(feed_texts){(char **)&pattern, 1});
+    static feed_store *store;
+    if (!store)
+        assert_ok(feed_store_create(NULL, &store));
+    return feed_paths_expand(paths, store, &(feed_texts){(char **)&pattern, 1});
 }
 
 static void expect(const char *pattern, const char *wanted)

@@ -193,7 +193,7 @@ static void a_broken_file_or_option_is_explained(void **state)
         assert_refused("tokenize", changed(cases[i][0], cases[i][1], cases[i][2], cases[i][3]),
                        FEED_ERR_INVALID, cases[i][4]);
     assert_refused("tokenize", write_text("vocab.txt", "[PAD]\n"), FEED_ERR_INVALID, "line 1");
-    assert_refused("tokenize", "some-model", FEED_ERR_NOT_FOUND, "download");
+    assert_refused("tokenize", "some-model", FEED_ERR_NOT_FOUND, "hf://owner/name");
     assert_refused("tokenize", text_of("%s | max_length=2", seed_path("wordpiece")),
                    FEED_ERR_INVALID, "no room");
     const char *large = changed("wordpiece", "model", "vocab", "{\"[UNK]\":65536}");
