@@ -146,7 +146,8 @@ const char *feed_bottleneck_find(const feed_candidate *candidates, size_t count,
         feed_text_add(sentence,
                       "its workers stand idle behind a slow row or at the end of an epoch, so more "
                       "would help little; raise queue_size, or make the epochs longer.");
-    else if (sleep_share(worst->totals) > MOSTLY_ASLEEP)
+    else if (sleep_share(worst->totals) > MOSTLY_ASLEEP &&
+             stages_cpu < SHORT_OF_CORES * around.cores * loader->active)
         advise_sleeper(worst, sentence);
     else
         advise_computer(worst, around, loader->active, stages_cpu, sentence);

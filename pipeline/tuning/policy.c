@@ -331,7 +331,9 @@ static void choose_trial(feed_policy *policy)
             trim(policy, stage);
         if (is_queueing(stage))
             queueing = stage;
-        if (is_steerable_limit(stage) && stage->workers > (largest ? largest->workers : 1))
+        bool routine = policy->clock >= ROUTINE_BACKOFF || stage->now.asleep > SLEEPY;
+        if (routine && is_steerable_limit(stage) &&
+            stage->workers > (largest ? largest->workers : 1))
             largest = stage;
     }
     watch_for_change(policy);

@@ -33,6 +33,7 @@ typedef struct segment {
 typedef struct {
     segment *list; /* the latest to be used first */
     unsigned generation;
+    bool streams; /* a file was read far enough to need all its segments ahead, so the next will */
     size_t reads;
     struct {
         const feed_remote_file *file;
@@ -198,7 +199,12 @@ static void *fetch_ahead(void *argument)
 /* A reader that has come to `offset` has shown that it goes on, so the next steps are longer. */
 static void go_ahead(feed_remote_file *file, uint64_t offset)
 {
+    if (file->shared->streams) {
+        file->stride = LARGEST;
+        file->depth = MOST_AHEAD;
+    }
     size_t depth = file->depth;
+    file->shared->streams = depth == MOST_AHEAD;
     file->stride = FEED_MIN(GROWTH * file->stride, LARGEST);
     file->depth = FEED_MIN(depth + (depth ? 2 : 1), MOST_AHEAD);
     for (size_t i = 0; i < depth && offset < file->object.size; i++) {

@@ -99,7 +99,8 @@ static int refuse_other_packing(const char *path, const uint8_t *start)
         const char *signature, *name;
         size_t offset;
     } others[] = {
-        {"PK\3\4", "a zip archive or a workbook (save a sheet as CSV)"},
+        {"PK\3\4",
+         "a zip archive (name what is in it, as in a.zip/*) or a workbook (save a sheet as CSV)"},
         {"\xd0\xcf\x11\xe0\xa1\xb1", "an old Office file (save a sheet as CSV)"},
         {"PAR1\x15", "a Parquet file"},
         {"\3757zXZ", "compressed with xz"},

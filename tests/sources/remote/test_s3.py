@@ -145,4 +145,5 @@ def test_a_pack_that_fails_leaves_no_object_and_no_parts(minio, s3):
         data = fl.range(100_000).map(lambda row: {"x": 1 // (90_000 - row["index"])})
         data.save("s3://bucket/failed/a.feed", shard_rows=10_000)
     assert keys_of(minio, "failed/") == []
-    assert not minio.client.list_multipart_uploads(Bucket="bucket").get("Uploads")
+    uploads = minio.client.list_multipart_uploads(Bucket="bucket").get("Uploads", [])
+    assert [it for it in uploads if it["Key"].startswith("failed/")] == []
