@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import textwrap
 
 import pytest
@@ -51,6 +52,10 @@ def folder(command, tmp_path_factory):
         "photos.yaml": "pipeline: [image_folder: photos]",
     }.items():
         (folder / name).write_text(text)
+    with tarfile.open(folder / "train-000.tar", "w") as shard:
+        shard.add(folder / "photos" / "cat" / "1.jpg", "1.jpg")
+    for number in range(1, 512):
+        (folder / f"train-{number:03}.tar").symlink_to("train-000.tar")
     command("pack", "photos.yaml", "photos-00000.feed", cwd=folder)
     return folder
 
@@ -76,7 +81,9 @@ def whole_spec(block):
     [pytest.param(block, id=page.name) for page in PAGES for block in blocks(page, "yaml")],
 )
 def test_each_spec_runs(command, folder, block):
-    (folder / "spec.yaml").write_text(whole_spec(block))
+    spec = whole_spec(block).replace("s3://my-bucket/", "")
+    assert "://" not in spec, "a test contacts no other host"
+    (folder / "spec.yaml").write_text(spec)
     if block.startswith("model:"):
         assert command.json("train", "spec.yaml", cwd=folder)["epochs"]
     else:
