@@ -23,6 +23,7 @@ PARTS = {
         "folders",
         "memory",
         "records",
+        "parquet",
         "writers",
     ],
     "ops": [

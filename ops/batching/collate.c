@@ -260,6 +260,16 @@ static const char *find_pad(const batch_column *column, const feed_pairs *pad)
     return usual ? usual : given;
 }
 
+static uint8_t common_form(const batch_column *column)
+{
+    uint8_t form = FEED_FORM_OBJECT;
+    for (size_t i = 0; form && i < column->rows->count; i++) {
+        uint8_t own = column->rows->items[i].columns[column->index].form;
+        form = own < form ? own : form;
+    }
+    return form;
+}
+
 static int add_column(const batch_column *column, const feed_collate_opts *opts, feed_row *batch,
                       feed_work *work)
 {
@@ -273,6 +283,8 @@ static int add_column(const batch_column *column, const feed_collate_opts *opts,
                          : stack(column, &batched, work);
     if (!status)
         status = feed_row_append(batch, column->name, &batched);
+    if (!status && strings)
+        batch->columns[batch->count - 1].form = common_form(column);
     return status || !pad ? status : add_lengths(column, batch, work);
 }
 

@@ -109,10 +109,15 @@ static int put_member(const char *name, const feed_json_value *value, feed_field
         status = make_strings(value, (feed_type)field.type, &made, work);
     else
         status = make_string(value, &field, &made, work);
-    if (!status)
-        return feed_row_put(row, name, &made);
-    feed_buffer_unref(made.buffer);
-    return feed_fail_at(status, "%s", name);
+    if (status) {
+        feed_buffer_unref(made.buffer);
+        return feed_fail_at(status, "%s", name);
+    }
+    bool nested = field.json || value->rank || value->kinds & FEED_JSON_OTHER;
+    if (!(status = feed_row_put(row, name, &made)) && made.type == FEED_TEXT && !made.rank &&
+        nested)
+        feed_row_column(row, name)->form = FEED_FORM_JSON;
+    return status;
 }
 
 static int read_name(feed_json *json, const char **name, feed_work *work)

@@ -14,7 +14,7 @@ typedef struct {
     void *data; /* NULL if it is inside */
     feed_buffer *buffer;
     size_t size;
-    uint8_t type, rank, mark;
+    uint8_t type, rank, mark, form;
     bool exclusive;
     int64_t shape[];
 } kept_column;
@@ -90,8 +90,8 @@ int feed_row_compact(feed_row *row, feed_work *work)
 static int keep_column(kept_column *to, feed_column *from, feed_buffer_pool *pool)
 {
     const feed_value *value = &from->value;
-    *to = (kept_column){from->name,           .size = value->size, (uint8_t)value->type,
-                        (uint8_t)value->rank, from->mark,          .exclusive = true};
+    *to = (kept_column){from->name, .size = value->size, (uint8_t)value->type, (uint8_t)value->rank,
+                        from->mark, from->form,          .exclusive = true};
     memcpy(to->shape, value->shape, to->rank * sizeof *to->shape);
     if (goes_inside(value)) {
         memcpy(to->shape + to->rank, value->data, value->size);
@@ -136,6 +136,7 @@ int feed_row_recall(feed_row *row, const feed_kept_row *kept, bool last, feed_wo
         feed_column *to = &row->columns[row->count];
         to->name = from->name;
         to->mark = from->mark;
+        to->form = from->form;
         to->exclusive = !from->data || (last && from->exclusive);
         to->value = (feed_value){(feed_type)from->type, from->rank, from->data, from->size,
                                  feed_buffer_ref(from->buffer)};

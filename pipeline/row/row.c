@@ -63,7 +63,7 @@ static int put(feed_row *row, const char *name, feed_value value, bool exclusive
     if (!column)
         return append(row, (feed_column){name, exclusive, .value = value});
     feed_buffer_unref(column->value.buffer);
-    *column = (feed_column){name, exclusive, column->mark, value};
+    *column = (feed_column){name, exclusive, column->mark, .value = value};
     return FEED_OK;
 }
 
@@ -88,10 +88,12 @@ int feed_row_alias(feed_row *row, feed_column *column, const char *name)
     if (!strcmp(column->name, name))
         return FEED_OK;
     column->exclusive = false;
-    uint8_t mark = column->mark;
+    uint8_t mark = column->mark, form = column->form;
     int status = feed_row_put_shared(row, name, &column->value);
-    if (!status)
+    if (!status) {
         feed_row_column(row, name)->mark = mark;
+        feed_row_column(row, name)->form = form;
+    }
     return status;
 }
 

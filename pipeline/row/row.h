@@ -14,10 +14,18 @@
 
 typedef struct feed_work feed_work;
 
+/* What a column of text stands for. A new value is plain. */
+typedef enum {
+    FEED_FORM_PLAIN,
+    FEED_FORM_JSON,   /* each string is a value in JSON, which writers keep nested */
+    FEED_FORM_OBJECT, /* the same, and Python gets the value and not its text */
+} feed_form;
+
 typedef struct {
     const char *name; /* outlives the loader: a literal, a dataset's, or from feed_work_name() */
     bool exclusive;   /* nothing else sees the data, so it can be delivered without a copy */
     uint8_t mark;     /* a transform's note for later ones; it outlasts a new value of the column */
+    uint8_t form;     /* a feed_form */
     feed_value value; /* with no buffer, the data is the dataset's */
 } feed_column;
 
