@@ -1,7 +1,7 @@
 /* Turns a column that holds a JSON object into a column for each of its members. */
-#include "pipeline/parse/json_row.h"
-#include "pipeline/graph/transform.h"
 #include "pipeline/base/utf8.h"
+#include "pipeline/graph/transform.h"
+#include "pipeline/parse/json_row.h"
 
 typedef struct {
     const char *column;

@@ -3,8 +3,8 @@
 #ifndef FEED_PIPELINE_PARSE_FIELD_H
 #define FEED_PIPELINE_PARSE_FIELD_H
 
-#include "pipeline/parse/numeral.h"
 #include "pipeline/options/options.h"
+#include "pipeline/parse/numeral.h"
 #include "pipeline/row/work.h"
 
 typedef struct {

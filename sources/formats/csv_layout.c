@@ -34,8 +34,8 @@ static int find_record(head *at, feed_csv_dialect dialect, feed_frame *frame,
     while ((status = feed_csv_frame(dialect, &at->window, frame)) == FEED_FRAME_FILLER)
         pass(at, frame);
     if (!status)
-        *reader =
-            (feed_csv_reader){dialect, at->window.data + frame->start, at->window.data + frame->end};
+        *reader = (feed_csv_reader){dialect, at->window.data + frame->start,
+                                    at->window.data + frame->end};
     return status;
 }
 
@@ -375,8 +375,8 @@ static int find_trailing(head at, feed_csv_layout *layout)
     return FEED_OK;
 }
 
-int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_window window, feed_csv_layout **layout,
-                         feed_place *body)
+int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_window window,
+                         feed_csv_layout **layout, feed_place *body)
 {
     head at = {.window = window};
     feed_csv_dialect dialect;

@@ -42,8 +42,8 @@ typedef struct feed_csv_layout {
 /* Reads the first bytes of a file. FEED_FRAME_MORE asks for more of them, and FEED_END says that
  * the file has no row. *layout is NULL or from an earlier call, and is replaced once the header is
  * read. */
-int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_window window, feed_csv_layout **layout,
-                         feed_place *body);
+int feed_csv_layout_read(const feed_csv_wishes *wishes, feed_window window,
+                         feed_csv_layout **layout, feed_place *body);
 
 /* Files that were joined have the header again: that is FEED_FRAME_FILLER, or FEED_ERR_BAD_ROW if
  * its columns have changed places. Any other record is FEED_FRAME_RECORD. */

@@ -2,8 +2,8 @@
  * row. The key is a file's path up to the first dot of its base name; the rest names its column. */
 #include <string.h>
 
-#include "pipeline/parse/field.h"
 #include "pipeline/base/utf8.h"
+#include "pipeline/parse/field.h"
 #include "sources/formats/tar_keys.h"
 
 enum { SAMPLE_LIMIT = 1 << 30, MAX_MEMBERS = 4096, END_SIZE = 2 * FEED_TAR_BLOCK };
@@ -38,7 +38,8 @@ static size_t key_size(const feed_tar_member *member)
 static bool is_zeros(const feed_window *window, uint64_t offset)
 {
     static const char zeros[FEED_TAR_BLOCK];
-    return offset + sizeof zeros <= window->size && !memcmp(window->data + offset, zeros, sizeof zeros);
+    return offset + sizeof zeros <= window->size &&
+           !memcmp(window->data + offset, zeros, sizeof zeros);
 }
 
 /* Some writers leave old bytes, or a signature, after the end. A stretch of zeros in the middle of
@@ -51,8 +52,9 @@ static int frame_leftovers(const feed_window *window, uint64_t start, feed_frame
         damaged = !feed_tar_member_read(window, at, &member) && member.kind != FEED_TAR_ZEROS;
     if (!damaged && !window->last)
         return FEED_FRAME_MORE;
-    if (damaged || (is_zeros(window, window->size - END_SIZE) &&
-                    is_zeros(window, window->size - FEED_TAR_BLOCK) && start + END_SIZE <= window->size))
+    if (damaged ||
+        (is_zeros(window, window->size - END_SIZE) &&
+         is_zeros(window, window->size - FEED_TAR_BLOCK) && start + END_SIZE <= window->size))
         return feed_tar_member_read(window, start, &member);
     frame->size = frame->end = window->size;
     return FEED_FRAME_FILLER;

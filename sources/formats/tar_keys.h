@@ -4,8 +4,8 @@
 
 #include "sources/formats/tar_member.h"
 
-/* Notes the sample that fills the window up to `end`, whose key has `key` bytes. FEED_ERR_DATA if it
- * is a further part of an earlier one: it has that one's key, and none of its files. */
+/* Notes the sample that fills the window up to `end`, whose key has `key` bytes. FEED_ERR_DATA if
+ * it is a further part of an earlier one: it has that one's key, and none of its files. */
 int feed_tar_keys_add(const feed_window *window, uint64_t end, size_t key);
 
 /* For the end of an archive, after which another may use the same keys. */

@@ -24,8 +24,9 @@ static int text_frame(const feed_dataset *source, const void *layout, const feed
     int status = feed_frame_line(window, 0, frame);
     if (!status && frame->ending == '\r' && memchr(window->data, '\n', frame->end))
         return feed_fail_mixed_endings();
-    return !status && opts->skip_blank && feed_frame_is_blank(window, frame, ' ') ? FEED_FRAME_FILLER
-                                                                                : status;
+    return !status && opts->skip_blank && feed_frame_is_blank(window, frame, ' ')
+               ? FEED_FRAME_FILLER
+               : status;
 }
 
 static int text_parse(const feed_dataset *source, const void *layout, const feed_value *record,

@@ -1,7 +1,7 @@
 /* What the text formats share. A file's lines end with LF, or else all of them with CR; its start
- * says which, and from there on the byte before the window does. So a CR inside a line of an LF file
- * is part of that line, and those at its end are not. A byte-order mark is dropped at the start of
- * any line, since files that were joined have one each. */
+ * says which, and from there on the byte before the window does. So a CR inside a line of an LF
+ * file is part of that line, and those at its end are not. A byte-order mark is dropped at the
+ * start of any line, since files that were joined have one each. */
 #ifndef FEED_SOURCES_FRAMING_LINES_H
 #define FEED_SOURCES_FRAMING_LINES_H
 

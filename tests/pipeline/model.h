@@ -1,11 +1,11 @@
 /* A reference for whole trees: what each node gives, as plain lists made on one thread. It shares
- * nothing with the engine but the arithmetic of pipeline/base/random.h, so it also pins the keys behind
- * every order and draw. */
+ * nothing with the engine but the arithmetic of pipeline/base/random.h, so it also pins the keys
+ * behind every order and draw. */
 #ifndef FEED_TESTS_MODEL_H
 #define FEED_TESTS_MODEL_H
 
-#include "pipeline/row/bad_rows.h"
 #include "pipeline/base/ranks.h"
+#include "pipeline/row/bad_rows.h"
 
 typedef enum {
     SEQUENCE,

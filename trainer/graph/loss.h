@@ -2,8 +2,8 @@
 #ifndef FEED_TRAINER_GRAPH_LOSS_H
 #define FEED_TRAINER_GRAPH_LOSS_H
 
-#include "trainer/layers/layer.h"
 #include "trainer/compute/thread_pool.h"
+#include "trainer/layers/layer.h"
 
 /* Sums over rows. */
 typedef struct {

@@ -176,6 +176,7 @@ void feed_optimizer_step(const feed_config *optimizer, feed_graph *graph, double
         terms.correction = (float)(1 / sqrt(1 - pow(betas[1], (double)step)));
     }
     size_t parts = FEED_CLAMP(graph->trained_numbers / LEAST_PART, 1, (size_t)graph->threads);
-    feed_thread_pool_run(graph->pool, graph->pass.wide ? update_avx2 : update_plain, &terms, (int)parts);
+    feed_thread_pool_run(graph->pool, graph->pass.wide ? update_avx2 : update_plain, &terms,
+                         (int)parts);
     graph->has_gradients = false;
 }

@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "trainer/layers/layer.h"
 #include "trainer/compute/product.h"
+#include "trainer/layers/layer.h"
 
 enum { WEIGHT, BIAS, LARGEST_WINDOW = 1024 };
 

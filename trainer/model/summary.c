@@ -71,8 +71,9 @@ static void add_table(feed_text *text, const feed_model *model, bool detailed)
 int feed_model_summary(feed_handle model, bool detailed, char **text)
 {
     feed_access access;
-    int status = text ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &access)
-                      : feed_fail_null();
+    int status =
+        text ? feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_OPEN_TO_MONITOR, &access)
+             : feed_fail_null();
     if (status)
         return status;
     feed_text table = {0};

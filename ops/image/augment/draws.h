@@ -2,8 +2,8 @@
 #ifndef FEED_OPS_IMAGE_AUGMENT_DRAWS_H
 #define FEED_OPS_IMAGE_AUGMENT_DRAWS_H
 
-#include "pipeline/options/options.h"
 #include "pipeline/base/random.h"
+#include "pipeline/options/options.h"
 
 /* Refuses a list in which a pair is not low then high, or a lone number is below 0. */
 int feed_check_ranges(const char *name, const feed_reals *range);

@@ -52,7 +52,8 @@ static bool read_extension(GifFileType *gif, reader *state)
 static bool next_record(GifFileType *gif, reader *state, GifRecordType *type)
 {
     const feed_encoded *file = state->file;
-    while (state->offset < file->size && !memchr((char[]){',', '!', ';'}, file->data[state->offset], 3))
+    while (state->offset < file->size &&
+           !memchr((char[]){',', '!', ';'}, file->data[state->offset], 3))
         state->offset++;
     return DGifGetRecordType(gif, type);
 }

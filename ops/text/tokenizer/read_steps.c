@@ -9,11 +9,11 @@ static int read_bert_normalizer(feed_normalizer *normalizer, json_t *part)
     bool clean = true, ideographs = true, lowercase = true;
     bool strip = !json_is_false(json_object_get(part, "lowercase"));
     int status = feed_read_fields(part, (feed_json_member[]){{"type"},
-                                                       {"clean_text", &clean},
-                                                       {"handle_chinese_chars", &ideographs},
-                                                       {"strip_accents", &strip},
-                                                       {"lowercase", &lowercase},
-                                                       {0}});
+                                                             {"clean_text", &clean},
+                                                             {"handle_chinese_chars", &ideographs},
+                                                             {"strip_accents", &strip},
+                                                             {"lowercase", &lowercase},
+                                                             {0}});
     const struct {
         feed_normal_step step;
         bool wanted;
@@ -72,13 +72,14 @@ static int read_split(feed_splitter *splitter, json_t *part)
     const char *behavior = "", *regex = NULL, *string = "";
     bool invert = false;
     int status = feed_read_fields(part, (feed_json_member[]){{"type"},
-                                                       {"pattern", .any = &pattern},
-                                                       {"behavior", .text = &behavior},
-                                                       {"invert", &invert},
-                                                       {0}});
+                                                             {"pattern", .any = &pattern},
+                                                             {"behavior", .text = &behavior},
+                                                             {"invert", &invert},
+                                                             {0}});
     if (!status)
         status = feed_read_fields(
-            pattern, (feed_json_member[]){{"Regex", .text = &regex}, {"String", .text = &string}, {0}});
+            pattern,
+            (feed_json_member[]){{"Regex", .text = &regex}, {"String", .text = &string}, {0}});
     if (!status && regex && *string)
         status = feed_fail_unsupported("a pattern with both Regex and %s", "String");
     if (status || (status = set_behavior(splitter, behavior, invert)))
@@ -95,10 +96,10 @@ static int read_byte_level(feed_splitter *splitter, json_t *part)
     splitter->prefix_space = splitter->cuts_at_spaces = true;
     int status =
         feed_read_fields(part, (feed_json_member[]){{"type"},
-                                              {"add_prefix_space", &splitter->prefix_space},
-                                              {"use_regex", &splitter->cuts_at_spaces},
-                                              {"trim_offsets"},
-                                              {0}});
+                                                    {"add_prefix_space", &splitter->prefix_space},
+                                                    {"use_regex", &splitter->cuts_at_spaces},
+                                                    {"trim_offsets"},
+                                                    {0}});
     splitter->find = splitter->cuts_at_spaces ? feed_find_gpt2 : NULL;
     return status;
 }
@@ -115,8 +116,8 @@ static int read_digits(feed_splitter *splitter, json_t *part)
 static int read_punctuation(feed_splitter *splitter, json_t *part)
 {
     const char *behavior = "Isolated";
-    int status =
-        feed_read_fields(part, (feed_json_member[]){{"type"}, {"behavior", .text = &behavior}, {0}});
+    int status = feed_read_fields(
+        part, (feed_json_member[]){{"type"}, {"behavior", .text = &behavior}, {0}});
     splitter->find = feed_find_punctuation;
     return status ? status : set_behavior(splitter, behavior, false);
 }

@@ -19,7 +19,8 @@ static int read_item(feed_template *template, json_t *part, const json_t *specia
     const char *name = "";
     template_item item = {-1};
     int status = feed_read_fields(
-        part, (feed_json_member[]){{"Sequence", .any = &text}, {"SpecialToken", .any = &special}, {0}});
+        part,
+        (feed_json_member[]){{"Sequence", .any = &text}, {"SpecialToken", .any = &special}, {0}});
     if (!status)
         status = feed_read_fields(
             text ? text : special,
@@ -59,10 +60,10 @@ static int read_templates(feed_tokenizer *tokenizer, json_t *part)
 {
     json_t *single = NULL, *pair = NULL, *specials = NULL;
     int status = feed_read_fields(part, (feed_json_member[]){{"type"},
-                                                       {"single", .any = &single},
-                                                       {"pair", .any = &pair},
-                                                       {"special_tokens", .any = &specials},
-                                                       {0}});
+                                                             {"single", .any = &single},
+                                                             {"pair", .any = &pair},
+                                                             {"special_tokens", .any = &specials},
+                                                             {0}});
     if (!status)
         status = read_items(&tokenizer->single, single, specials, 1);
     return status ? status : read_items(&tokenizer->pair, pair, specials, 2);
@@ -73,11 +74,11 @@ static int read_bert_or_roberta(feed_tokenizer *tokenizer, json_t *part, bool ro
     json_t *cls = NULL, *sep = NULL;
     template_item start = {-1}, end = {-1}, first = {0};
     int status = feed_read_fields(part, (feed_json_member[]){{"type"},
-                                                       {"cls", .any = &cls},
-                                                       {"sep", .any = &sep},
-                                                       {"trim_offsets"},
-                                                       {"add_prefix_space"},
-                                                       {0}});
+                                                             {"cls", .any = &cls},
+                                                             {"sep", .any = &sep},
+                                                             {"trim_offsets"},
+                                                             {"add_prefix_space"},
+                                                             {0}});
     if (status || (status = feed_read_id(json_array_get(cls, 1), "cls", &start.id)) ||
         (status = feed_read_id(json_array_get(sep, 1), "sep", &end.id)))
         return status;
@@ -101,8 +102,8 @@ int feed_read_post_processor(feed_tokenizer *tokenizer, json_t *part)
         return feed_read_sequence(tokenizer, part, "processors", feed_read_post_processor);
     if (!strcmp(type, "ByteLevel")) /* it only moves offsets */
         return feed_read_fields(
-            part,
-            (feed_json_member[]){{"type"}, {"add_prefix_space"}, {"trim_offsets"}, {"use_regex"}, {0}});
+            part, (feed_json_member[]){
+                      {"type"}, {"add_prefix_space"}, {"trim_offsets"}, {"use_regex"}, {0}});
     if (tokenizer->single.count)
         return feed_fail_unsupported("'%s' after another that adds tokens", type);
     bool roberta = !strcmp(type, "RobertaProcessing");

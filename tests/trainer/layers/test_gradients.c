@@ -4,8 +4,8 @@
 #include "pipeline/base/cpu.h"
 #include "pipeline/base/random.h"
 #include "tests/trainer/models.h"
-#include "trainer/model/model.h"
 #include "trainer/compute/product.h"
+#include "trainer/model/model.h"
 
 #define HEAD "flatten, {fully_connected: 3}]\n"
 
