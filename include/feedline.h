@@ -10,6 +10,7 @@
 #ifndef FEEDLINE_H
 #define FEEDLINE_H
 
+#include <feedline/arrow.h>
 #include <feedline/catalog.h>
 #include <feedline/control.h>
 #include <feedline/dataset.h>

@@ -95,6 +95,9 @@ LEADING = {
             "arrays, tensors or lists of strings; they are not copied, so leave them unchanged",
         )
     ],
+    ("source", "arrow"): [
+        Extra("table: Any", "of pyarrow, pandas, Polars or DuckDB, or a Hugging Face Dataset")
+    ],
     ("source", "sequence"): [
         Extra("items: Any", "any object with __len__ and __getitem__, such as a torch Dataset"),
         NAMES,

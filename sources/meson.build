@@ -1,4 +1,6 @@
 subdir('records')
+subdir('tables')
+subdir('parquet')
 library_sources += files(
   'folders/files.c',
   'folders/image_folder.c',

@@ -16,6 +16,7 @@ BUILD = pathlib.Path(os.environ.get("FEED_TEST_BUILD", ROOT / "build"))
 PACKAGE_PATH = str(BUILD.resolve() / "python")
 sys.path.insert(0, PACKAGE_PATH)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGE_PATH, os.getenv("PYTHONPATH")]))
+os.environ["HF_DATASETS_OFFLINE"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
 class Command:

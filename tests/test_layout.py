@@ -23,6 +23,7 @@ PARTS = {
         "folders",
         "memory",
         "records",
+        "tables",
         "parquet",
         "writers",
     ],

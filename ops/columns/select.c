@@ -48,6 +48,7 @@ static int select_edit(const feed_dataset *select, feed_row *row)
 const feed_dataset_def feed_operator_select = {
     .entry = {FEED_KIND_OPERATOR, "select", "Keeps the named columns and drops the rest.",
               .options = select_options, .options_size = sizeof(select_opts)},
+    .traits = FEED_SELECTS,
     .init = select_init,
     .edit = select_edit,
     .cursor = &feed_editing_cursor,

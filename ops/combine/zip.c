@@ -100,10 +100,18 @@ static int stripe(feed_cursor *cursor)
                      cursor->dataset->def->entry.name);
 }
 
+static bool reads_stream(const feed_dataset *dataset)
+{
+    bool found = dataset->def->source && !dataset->selection;
+    for (size_t i = 0; !found && i < dataset->input_count; i++)
+        found = reads_stream(dataset->inputs[i]);
+    return found;
+}
+
 static int zip_open(feed_cursor *cursor)
 {
     bool matters = is_aligned(cursor->dataset) && cursor->run->ranks.world > 1 &&
-                   !feed_length_is_finite(cursor->extent.length);
+                   (!feed_length_is_finite(cursor->extent.length) || reads_stream(cursor->dataset));
     int status = FEED_OK;
     for (size_t i = 0; matters && !status && i < cursor->input_count; i++)
         status = stripe(cursor->inputs[i]);

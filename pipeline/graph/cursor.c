@@ -183,3 +183,15 @@ void feed_cursor_expect_batches(feed_cursor *cursor, int64_t rows)
     if (cursor->ops->expect_batches)
         cursor->ops->expect_batches(cursor, rows);
 }
+
+const feed_texts *feed_cursor_selected(const feed_cursor *cursor)
+{
+    for (cursor = cursor->above; cursor->above; cursor = cursor->above) {
+        const feed_dataset_def *def = cursor->dataset->def;
+        if (def->traits & FEED_SELECTS)
+            return feed_dataset_opts(cursor->dataset);
+        if (!def->source && !(def->traits & (FEED_REORDERS | FEED_REPEATS | FEED_CUTS)))
+            break;
+    }
+    return NULL;
+}

@@ -158,6 +158,9 @@ void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t co
 /* Says that the cursor's rows go into batches of `rows`, so that workers can write them there. */
 void feed_cursor_expect_batches(feed_cursor *cursor, int64_t rows);
 
+/* The only columns of its rows that anything looks at, if a `select` says so; otherwise NULL. */
+const feed_texts *feed_cursor_selected(const feed_cursor *cursor);
+
 /* Where the words of input `index` begin among the cursor's. */
 static inline size_t feed_cursor_input_offset(const feed_cursor *cursor, size_t index)
 {

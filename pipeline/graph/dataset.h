@@ -51,6 +51,7 @@ typedef enum {
     FEED_REPEATS = 1 << 2,       /* it gives them several times */
     FEED_CUTS = 1 << 3,          /* it leaves some out by their position */
     FEED_PAIRS = 1 << 4,         /* it joins its inputs' rows by their position */
+    FEED_SELECTS = 1 << 7,       /* it keeps the columns in the list that its options begin with */
     FEED_CALLS_PROGRAM = 1 << 6, /* a source whose rows come from the program's own functions */
     FEED_GIVES_IMAGES = 1 << 5   /* a source whose column `image` is meant to be an image file */
 } feed_trait;

@@ -22,6 +22,7 @@ typedef struct {
     uint64_t
         version;  /* a hash of what tells these contents from others under the same name, or 0 */
     bool in_turn; /* reads that do not follow each other are slow */
+    bool exact;   /* set by a reader that merges its own reads: nothing else is fetched */
     bool owns_store;
     const char *contents; /* in place of read(): see spill.h */
     union {               /* the storage's own */

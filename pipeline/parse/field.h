@@ -25,11 +25,12 @@ typedef struct {
 } feed_field_opts;
 
 // clang-format off
-/* For options that have a feed_field_opts named `fields`. */
-#define FEED_FIELD_OPTIONS(opts)                                                                  \
-    {FEED_OPTION_AT("types", offsetof(opts, fields.types), PAIRS,                                 \
+/* For options that have a feed_field_opts named `fields`, or one at an offset. */
+#define FEED_FIELD_OPTIONS(opts) FEED_FIELD_OPTIONS_AT(offsetof(opts, fields))
+#define FEED_FIELD_OPTIONS_AT(offset)                                                             \
+    {FEED_OPTION_AT("types", (offset) + offsetof(feed_field_opts, types), PAIRS,                  \
                     "the type of each column that is named, as in {label: int64}, or one for all")}, \
-    {FEED_OPTION_AT("fill", offsetof(opts, fields.fill), PAIRS,                                   \
+    {FEED_OPTION_AT("fill", (offset) + offsetof(feed_field_opts, fill), PAIRS,                    \
                     "what stands for a missing value, as in {age: -1}, or one for all numbers; "  \
                     "without it, a row that lacks a typed value is bad")}
 // clang-format on

@@ -120,6 +120,17 @@ static int put_member(const char *name, const feed_json_value *value, feed_field
     return status;
 }
 
+int feed_json_to_column(const char *name, const char *text, size_t size, const feed_field *field,
+                        feed_row *row, feed_work *work)
+{
+    feed_json json = {text, text, text + size};
+    feed_json_value value;
+    int status = feed_json_scan(&json, &value);
+    if (status || (status = feed_json_finish(&json)))
+        return feed_fail_at(status, "%s", name);
+    return put_member(name, &value, *field, row, work);
+}
+
 static int read_name(feed_json *json, const char **name, feed_work *work)
 {
     feed_json_value string;

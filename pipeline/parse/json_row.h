@@ -16,4 +16,8 @@ enum { FEED_JSON_MAX_MEMBERS = 4096 };
 int feed_json_to_row(const char *text, size_t size, const feed_fields *fields, feed_row *row,
                      feed_work *work);
 
+/* Sets one column to a value of any kind. */
+int feed_json_to_column(const char *name, const char *text, size_t size, const feed_field *field,
+                        feed_row *row, feed_work *work);
+
 #endif

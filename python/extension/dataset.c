@@ -150,6 +150,22 @@ static PyObject *dataset_arrays(PyObject *module, PyObject *args)
     return dataset_result(status, made);
 }
 
+/* The stream's producer may need the GIL on threads of its own. */
+static PyObject *dataset_arrow(PyObject *module, PyObject *args)
+{
+    const char *options;
+    PyObject *capsule;
+    if (!PyArg_ParseTuple(args, "Oy", &capsule, &options))
+        return NULL;
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, "arrow_array_stream");
+    if (!stream)
+        return NULL;
+    feed_dataset *made = NULL;
+    int status;
+    WITHOUT_GIL(status = feed_arrow_dataset(stream, options, &made));
+    return dataset_result(status, made);
+}
+
 static PyObject *dataset_sequence(PyObject *module, PyObject *args)
 {
     const char *options;
@@ -301,21 +317,10 @@ static PyObject *spec_dataset(PyObject *module, PyObject *args)
 }
 
 PyMethodDef dataset_methods[] = {
-    METHOD(transform_wrap),
-    METHOD(transform_callback),
-    METHOD(dataset_source),
-    METHOD(dataset_arrays),
-    METHOD(dataset_sequence),
-    METHOD(dataset_generator),
-    METHOD(dataset_apply),
-    METHOD(dataset_map),
-    METHOD(dataset_filter),
-    METHOD(dataset_flat_map),
-    METHOD(dataset_combine),
-    METHOD(dataset_length),
-    METHOD(dataset_print),
-    METHOD(dataset_to_spec),
-    METHOD(spec_dataset),
-    METHOD(dataset_classes),
-    {0},
+    METHOD(transform_wrap),    METHOD(transform_callback), METHOD(dataset_source),
+    METHOD(dataset_arrays),    METHOD(dataset_arrow),      METHOD(dataset_sequence),
+    METHOD(dataset_generator), METHOD(dataset_apply),      METHOD(dataset_map),
+    METHOD(dataset_filter),    METHOD(dataset_flat_map),   METHOD(dataset_combine),
+    METHOD(dataset_length),    METHOD(dataset_print),      METHOD(dataset_to_spec),
+    METHOD(spec_dataset),      METHOD(dataset_classes),    {0},
 };

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from . import _core, _functions
+from ._arrow import table_of
 from ._catalog import Entry, Takes
 from ._columns import to_column
 from ._methods import DatasetMethods
@@ -175,6 +176,11 @@ def arrays(entry: Entry, /, columns: Any = None, **options: Any) -> Dataset:
     return _make(Dataset, Call(_arrays, entry, (dict(columns),), options))
 
 
+def arrow(entry: Entry, /, table: Any, **options: Any) -> Dataset:
+    table, options = table_of(table, options)
+    return _make(Dataset, Call(_arrow, entry, (table,), options))
+
+
 def sequence(entry: Entry, /, items: Any, names: Any = None, **options: Any) -> Dataset:
     return _make(Dataset, Call(_sequence, entry, (items, names), options))
 
@@ -248,6 +254,10 @@ def _arrays(entry: Entry, options: bytes, columns: dict[str, Any]) -> tuple[Any,
             raise TypeError(f"column '{name}' needs a list, with a string for each row")
         pairs.append((name, column))
     return _core.dataset_arrays(pairs, options), pairs
+
+
+def _arrow(entry: Entry, options: bytes, table: Any) -> tuple[Any, ...]:
+    return (_core.dataset_arrow(table.__arrow_c_stream__(), options),)
 
 
 def _sequence(entry: Entry, options: bytes, items: Any, names: Any) -> tuple[Any, ...]:

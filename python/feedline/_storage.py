@@ -66,4 +66,4 @@ def register_storage(scheme: str, filesystem: Any) -> None:
         listed = filesystem.ls(its(folder), detail=True)
         return [_entry(info) for info in listed if info["name"].strip("/") != itself]
 
-    _core.storage_register(scheme, tuple(map(_answering, (stat, read, entries))))
+    _core.storage_register(scheme, (_answering(stat), _answering(read), _answering(entries)))

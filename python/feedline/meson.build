@@ -21,6 +21,7 @@ generated = custom_target('python_entries',
 
 package_files = [
   '__init__.py',
+  '_arrow.py',
   '_blocks.py',
   '_catalog.py',
   '_columns.py',

@@ -56,7 +56,8 @@ static void remote_close(feed_file *file)
 static int remote_read(const feed_file *file, void *data, size_t size, uint64_t offset)
 {
     int64_t began = feed_now();
-    int status = feed_segments_read(file->own.handle, data, size, offset);
+    int status = file->exact ? feed_segments_read_exactly(file->own.handle, data, size, offset)
+                             : feed_segments_read(file->own.handle, data, size, offset);
     file->store->waited += feed_now() - began;
     return status;
 }

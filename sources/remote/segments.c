@@ -275,6 +275,11 @@ int feed_segments_read(feed_remote_file *file, char *data, size_t size, uint64_t
     return status;
 }
 
+int feed_segments_read_exactly(feed_remote_file *file, char *data, size_t size, uint64_t offset)
+{
+    return size ? feed_range_read(&file->call, &file->object, data, size, offset) : FEED_OK;
+}
+
 int feed_segments_open(const feed_call *call, const feed_object *object, feed_remote_file **out)
 {
     segment_store *shared = feed_store_state(call->store, &segments_part);

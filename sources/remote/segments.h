@@ -18,4 +18,7 @@ void feed_segments_expect_in_order(feed_remote_file *file);
 
 int feed_segments_read(feed_remote_file *file, char *data, size_t size, uint64_t offset);
 
+/* The same in one request for just those bytes. */
+int feed_segments_read_exactly(feed_remote_file *file, char *data, size_t size, uint64_t offset);
+
 #endif

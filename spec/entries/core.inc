@@ -2,6 +2,7 @@
 ENTRY(feed_dataset_def, feed_source_idx)
 ENTRY(feed_dataset_def, feed_source_range)
 ENTRY(feed_dataset_def, feed_source_arrays)
+ENTRY(feed_dataset_def, feed_source_arrow)
 ENTRY(feed_dataset_def, feed_source_sequence)
 ENTRY(feed_dataset_def, feed_source_generator)
 ENTRY(feed_dataset_def, feed_operator_map)

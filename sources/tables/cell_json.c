@@ -1,0 +1,193 @@
+#include "sources/tables/cell_json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "pipeline/base/array.h"
+#include "pipeline/base/slice.h"
+#include "pipeline/base/utf8.h"
+#include "sources/tables/scalars.h"
+
+typedef struct {
+    const feed_item *next;
+    bool iso_times;
+    feed_text *out;
+} writer;
+
+static void add(const writer *self, const char *mark)
+{
+    feed_text_append(self->out, mark, strlen(mark));
+}
+
+static void write_string(const writer *self, const char *text, size_t size)
+{
+    add(self, "\"");
+    for (size_t at = 0; at < size; at++) {
+        size_t plain = at;
+        while (at < size && (unsigned char)text[at] >= ' ' && text[at] != '"' && text[at] != '\\')
+            at++;
+        feed_text_append(self->out, text + plain, at - plain);
+        if (at < size && text[at] == '\n')
+            add(self, "\\n");
+        else if (at < size)
+            feed_text_add(self->out, text[at] < ' ' ? "\\u%04x" : "\\%c", text[at]);
+    }
+    add(self, "\"");
+}
+
+static void write_base64(const writer *self, const char *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    add(self, "\"");
+    for (size_t at = 0; at < size; at += 3) {
+        size_t count = FEED_MIN(size - at, 3);
+        uint64_t bits = feed_big_endian(bytes + at, count) << 8 * (3 - count);
+        char four[] = "====";
+        for (size_t i = 0; i <= count; i++)
+            four[i] = digits[bits >> 6 * (3 - i) & 63];
+        feed_text_append(self->out, four, 4);
+    }
+    add(self, "\"");
+}
+
+/* A whole number keeps its point, so that it is read back as a real. */
+static void write_real(const writer *self, double number)
+{
+    if (!isfinite(number)) {
+        add(self, isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
+        return;
+    }
+    size_t start = self->out->size;
+    feed_text_add_real(self->out, number);
+    if (!self->out->failed && !strpbrk(self->out->data + start, ".e"))
+        add(self, ".0");
+}
+
+static int write_number(const writer *self, const feed_item *item, size_t index)
+{
+    const feed_node *leaf = item->node;
+    if (leaf->kind == FEED_NODE_DECIMAL)
+        return feed_scalar_write_decimal(item, self->out);
+    if (self->iso_times && leaf->clock) {
+        add(self, "\"");
+        int status = feed_scalar_write_time(item, index, self->out);
+        add(self, "\"");
+        return status;
+    }
+    feed_scalar scalar;
+    const feed_value number = {leaf->type, .data = &scalar};
+    int status = feed_scalar_read(item, index, &scalar);
+    if (status)
+        return status;
+    if (feed_type_is_real(leaf->type))
+        write_real(self, feed_value_real(&number, 0));
+    else if (leaf->type == FEED_BOOL)
+        add(self, feed_value_int(&number, 0) ? "true" : "false");
+    else if (leaf->type == FEED_UINT64)
+        feed_text_add(self->out, "%" PRIu64, (uint64_t)scalar.integer);
+    else
+        feed_text_add(self->out, "%" PRId64, feed_value_int(&number, 0));
+    return FEED_OK;
+}
+
+static int write_leaf(const writer *self, const feed_item *item)
+{
+    feed_node_kind kind = item->node->kind;
+    int status = FEED_OK;
+    if (kind == FEED_NODE_BYTES) {
+        write_base64(self, item->data, item->size);
+    } else if (item->node->type != FEED_TEXT) {
+        for (size_t i = 0; !status && i < (kind == FEED_NODE_NUMBER ? item->size : 1); i++) {
+            add(self, i ? "," : "");
+            status = write_number(self, item, i);
+        }
+    } else if (feed_utf8_valid_prefix(item->data, item->size) < item->size) {
+        status = feed_fail(FEED_ERR_BAD_ROW, "the text is not UTF-8");
+    } else if (kind == FEED_NODE_JSON) {
+        feed_text_append(self->out, item->data, item->size);
+    } else {
+        write_string(self, item->data, item->size);
+    }
+    return status;
+}
+
+static int write_value(writer *self);
+
+/* JSON's keys are strings, so any other key becomes one. */
+static int write_key(writer *self)
+{
+    feed_text key = {0};
+    writer aside = {self->next, self->iso_times, &key};
+    int status = write_value(&aside);
+    self->next = aside.next;
+    if (*feed_text_get(&key) == '"')
+        feed_text_append(self->out, key.data, key.size);
+    else
+        write_string(self, key.data, key.size);
+    self->out->failed |= key.failed;
+    feed_text_free(&key);
+    return status;
+}
+
+static int write_map(writer *self, size_t count)
+{
+    int status = FEED_OK;
+    add(self, "{");
+    for (size_t i = 0; !status && i < count; i++) {
+        if (!self->next++->node)
+            return feed_fail(FEED_ERR_BAD_ROW, "an entry of a map is null");
+        add(self, i ? "," : "");
+        status = write_key(self);
+        add(self, ":");
+        status = status ? status : write_value(self);
+    }
+    add(self, "}");
+    return status;
+}
+
+static int write_list(writer *self, size_t count)
+{
+    int status = FEED_OK;
+    add(self, "[");
+    for (size_t done = 0; !status && done < count;) {
+        const feed_item *item = self->next;
+        add(self, done ? "," : "");
+        done += item->node && item->node->kind == FEED_NODE_NUMBER ? item->size : 1;
+        status = write_value(self);
+    }
+    add(self, "]");
+    return status;
+}
+
+static int write_struct(writer *self, const feed_node *node)
+{
+    int status = FEED_OK;
+    add(self, "{");
+    for (size_t i = 0; !status && i < node->child_count; i++) {
+        add(self, i ? "," : "");
+        write_string(self, node->children[i].name, strlen(node->children[i].name));
+        add(self, ":");
+        status = write_value(self);
+    }
+    add(self, "}");
+    return status;
+}
+
+static int write_value(writer *self)
+{
+    const feed_item *item = self->next++;
+    if (!item->node) {
+        add(self, "null");
+        return FEED_OK;
+    }
+    return feed_node_is_leaf(item->node)        ? write_leaf(self, item)
+           : item->node->kind == FEED_NODE_LIST ? write_list(self, item->size)
+           : item->node->kind == FEED_NODE_MAP  ? write_map(self, item->size)
+                                                : write_struct(self, item->node);
+}
+
+int feed_items_write_json(const feed_item *items, bool iso_times, feed_text *out)
+{
+    return write_value(&(writer){items, iso_times, out});
+}
