@@ -19,6 +19,7 @@ private_includes = include_directories('.', 'include')
 # The libraries, by pkg-config name, with the Debian package that holds each. A folder adds its own.
 required_libraries = {
   'jansson': 'libjansson-dev',
+  'libpcre2-8': 'libpcre2-dev',
   'libutf8proc': 'libutf8proc-dev',
   'libxxhash': 'libxxhash-dev',
   'yaml-0.1': 'libyaml-dev',

@@ -13,6 +13,7 @@
 #include <feedline/catalog.h>
 #include <feedline/control.h>
 #include <feedline/dataset.h>
+#include <feedline/describe.h>
 #include <feedline/executor.h>
 #include <feedline/images.h>
 #include <feedline/loader.h>

@@ -3,6 +3,7 @@ library_sources += files(
   'batching/bucket.c',
   'batching/collate.c',
   'batching/gather.c',
+  'columns/drop.c',
   'columns/parse_json.c',
   'columns/read_file.c',
   'columns/rename.c',
@@ -11,6 +12,10 @@ library_sources += files(
   'combine/concat.c',
   'combine/mix.c',
   'combine/zip.c',
+  'describe/commonest.c',
+  'describe/describe.c',
+  'describe/figures.c',
+  'describe/figures_json.c',
   'order/cache.c',
   'order/repeat.c',
   'order/shuffle.c',
@@ -18,7 +23,9 @@ library_sources += files(
   'order/take.c',
   'stages/filter.c',
   'stages/flat_map.c',
+  'stages/hash_set.c',
   'stages/map.c',
+  'stages/unique.c',
 )
 
 subdir('image')

@@ -127,7 +127,10 @@ LEADING = {
         Extra("device: Any = None", "move tensors to this device of PyTorch's"),
     ],
 }
-AFTER_FIRST = {("operator", "select"): Extra("*more: str", "further columns")}
+AFTER_FIRST = {
+    ("operator", name): Extra("*more: str", "further columns")
+    for name in ("select", "drop", "unique")
+}
 
 
 def annotation(option: "Option") -> str:

@@ -3,6 +3,7 @@ library_sources += files(
   'folders/files.c',
   'folders/image_folder.c',
   'folders/listing.c',
+  'folders/visit.c',
   'formats/cifar.c',
   'formats/crc32c.c',
   'formats/csv.c',

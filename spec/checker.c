@@ -4,6 +4,7 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/graph/build.h"
+#include "pipeline/graph/source.h"
 #include "pipeline/loader/loader.h"
 #include "spec/document.h"
 
@@ -28,9 +29,10 @@ static bool has(const feed_dataset *node, feed_trait trait)
 }
 
 typedef struct {
-    bool paired;    /* a `zip` above needs each row to stay in its place */
-    bool decoded;   /* a step above decodes images */
-    bool reordered; /* the result: rows do not come as they would in training */
+    feed_transform *each_file; /* or NULL */
+    bool paired;               /* a `zip` above needs each row to stay in its place */
+    bool decoded;              /* a step above decodes images */
+    bool reordered;            /* the result: rows do not come as they would in training */
 } rebuilding;
 
 static bool is_left_out(const feed_dataset *node, const rebuilding *how)
@@ -78,6 +80,19 @@ static int drop_trial(feed_row *row, void *user)
     return FEED_OK;
 }
 
+/* A stage of the check's own, which leaves the labels as they are. */
+static int add_stage(feed_dataset **data, feed_transform *const *ops, size_t count,
+                     const char *options)
+{
+    feed_classes classes = (*data)->classes;
+    int status = feed_dataset_stack(
+        data, &feed_operator_map,
+        (feed_dataset_parts){options, .ops = ops, .op_count = count, .checking = true});
+    if (!status)
+        (*data)->classes = classes;
+    return status;
+}
+
 /* A file is no good image for having that name. The row goes on with its bytes, as it would. */
 static int add_trial_decode(feed_dataset **data, const rebuilding *how)
 {
@@ -85,10 +100,8 @@ static int add_trial_decode(feed_dataset **data, const rebuilding *how)
     int status = feed_transform_create("decode_image", "output=" TRIAL_COLUMN, &ops[0]);
     if (!status)
         status = feed_transform_callback("check", (feed_callback){drop_trial}, &ops[1]);
-    feed_dataset_parts parts = {how->paired ? "on_error=replace" : NULL, .ops = ops,
-                                .op_count = FEED_COUNT(ops), .checking = true};
     if (!status)
-        status = feed_dataset_stack(data, &feed_operator_map, parts);
+        status = add_stage(data, ops, FEED_COUNT(ops), how->paired ? "on_error=replace" : NULL);
     feed_transform_unref(ops[0]);
     feed_transform_unref(ops[1]);
     return status;
@@ -101,7 +114,8 @@ static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out
         return feed_fail_nomem();
     int status = FEED_OK;
     for (size_t i = 0; !status && i < node->input_count; i++) {
-        rebuilding below = {.paired = how->paired ||
+        rebuilding below = {.each_file = how->each_file,
+                            .paired = how->paired ||
                                       (has(node, FEED_PAIRS) && !node->inputs[i]->nominal.drops),
                             .decoded = how->decoded || decodes(node->ops, node->op_count)};
         status = rebuild(node->inputs[i], &below, &inputs[i]);
@@ -111,6 +125,8 @@ static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out
         *out = feed_dataset_ref(inputs[0]);
     else if (!status)
         status = copy_node(node, inputs, how, out);
+    if (!status && how->each_file && node->def->source && node->def->source->whole_files)
+        status = add_stage(out, &how->each_file, 1, "name=each_file | on_error=error");
     if (!status && has(node, FEED_GIVES_IMAGES) && !how->decoded)
         status = add_trial_decode(out, how);
     how->reordered |= has(node, FEED_REORDERS);
@@ -134,7 +150,8 @@ static int open_as_one_rank(const feed_spec *spec, feed_dataset *data, const cha
     return status;
 }
 
-int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out)
+static int open_checker(const feed_spec *spec, const char *key, feed_transform *each_file,
+                        feed_loader **out)
 {
     feed_dataset *written = NULL, *rebuilt = NULL;
     feed_loader *trial = NULL;
@@ -143,11 +160,27 @@ int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out)
         status = open_as_one_rank(spec, written, "shard=none", &trial);
     feed_loader_free(trial);
     if (!status)
-        status = rebuild(written, &(rebuilding){0}, &rebuilt);
+        status = rebuild(written, &(rebuilding){each_file}, &rebuilt);
     if (!status)
         status = open_as_one_rank(spec, rebuilt, "shard=none | on_error=skip", out);
     feed_dataset_unref(written);
     feed_dataset_unref(rebuilt);
+    return status;
+}
+
+int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out)
+{
+    return open_checker(spec, key, NULL, out);
+}
+
+int feed_spec_checker_with(const feed_spec *spec, const char *key, feed_callback each_file,
+                           feed_loader **out)
+{
+    feed_transform *op = NULL;
+    int status = feed_transform_callback("check", each_file, &op);
+    if (!status)
+        status = open_checker(spec, key, op, out);
+    feed_transform_unref(op);
     return status;
 }
 

@@ -15,7 +15,8 @@ struct feed_spec {
     char *name;   /* for messages */
     char *folder; /* where relative paths start, or NULL */
     char *loader_options;
-    feed_file_ids file; /* the one that it was read from, if any */
+    feed_file_ids file;  /* the one that it was read from, if any */
+    feed_dataset *built; /* in place of the steps of "pipeline", or NULL */
 };
 
 typedef yaml_node_t feed_node;

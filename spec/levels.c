@@ -1,5 +1,8 @@
-/* Following a column up its tree, to undo the arithmetic that was done to its pixels. */
+/* For looking at rows: following a column up its tree, to undo the arithmetic that was done to its
+ * pixels; and the names of its labels. */
 #include <string.h>
+
+#include <feedline/images.h>
 
 #include "pipeline/loader/loader.h"
 
@@ -71,4 +74,13 @@ int feed_loader_levels(const feed_loader *loader, const char *column, double fac
         offset[c] = t.offset[c] * (t.normalized ? UINT8_MAX : 1);
     }
     return FEED_OK;
+}
+
+feed_class_list feed_loader_classes(const feed_loader *loader)
+{
+    const feed_classes *classes = loader ? &feed_loader_dataset(loader)->classes : NULL;
+    if (!classes || !classes->column || !classes->names.count)
+        return (feed_class_list){0};
+    return (feed_class_list){classes->column, (const char *const *)classes->names.items,
+                             classes->names.count, classes->changed_by != NULL};
 }

@@ -144,7 +144,10 @@ int feed_spec_dataset(const feed_spec *spec, const char *key, feed_dataset **out
     const feed_node *steps = feed_node_find(spec, feed_node_root(spec), key);
     if (!steps)
         return feed_node_fail(spec, feed_node_root(spec), "the spec has no '%s'", key);
-    return build_steps(spec, steps, out);
+    if (!spec->built)
+        return build_steps(spec, steps, out);
+    *out = feed_dataset_ref(spec->built);
+    return FEED_OK;
 }
 
 int feed_spec_loader(const feed_spec *spec, const char *key, const char *options, feed_loader **out)

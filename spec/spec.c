@@ -105,6 +105,17 @@ int feed_spec_parse(const char *text, const char *folder, feed_spec **out)
     return create(text, strlen(text), "the spec", folder && *folder ? folder : NULL, SIZE_MAX, out);
 }
 
+int feed_spec_of_dataset(feed_dataset *dataset, const char *name, feed_spec **out)
+{
+    if (!dataset || !name || !out)
+        return feed_fail_null();
+    static const char text[] = "pipeline:";
+    int status = create(text, strlen(text), name, NULL, 0, out);
+    if (!status)
+        (*out)->built = feed_dataset_ref(dataset);
+    return status;
+}
+
 static int read_spec(const char *path, feed_spec **out)
 {
     FILE *file = fopen(path, "re");
@@ -155,6 +166,7 @@ void feed_spec_free(feed_spec *spec)
         return;
     if (spec->loaded)
         yaml_document_delete(&spec->document);
+    feed_dataset_unref(spec->built);
     feed_file_ids_free(&spec->file);
     free(spec->name);
     free(spec->folder);

@@ -28,7 +28,7 @@ PARTS = {
     ],
     "ops": [
         *("stages", "order", "combine", "batching", "columns", "tensor", "text", "text/tokenizer"),
-        *("image/pixels", "image/codecs", "image", "image/augment"),
+        *("describe", "image/pixels", "image/codecs", "image", "image/augment"),
     ],
     "trainer": ["compute", "layers", "graph", "model"],
 }

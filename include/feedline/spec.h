@@ -10,6 +10,11 @@ typedef struct feed_spec feed_spec;
  * working directory). Messages about a spec, from these and the calls below, give its line. */
 FEED_API int feed_spec_read(const char *path, feed_spec **out);
 FEED_API int feed_spec_parse(const char *text, const char *folder, feed_spec **out);
+
+/* A spec whose "pipeline" is a dataset that is built already, and that has nothing else. `name`
+ * stands for it in messages. */
+FEED_API int feed_spec_of_dataset(feed_dataset *dataset, const char *name, feed_spec **out);
+
 FEED_API void feed_spec_free(feed_spec *spec);
 
 /* True if the spec has this key at its top. */
@@ -30,6 +35,11 @@ FEED_API int feed_spec_loader(const feed_spec *spec, const char *key, const char
  * reads each row once, in order and as one rank, decodes files in full, and skips what is bad,
  * whatever the spec says. */
 FEED_API int feed_spec_checker(const feed_spec *spec, const char *key, feed_loader **out);
+
+/* The same, and `each_file` sees every row of the sources that give a row for each file, such as
+ * `image_folder`, just as it was read. It must not change them. */
+FEED_API int feed_spec_checker_with(const feed_spec *spec, const char *key, feed_callback each_file,
+                                    feed_loader **out);
 
 /* The files that a loader's `image_folder` sources pass over, for their extension or by `unlisted`.
  */

@@ -1,4 +1,5 @@
-/* Storages of a program's own, behind paths such as "abfs://container/photos". */
+/* Storages of a program's own, behind paths such as "abfs://container/photos"; and looking into
+ * any storage. */
 #ifndef FEEDLINE_STORAGE_H
 #define FEEDLINE_STORAGE_H
 
@@ -32,5 +33,15 @@ typedef struct feed_storage_driver {
 /* `scheme` is what stands before "://". It takes the place of an earlier one, also of a built-in
  * one, for files that are opened from now on. */
 FEED_API int feed_storage_register(const char *scheme, feed_storage_driver driver);
+
+/* Whether a path, on any storage, is a folder. "photos.zip/" is one. */
+FEED_API int feed_path_is_folder(const char *path, bool *found);
+
+/* Returns FEED_OK, FEED_END when it has seen enough, or a failure from feed_error_set(). */
+typedef int (*feed_file_visitor)(const char *name, void *user);
+
+/* Calls `visit` for each file that a source's `path` would name, or for each that is not hidden in
+ * a folder and those below it. Names start at that folder, or at the last one before a pattern. */
+FEED_API int feed_path_visit(const char *path, feed_file_visitor visit, void *user);
 
 #endif

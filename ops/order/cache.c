@@ -51,7 +51,7 @@ typedef struct {
 static const feed_dataset *indexed_source(const feed_dataset *dataset)
 {
     while (dataset->def->edit || dataset->def->yield == FEED_YIELDS_ONE ||
-           dataset->def->yield == FEED_YIELDS_ONE_OR_NONE)
+           (dataset->def->yield == FEED_YIELDS_ONE_OR_NONE && !dataset->def->cursor))
         dataset = dataset->inputs[0];
     bool fits = dataset->selection && dataset->records <= (int64_t)PAGE_ROWS * MOST_PAGES;
     return fits ? dataset : NULL;

@@ -1,5 +1,3 @@
-required_libraries += {'libpcre2-8': 'libpcre2-dev'}
-
 library_sources += files(
   'column.c',
   'join.c',

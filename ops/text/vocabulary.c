@@ -7,15 +7,12 @@
 #include "ops/text/column.h"
 #include "ops/text/table.h"
 #include "pipeline/base/array.h"
-#include "pipeline/base/system.h"
 #include "pipeline/base/utf8.h"
 #include "pipeline/graph/output.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/new_file.h"
 #include "pipeline/io/path.h"
 #include "pipeline/loader/loader.h"
-
-enum { REPORT_MS = 100 };
 
 typedef struct {
     const char *column;
@@ -51,9 +48,7 @@ typedef struct {
     feed_table table; /* to places in `tallies` */
     tally *tallies;
     size_t capacity;
-    int64_t rows;
-    feed_vocabulary_watcher watch;
-    void *user;
+    const vocabulary_opts *opts;
 } text_counts;
 
 static int count_text(text_counts *found, feed_slice text)
@@ -80,9 +75,10 @@ static int count_text(text_counts *found, feed_slice text)
     return FEED_OK;
 }
 
-static int count_row(text_counts *found, const vocabulary_opts *opts, const feed_row *row)
+static int count_row(const feed_row *row, void *user)
 {
-    found->rows += FEED_MAX(row->batch_size, 1);
+    text_counts *found = user;
+    const vocabulary_opts *opts = found->opts;
     const feed_value *texts;
     int status = feed_row_strings(row, opts->column, &texts);
     for (size_t i = 0; !status && i < feed_value_count(texts); i++) {
@@ -95,10 +91,8 @@ static int count_row(text_counts *found, const vocabulary_opts *opts, const feed
     return status;
 }
 
-static int count_epoch(text_counts *found, const vocabulary_opts *opts, feed_loader *loader)
+static int count_reserved(text_counts *found, const vocabulary_opts *opts)
 {
-    if (feed_loader_length(loader) == FEED_LENGTH_ENDLESS)
-        return feed_fail(FEED_ERR_INVALID, "the dataset never ends; cut it short with take");
     int status = FEED_OK;
     for (size_t i = 0; !status && i < opts->reserved.count; i++) {
         const char *name = opts->reserved.items[i];
@@ -106,22 +100,7 @@ static int count_epoch(text_counts *found, const vocabulary_opts *opts, feed_loa
         if (!status && found->table.count != i + 1)
             status = feed_fail(FEED_ERR_INVALID, "reserved: '%s' is empty or given twice", name);
     }
-    for (int64_t due = 0; !status;) {
-        feed_row *row = NULL;
-        status = feed_loader_next(loader, REPORT_MS, &row);
-        if (!status)
-            status = count_row(found, opts, row);
-        else if (status == FEED_ERR_TIMEOUT)
-            status = FEED_OK;
-        feed_row_free(row);
-        if (!status && found->watch && feed_now() >= due) {
-            due = feed_deadline(REPORT_MS);
-            feed_error_clear();
-            int answer = found->watch(found->rows, found->user);
-            status = feed_error_from_callback(FEED_MIN(answer, FEED_OK));
-        }
-    }
-    return status == FEED_END ? FEED_OK : status;
+    return status;
 }
 
 /* Ties go by the bytes, so that the order of the rows does not matter. */
@@ -221,12 +200,14 @@ static int write_vocabulary(feed_loader *loader, const char *path, const char *o
                             feed_vocabulary_watcher watch, void *user, int64_t *size)
 {
     feed_config config;
-    text_counts found = {.watch = watch, .user = user};
     int status = feed_config_parse(&config, &feed_writer_vocabulary, options);
+    text_counts found = {.opts = config.values};
     if (!status)
         status = check_request(loader, path, config.values);
     if (!status)
-        status = count_epoch(&found, config.values, loader);
+        status = count_reserved(&found, config.values);
+    if (!status)
+        status = feed_loader_drain(loader, &(feed_drain){count_row, &found, watch, user});
     if (!status)
         status = check_replaceable(&found, path);
     size_t kept = !status && found.tallies ? rank(&found, config.values) : 0;

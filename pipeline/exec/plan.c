@@ -52,6 +52,11 @@ static int build(planner *plan, const feed_dataset *dataset, int depth, feed_cur
 {
     const feed_dataset_def *def = dataset->def;
     bool staged = def->source || def->yield;
+    if (def->yield && def->cursor) {
+        if (make_cursor(plan, def->cursor, dataset, 1, out))
+            return FEED_ERR_NOMEM;
+        out = &(*out)->inputs[0];
+    }
     int status = make_cursor(plan, staged ? &feed_stage_cursor : def->cursor, dataset,
                              def->source ? 1 : dataset->input_count, out);
     if (status)

@@ -71,7 +71,8 @@ typedef struct feed_dataset_def {
     int (*measure)(const feed_measuring *measuring, feed_extent *extent);
 
     /* A node is a source (source.h), a stage that runs its `ops` (stage.h), or an operator with a
-     * cursor (cursor.h). A source that is a stream has a cursor too. */
+     * cursor (cursor.h). A source that is a stream has a cursor too, below its stage. A stage
+     * may have one above, for the part of its work that needs the rows in order. */
     const feed_source_ops *source;
     bool own_thread; /* a source whose cursor calls the user's code, on one thread of its own */
     feed_yield yield;

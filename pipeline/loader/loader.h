@@ -19,6 +19,18 @@ void feed_loader_copy_workers(feed_loader *to, feed_loader *from);
 const feed_dataset *feed_loader_dataset(const feed_loader *loader);
 const feed_run *feed_loader_run(const feed_loader *loader);
 
+/* For what only counts rows. `take` borrows each row or batch, and `watch`, which may be NULL, is a
+ * user's: it hears of the rows so far about ten times a second. A failure of either ends it. */
+typedef struct {
+    int (*take)(const feed_row *row, void *taker);
+    void *taker;
+    int (*watch)(int64_t rows, void *watcher);
+    void *watcher;
+} feed_drain;
+
+/* Reads the rest of the epoch. One that never ends is refused. */
+int feed_loader_drain(feed_loader *loader, const feed_drain *drain);
+
 /* A hash of the tree, its files and the seed, which is the same on all ranks of one job. */
 int feed_loader_job(const feed_loader *loader, uint64_t *job);
 

@@ -291,12 +291,28 @@ static PyObject *write_vocabulary(PyObject *module, PyObject *args)
     return status ? raise_status(status) : PyLong_FromLongLong(size);
 }
 
+static PyObject *loader_describe(PyObject *module, PyObject *args)
+{
+    feed_loader *loader;
+    const char *options;
+    if (!PyArg_ParseTuple(args, "O&y", loader_arg, &loader, &options))
+        return NULL;
+    int status;
+    char *json = NULL;
+    WITHOUT_GIL(status = feed_loader_describe(loader, options, NULL, NULL, &json));
+    return text_result(status, json);
+}
+
 PyMethodDef loader_methods[] = {
-    METHOD(loader_peek),        METHOD(loader_next),          METHOD(loader_open),
-    METHOD(loader_begin),       METHOD(loader_cancel),        METHOD(loader_close),
-    METHOD(loader_free),        METHOD(loader_length),        METHOD(loader_epoch),
-    METHOD(loader_set_epoch),   METHOD(loader_save),          METHOD(loader_restore),
-    METHOD(loader_set_workers), METHOD(loader_add_workers),   METHOD(loader_workers),
-    METHOD(loader_add_hook),    METHOD(loader_stats),         METHOD(write_records),
-    METHOD(write_vocabulary),   METHOD(loader_set_allocator), {0},
+    METHOD(loader_peek),        METHOD(loader_next),
+    METHOD(loader_open),        METHOD(loader_begin),
+    METHOD(loader_cancel),      METHOD(loader_close),
+    METHOD(loader_free),        METHOD(loader_length),
+    METHOD(loader_epoch),       METHOD(loader_set_epoch),
+    METHOD(loader_save),        METHOD(loader_restore),
+    METHOD(loader_set_workers), METHOD(loader_add_workers),
+    METHOD(loader_workers),     METHOD(loader_add_hook),
+    METHOD(loader_stats),       METHOD(write_records),
+    METHOD(write_vocabulary),   METHOD(loader_set_allocator),
+    METHOD(loader_describe),    {0},
 };

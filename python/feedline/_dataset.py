@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 from . import _core, _functions
 from ._catalog import Entry, Takes
@@ -115,6 +115,19 @@ class Dataset(Described, DatasetMethods):
         """The dataset as YAML, for `fl.load` and the command. It must hold no Python object."""
         return str(_core.dataset_to_spec(self._handle))
 
+    def describe(
+        self,
+        *,
+        top: int = 10,
+        seed: int = 0,
+        on_error: Literal["error", "skip", "replace"] = "error",
+    ) -> dict[str, Any]:
+        """Runs one epoch, and gives `rows` and, under `columns`, each column's count, missing,
+        mean, std, min, max and `top` commonest values."""
+        from ._describe import describe  # it builds on the loader, which builds on this module
+
+        return describe(self, seed, on_error, top=top)
+
     def _call(self, entry: Entry, /, *arguments: Any, **options: Any) -> Any:
         if entry.kind == "writer":
             from ._writers import write  # it builds on the loader, which builds on this module
@@ -131,7 +144,7 @@ class Dataset(Described, DatasetMethods):
                 if len(arguments) != 1:
                     raise TypeError(f"{entry.name}() takes one function")
                 return _make(Dataset, Call(_stack_function, entry, (self, *arguments), options))
-        if entry.name == "select" and len(arguments) > 1:
+        if entry.name in ("select", "drop", "unique") and len(arguments) > 1:
             arguments = (arguments,)
         return _make(Dataset, Call(_apply, entry, (self,), with_first(entry, arguments, options)))
 

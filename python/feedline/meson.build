@@ -26,6 +26,7 @@ package_files = [
   '_columns.py',
   '_core.pyi',
   '_dataset.py',
+  '_describe.py',
   '_errors.py',
   '_executor.py',
   '_exit.py',

@@ -1,4 +1,5 @@
-/* Fault sweeps over loading tokenizers, tokenizing and packing. */
+/* Fault sweeps over loading tokenizers, tokenizing, packing and cleaning. */
+#include "pipeline/base/random.h"
 #include "tests/faults/sweep.h"
 
 static int write_lines(void **state)
@@ -32,8 +33,41 @@ static void words(void **state)
                "batch: {size: 2, pad: 0}]");
 }
 
+static void cleaning(void **state)
+{
+    sweep_spec("pipeline: [concat: {inputs: [[text: lines.txt], [text: lines.txt]]}, "
+               "filter: {column: text, matches: '^.', not_matches: cat}, unique: text, "
+               "drop: {columns: other, optional: true}, batch: 1]");
+}
+
+static int describe_lines(const void *yaml, uint64_t *digest)
+{
+    feed_spec *spec = NULL;
+    feed_loader *loader = NULL;
+    char *json = NULL;
+    int status = feed_spec_parse(yaml, NULL, &spec);
+    if (!status)
+        status = feed_spec_loader(spec, NULL, NULL, &loader);
+    if (!status && !(status = feed_loader_describe(loader, NULL, NULL, NULL, &json)))
+        *digest = feed_hash_string(*digest, json);
+    feed_free(json);
+    feed_loader_free(loader);
+    feed_spec_free(spec);
+    return status;
+}
+
+static void describing(void **state)
+{
+    const char *line = "{\"x\": [1.5, 2], \"n\": 3, \"text\": \"a\"}";
+    char *yaml =
+        strdup(text_of("pipeline: [jsonl: '%s']", write_scratch("one.jsonl", line, strlen(line))));
+    sweep("describe", describe_lines, yaml);
+    free(yaml);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(tokenizers), cmocka_unit_test(words)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(tokenizers), cmocka_unit_test(words),
+                                       cmocka_unit_test(cleaning), cmocka_unit_test(describing)};
     return cmocka_run_group_tests(tests, write_lines, NULL);
 }

@@ -35,7 +35,11 @@ static int take_operands(const cli_command *command, int count, char **words,
         optional += *at == '[';
     }
     if (count > most)
-        return refuse(command, "one argument too many: ", words[most]);
+        return refuse(command,
+                      strstr(command->operands, "DATA")
+                          ? "a pattern needs quotes, or there is one argument too many: "
+                          : "one argument too many: ",
+                      words[most]);
     if (count < most - optional)
         return refuse(command, "this command needs ", command->operands);
     memcpy(arguments->operands, words, (size_t)count * sizeof *words);

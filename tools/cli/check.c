@@ -1,7 +1,9 @@
-/* feedline check: reads all of a spec's data, lists the bad rows and sums up the good. */
+/* feedline check: reads all of a spec's data, lists the bad rows and duplicate files, and sums up
+ * the good. */
 #include <inttypes.h>
 #include <pthread.h>
 
+#include "check_duplicates.h"
 #include "check_summary.h"
 
 static const cli_flag check_flags[] = {
@@ -16,6 +18,7 @@ typedef struct {
     const char *key; /* of the dataset that is being read */
     json_t *datasets;
     int64_t rows;
+    duplicates files;
     char error[2048]; /* what stopped a dataset before its end */
 
     pthread_mutex_t lock; /* guards what follows, and the terminal */
@@ -63,11 +66,12 @@ static int drain(checking *self, feed_loader *loader, json_t *summary)
 static int check_dataset(checking *self, const feed_spec *spec)
 {
     feed_loader *loader;
-    int status = feed_spec_checker(spec, self->key, &loader);
+    int status = feed_spec_checker_with(spec, self->key,
+                                        (feed_callback){duplicates_note, &self->files}, &loader);
     if (status)
         return cli_report(status);
     int64_t bad = self->bad;
-    json_t *summary = summary_new();
+    json_t *summary = summary_new(feed_loader_classes(loader));
     status = json_object_set_new(self->datasets, self->key, summary)
                  ? feed_error_set(FEED_ERR_NOMEM, "out of memory", 0)
                  : drain(self, loader, summary);
@@ -102,26 +106,32 @@ static int check(const cli_arguments *arguments)
     checking self = {.json = cli_value(arguments, "json"),
                      .datasets = json_object(),
                      .bad_rows = json_array(),
+                     .files.lock = PTHREAD_MUTEX_INITIALIZER,
                      .lock = PTHREAD_MUTEX_INITIALIZER};
-    feed_spec *spec = NULL;
-    int result = cli_report(feed_spec_read(arguments->operands[0], &spec));
+    feed_spec *spec;
+    int result = cli_read_input(arguments, &spec);
     bool trains = feed_spec_has(spec, "train");
     for (const char *const *key = dataset_keys; !result && (self.key = *key); key++)
         if (feed_spec_has(spec, *key) || (key == dataset_keys && !trains))
             result = check_dataset(&self, spec);
-    if (!result && self.out_of_memory)
+    json_t *copies = result ? NULL : duplicates_find(&self.files);
+    if (!result && (self.out_of_memory || !copies))
         result = cli_complain(EXIT_FAILED, "out of memory");
+    if (!result && !self.json)
+        duplicates_print(copies);
     if (!result && self.json)
-        result =
-            cli_print_json(json_pack("{sI sI sO sO ss?}", "rows", (json_int_t)self.rows, "bad",
-                                     (json_int_t)self.bad, "bad_rows", self.bad_rows, "datasets",
-                                     self.datasets, "error", *self.error ? self.error : NULL));
+        result = cli_print_json(json_pack("{sI sI sO sO sO ss?}", "rows", (json_int_t)self.rows,
+                                          "bad", (json_int_t)self.bad, "bad_rows", self.bad_rows,
+                                          "duplicates", copies, "datasets", self.datasets, "error",
+                                          *self.error ? self.error : NULL));
     feed_spec_free(spec);
+    duplicates_free(&self.files);
+    json_decref(copies);
     json_decref(self.datasets);
     json_decref(self.bad_rows);
     return !result && (self.bad || *self.error) ? EXIT_FAILED : result;
 }
 
-const cli_command cli_command_check = {"check", "SPEC",
-                                       "Reads everything, and lists every bad row with its cause.",
-                                       check_flags, check};
+const cli_command cli_command_check = {
+    "check",     "SPEC|DATA", "Reads everything, and lists every bad row and duplicate file.",
+    check_flags, check,       .decodes_images = true};

@@ -1,15 +1,29 @@
 #include "check_summary.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Keys past so many are counted together, so that memory stays bounded. */
 enum { MOST_KEYS = 100000, LONGEST_KEY = 200 };
 enum { SHAPES_SHOWN = 3, CLASSES_SHOWN = 20 };
 
-json_t *summary_new(void)
+static bool is_counted(const char *column)
 {
-    return json_pack("{si s{} s{}}", "rows", 0, "columns", "classes");
+    return !strcmp(column, "label") || !strcmp(column, "cls");
+}
+
+json_t *summary_new(feed_class_list classes)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < classes.count && !classes.may_differ && is_counted(classes.column);
+         i++) {
+        if (json_array_append_new(names, json_string(cli_printable(classes.names[i])))) {
+            json_decref(names);
+            return NULL;
+        }
+    }
+    return json_pack("{si s{} s{} so}", "rows", 0, "columns", "classes", "class_names", names);
 }
 
 int64_t summary_rows(const json_t *summary)
@@ -86,7 +100,15 @@ static bool comes_before(ranked a, ranked b)
     return a.rows != b.rows ? a.rows > b.rows : strverscmp(a.key, b.key) < 0;
 }
 
-static void print_commonest(json_t *counts, size_t most)
+/* A label's class, where `names` has it. */
+static const char *name_of(const char *key, const json_t *names)
+{
+    char *end;
+    const char *name = json_string_value(json_array_get(names, strtoull(key, &end, 10)));
+    return name && end > key && !*end ? name : key;
+}
+
+static void print_commonest(json_t *counts, size_t most, const json_t *names)
 {
     ranked last = {"", INT64_MAX}, rarest = last;
     for (size_t shown = 0; shown < most && shown < json_object_size(counts); shown++) {
@@ -99,12 +121,12 @@ static void print_commonest(json_t *counts, size_t most)
             if (comes_before(rarest, own))
                 rarest = own;
         }
-        printf("%s%s (%" PRId64 ")", shown ? ", " : "", best.key, best.rows);
+        printf("%s%s (%" PRId64 ")", shown ? ", " : "", name_of(best.key, names), best.rows);
         last = best;
     }
     if (json_object_size(counts) > most)
         printf(", and %zu more, down to %s (%" PRId64 ")", json_object_size(counts) - most,
-               rarest.key, rarest.rows);
+               name_of(rarest.key, names), rarest.rows);
     putchar('\n');
 }
 
@@ -114,11 +136,11 @@ void summary_print(const json_t *summary)
     json_t *shapes, *classes = json_object_get(summary, "classes");
     json_object_foreach (json_object_get(summary, "columns"), name, shapes) {
         printf("  %-12s ", name);
-        print_commonest(shapes, SHAPES_SHOWN);
+        print_commonest(shapes, SHAPES_SHOWN, NULL);
     }
     if (json_object_size(classes)) {
         printf("  %zu class%s: ", json_object_size(classes),
                json_object_size(classes) == 1 ? "" : "es");
-        print_commonest(classes, CLASSES_SHOWN);
+        print_commonest(classes, CLASSES_SHOWN, json_object_get(summary, "class_names"));
     }
 }

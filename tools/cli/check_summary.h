@@ -8,10 +8,11 @@
 
 /* A summary is the JSON that --json prints:
  *
- *     {"rows": 3, "columns": {"label": {"int64": 3}}, "classes": {"0": 2, "1": 1}}
+ *     {"rows": 3, "columns": {"label": {"int64": 3}}, "classes": {"0": 2, "1": 1},
+ *      "class_names": ["cat", "dog"]}
  *
  * The first two return NULL and false when out of memory. */
-json_t *summary_new(void);
+json_t *summary_new(feed_class_list classes);
 bool summary_add(json_t *summary, const feed_row *batch);
 int64_t summary_rows(const json_t *summary);
 

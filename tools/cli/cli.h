@@ -34,6 +34,7 @@ struct cli_command {
     const char *summary;
     const cli_flag *flags;                      /* ends with {0} */
     int (*run)(const cli_arguments *arguments); /* returns the exit status */
+    bool decodes_images; /* when it is given image files in place of a spec */
 };
 
 /* All commands, ending with NULL. */
@@ -84,7 +85,11 @@ bool cli_interrupted(void);
 /* feed_loader_next() without a timeout, but FEED_ERR_CANCELLED once the user has interrupted. */
 int cli_next(feed_loader *loader, feed_row **batch);
 
-/* Opens the loader of the spec that is the first operand, with `options` over the spec's own, and
+/* Reads the first operand: a spec, or a file, folder, archive or pattern of data, for which it
+ * makes one. Returns an exit status. */
+int cli_read_input(const cli_arguments *arguments, feed_spec **spec);
+
+/* Opens the loader of the first operand, with `options` over the spec's own, and
  * then --seed and --workers if the command has those flags. Returns an exit status. */
 int cli_open_loader(const cli_arguments *arguments, const char *options, feed_loader **loader);
 

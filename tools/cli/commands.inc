@@ -6,6 +6,7 @@ COMMAND(workers)
 
 /* Looking at data, and storing it. */
 COMMAND(check)
+COMMAND(describe)
 COMMAND(pack)
 COMMAND(show)
 COMMAND(vocabulary)

@@ -87,15 +87,14 @@ int cli_open_loader(const cli_arguments *arguments, const char *options, feed_lo
     char all[1024];
     snprintf(all, sizeof all, seed ? "%s | seed=%s" : "%s", options ? options : "", seed);
 
-    feed_spec *spec = NULL;
+    feed_spec *spec;
     *loader = NULL;
-    int status = feed_spec_read(arguments->operands[0], &spec);
     cli_progress bar;
     cli_watch_building(&bar);
-    if (!status)
-        status = feed_spec_loader(spec, NULL, all, loader);
+    result = cli_read_input(arguments, &spec);
+    int status = result ? FEED_OK : feed_spec_loader(spec, NULL, all, loader);
     cli_stop_watching(&bar);
-    result = cli_report(status);
+    result = result ? result : cli_report(status);
     feed_spec_free(spec);
     cli_workers wish;
     for (const char *const *setting = cli_values(arguments, "workers"); !result && *setting;

@@ -68,9 +68,11 @@ static void print_commands(FILE *to)
 {
     fputs("feedline turns files into training batches.\n\nUsage: feedline COMMAND ...\n\n", to);
     for (const cli_command *const *command = cli_commands; *command; command++)
-        fprintf(to, "  %s %-*s %s\n", (*command)->name, 22 - (int)strlen((*command)->name),
+        fprintf(to, "  %s %-*s %s\n", (*command)->name, 28 - (int)strlen((*command)->name),
                 (*command)->operands, (*command)->summary);
-    fputs("\nfeedline COMMAND --help gives its flags, and feedline --version the version.\n", to);
+    fputs("\nDATA is a file, folder, zip archive, pattern or URL, read as its extension says.\n"
+          "feedline COMMAND --help gives its flags, and feedline --version the version.\n",
+          to);
 }
 
 int main(int count, char **words)

@@ -97,5 +97,5 @@ static int pack(const cli_arguments *arguments)
     return result;
 }
 
-const cli_command cli_command_pack = {"pack", "SPEC OUT.feed", "Writes the rows to a record file.",
-                                      pack_flags, pack};
+const cli_command cli_command_pack = {"pack", "SPEC|DATA OUT.feed",
+                                      "Writes the rows to a record file.", pack_flags, pack};

@@ -178,5 +178,9 @@ static int run(const cli_arguments *arguments)
 }
 
 const cli_command cli_command_run = {
-    "run", "SPEC", "Drains the pipeline, and shows each stage's figures and the bottleneck.",
-    run_flags, run};
+    "run",
+    "SPEC|DATA",
+    "Drains the pipeline, and shows each stage's figures and the bottleneck.",
+    run_flags,
+    run,
+    .decodes_images = true};

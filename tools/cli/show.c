@@ -3,7 +3,7 @@
 
 static const cli_flag show_flags[] = {
     {"rows", "N", "how many rows (default 16)", 'n'},
-    {"png", "FILE", "also draw their images and labels as a contact sheet"},
+    {"png", "FILE", "also draw their images, labels and file names as a contact sheet"},
     {"mask", "COLUMN", "the column to draw as labels over the image (default mask)"},
     {"batches", NULL, "print and count whole batches, not the rows in them"},
     {"full", NULL, "print large tensors and bytes whole, not as a summary"},
@@ -31,7 +31,7 @@ static int show_rows(const cli_arguments *arguments, feed_loader *loader, int64_
             return cli_report(status);
         int64_t size = whole ? 0 : feed_row_batch_size(batch);
         for (int64_t i = size ? 0 : SHOW_WHOLE; !result && i < size && left > 0; i++, left--)
-            result = show_one((show_row){batch, i}, full, sheet);
+            result = show_one((show_row){batch, i, feed_loader_classes(loader)}, full, sheet);
         feed_row_free(batch);
     }
     return result;
@@ -61,4 +61,5 @@ static int show(const cli_arguments *arguments)
 }
 
 const cli_command cli_command_show = {
-    "show", "SPEC", "Prints the first rows as JSON lines, and can draw them.", show_flags, show};
+    "show",     "SPEC|DATA", "Prints the first rows as JSON lines, and can draw them.",
+    show_flags, show,        .decodes_images = true};

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const feed_row *row;
     int64_t index;
+    feed_class_list classes;
 } show_row;
 
 enum { SHOW_WHOLE = -1 };
@@ -43,6 +44,14 @@ static inline show_part show_column(show_row row, const feed_value *value)
     return row.index != SHOW_WHOLE && by_row ? show_slice(all, row.index) : all;
 }
 
+/* The name of the class whose label is element `index` of the column of labels, or NULL. */
+static inline const char *show_class(show_row row, const feed_value *labels, size_t index)
+{
+    bool known = !row.classes.may_differ && labels->type <= FEED_INT64 &&
+                 (uint64_t)feed_value_int(labels, index) < row.classes.count;
+    return known ? row.classes.names[feed_value_int(labels, index)] : NULL;
+}
+
 /* Prints one line of JSON, with large values summarised unless `full`. Returns an exit status. */
 int show_json(show_row row, bool full);
 
@@ -51,6 +60,19 @@ typedef struct {
     uint8_t *pixels;
     int height, width;
 } show_tile;
+
+static inline uint8_t *show_pixel(const show_tile *tile, int y, int x)
+{
+    return tile->pixels + ((size_t)y * (size_t)tile->width + (size_t)x) * 3;
+}
+
+/* The room that a letter takes, with the space around it. */
+enum { SHOW_LETTER_WIDTH = 12, SHOW_LINE_HEIGHT = 20 };
+
+/* Writes a text as the `most` letters at most that the font has, and a terminator: with no accents,
+ * with ? for what is left beyond ASCII, and with .. for the middle of a long one. */
+void show_spell(const char *text, size_t size, char *letters, size_t most);
+void show_draw_letter(const show_tile *page, int top, int left, char letter, uint8_t ink);
 
 /* A column as an image: element (y, x, c) is at part.first + y * down + x * across + c * deeper. */
 typedef struct {

@@ -122,6 +122,18 @@ static void print_summary(show_part part)
     putchar('}');
 }
 
+/* Beside the labels, unless that would hide a column. */
+static bool print_class(show_row row, const char *column, show_part label)
+{
+    bool is_label = row.classes.count && !label.rank && !strcmp(column, row.classes.column);
+    const char *class = is_label ? show_class(row, label.value, label.first) : NULL;
+    if (!class || feed_row_find(row.row, "class"))
+        return true;
+    fputs(", \"class\": ", stdout);
+    class = cli_printable(class);
+    return print_text(class, strlen(class));
+}
+
 int show_json(show_row row, bool full)
 {
     putchar('{');
@@ -135,7 +147,7 @@ int show_json(show_row row, bool full)
             print_summary(part);
         else
             printed = printed && print_whole(part, full);
-        if (!printed)
+        if (!printed || !print_class(row, name, part))
             return cli_complain(EXIT_FAILED, "cannot print column '%s'", name);
     }
     puts("}");

@@ -1,5 +1,5 @@
 /* The contact sheet: a grid with a cell for each row. A cell has the row's images side by side,
- * then its mask, and its label below. */
+ * then its mask, and below them its label and its file's name. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -10,30 +10,44 @@
 
 #include "show.h"
 
-enum { MOST_TILES = 4, GAP = 4, BACKGROUND = 32, INK = 230 };
-enum { GLYPH_WIDTH = 3, GLYPH_HEIGHT = 5, DOT = 2, ADVANCE = (GLYPH_WIDTH + 1) * DOT };
-enum { CAPTION_HEIGHT = GLYPH_HEIGHT * DOT + 2 * GAP };
+enum { MOST_TILES = 4, GAP = 4, BACKGROUND = 32 };
+enum { LONGEST_CAPTION = 64, LETTERS_AT_LEAST = 17 };
+
+/* Each begins a line, and goes on in the next if it is long. */
+enum { LABEL, RUNNER_UP, FILE_NAME, CAPTIONS };
+static const uint8_t inks[CAPTIONS] = {255, 255, 185};
 
 typedef struct show_cell {
     show_tile tiles[MOST_TILES];
     int count;
-    char caption[48];
+    char captions[CAPTIONS][LONGEST_CAPTION + 1];
 } show_cell;
 
-/* A number as it is; a soft label as its two likeliest classes, "3:70% 5:30%". */
-static void write_caption(show_cell *cell, show_part label)
+static void write_class(char *caption, const char *number, const char *name)
 {
-    const feed_value *value = label.value;
-    size_t count = show_count(label), best[2] = {0}, used = 0;
-    if (value->type >= FEED_BYTES || label.rank > 1)
+    char text[1024];
+    snprintf(text, sizeof text, "%s %s", number, name ? cli_printable(name) : "");
+    show_spell(text, strlen(text) - !name, caption, LONGEST_CAPTION);
+}
+
+static void write_string(char *caption, show_part part, bool is_path)
+{
+    if (part.value->type != FEED_TEXT || part.rank)
         return;
-    if (count == 1) {
-        snprintf(cell->caption, sizeof cell->caption, "%.9g", feed_value_real(value, label.first));
-        return;
-    }
+    size_t size;
+    const char *text = feed_value_string(part.value, part.first, &size);
+    const char *slash = is_path && size ? memrchr(text, '/', size) : NULL;
+    size_t folder = slash ? (size_t)(slash + 1 - text) : 0;
+    show_spell(text + folder, size - folder, caption, LONGEST_CAPTION);
+}
+
+/* Its two likeliest classes: "70% cat" and "30% dog". */
+static void write_soft_label(show_cell *cell, show_row row, show_part label)
+{
+    size_t count = show_count(label), best[2] = {0};
     double shares[2] = {0};
     for (size_t i = 0; i < count; i++) {
-        double share = feed_value_real(value, label.first + i);
+        double share = feed_value_real(label.value, label.first + i);
         if (share < 0 || share > 1)
             return;
         for (int place = 1; place >= 0 && share > shares[place]; place--) {
@@ -43,9 +57,44 @@ static void write_caption(show_cell *cell, show_part label)
             best[place] = i;
         }
     }
-    for (int place = 0; place < 2 && shares[place] > 0 && used < sizeof cell->caption; place++)
-        used += (size_t)snprintf(cell->caption + used, sizeof cell->caption - used, "%zu:%.0f%% ",
-                                 best[place], 100 * shares[place]);
+    for (int place = 0; place < 2 && shares[place] > 0; place++) {
+        char share[8], number[32];
+        snprintf(share, sizeof share, "%.0f%%", 100 * shares[place]);
+        snprintf(number, sizeof number, "class %zu", best[place]);
+        write_class(cell->captions[LABEL + place], share,
+                    count == row.classes.count ? row.classes.names[best[place]] : number);
+    }
+}
+
+static void write_label(show_cell *cell, show_row row, show_part label)
+{
+    if (label.value->type >= FEED_BYTES) {
+        write_string(cell->captions[LABEL], label, false);
+    } else if (show_count(label) == 1) {
+        char number[32];
+        snprintf(number, sizeof number, "%.9g", feed_value_real(label.value, label.first));
+        write_class(cell->captions[LABEL], number, show_class(row, label.value, label.first));
+    } else if (label.rank == 1) {
+        write_soft_label(cell, row, label);
+    }
+}
+
+static const feed_value *find_either(show_row row, const char *name, const char *other)
+{
+    const feed_value *value = feed_row_find(row.row, name);
+    return value ? value : feed_row_find(row.row, other);
+}
+
+/* A tar shard's rows have `cls` and `key`. */
+static void write_captions(show_cell *cell, show_row row)
+{
+    const feed_value *label = row.classes.count ? feed_row_find(row.row, row.classes.column)
+                                                : find_either(row, "label", "cls");
+    const feed_value *path = find_either(row, "path", "key");
+    if (label)
+        write_label(cell, row, show_column(row, label));
+    if (path)
+        write_string(cell->captions[FILE_NAME], show_column(row, path), true);
 }
 
 static int refuse(show_row row)
@@ -65,7 +114,6 @@ int show_sheet_add(show_sheet *sheet, show_row row)
         return cli_complain(EXIT_FAILED, "out of memory");
     show_cell *cell = &sheet->cells[sheet->count++];
     const feed_value *mask = feed_row_find(row.row, sheet->mask ? sheet->mask : "mask");
-    const feed_value *label = feed_row_find(row.row, "label");
     show_image image;
     if (sheet->mask && !(mask && show_as_image(show_column(row, mask), &image)))
         return cli_complain(
@@ -83,58 +131,74 @@ int show_sheet_add(show_sheet *sheet, show_row row)
         const show_tile *under = cell->count ? cell->tiles : NULL;
         drawn = show_draw_mask(&cell->tiles[cell->count++], &image, under);
     }
-    if (label)
-        write_caption(cell, show_column(row, label));
+    write_captions(cell, row);
     return !drawn        ? cli_complain(EXIT_FAILED, "out of memory")
            : cell->count ? EXIT_DONE
                          : refuse(row);
 }
 
-static uint8_t *pixel_at(const show_tile *page, int y, int x)
+static int height_of_tiles(const show_cell *cell)
 {
-    return page->pixels + ((size_t)y * (size_t)page->width + (size_t)x) * 3;
+    int height = 0;
+    for (int i = 0; i < cell->count; i++)
+        height = cell->tiles[i].height > height ? cell->tiles[i].height : height;
+    return height + GAP;
 }
 
-static void draw_text(const show_tile *page, int top, int left, int right, const char *text)
+static int letters_in_line(const show_tile *room)
 {
-    /* An octal digit is one line of a glyph. */
-    static const char known[] = "0123456789:%.-+e";
-    static const uint16_t glyphs[] = {075557, 026227, 071747, 071717, 055711, 074717,
-                                      074757, 071111, 075757, 075717, 002020, 051245,
-                                      000002, 000700, 002720, 025743};
-    for (; *text && left + ADVANCE <= right; text++, left += ADVANCE) {
-        const char *found = strchr(known, *text);
-        for (int y = 0; found && y < GLYPH_HEIGHT * DOT; y++)
-            for (int x = 0; x < GLYPH_WIDTH * DOT; x++)
-                if (glyphs[found - known] << (y / DOT * GLYPH_WIDTH + x / DOT) & 040000)
-                    memset(pixel_at(page, top + y, left + x), INK, 3);
-    }
+    return room->width / SHOW_LETTER_WIDTH - 1; /* which leaves a space before the next cell */
+}
+
+static int height_of_caption(const char *caption, const show_tile *room)
+{
+    return *caption ? (((int)strlen(caption) - 1) / letters_in_line(room) + 1) * SHOW_LINE_HEIGHT
+                    : 0;
 }
 
 static void draw_cell(const show_tile *page, int top, int left, const show_tile *room,
                       const show_cell *cell)
 {
-    draw_text(page, top + room->height - CAPTION_HEIGHT + GAP, left, left + room->width,
-              cell->caption);
+    for (int i = 0, y = top + height_of_tiles(cell), line = letters_in_line(room); i < CAPTIONS;
+         i++) {
+        for (int k = 0; cell->captions[i][k]; k++)
+            show_draw_letter(page, y + k / line * SHOW_LINE_HEIGHT,
+                             left + k % line * SHOW_LETTER_WIDTH, cell->captions[i][k], inks[i]);
+        y += height_of_caption(cell->captions[i], room);
+    }
     for (const show_tile *tile = cell->tiles; tile < cell->tiles + cell->count; tile++) {
         for (int y = 0; y < tile->height; y++)
-            memcpy(pixel_at(page, top + y, left), pixel_at(tile, y, 0), (size_t)tile->width * 3);
+            memcpy(show_pixel(page, top + y, left), show_pixel(tile, y, 0),
+                   (size_t)tile->width * 3);
         left += tile->width + GAP;
     }
+}
+
+/* Under a small image, a caption widens the cell before it breaks. */
+static int width_of_cell(const show_cell *cell)
+{
+    int width = 0;
+    for (int i = 0; i < cell->count; i++)
+        width += cell->tiles[i].width + GAP;
+    for (int i = 0; i < CAPTIONS; i++) {
+        int own = ((int)strnlen(cell->captions[i], LETTERS_AT_LEAST) + 1) * SHOW_LETTER_WIDTH;
+        width = own > width ? own : width;
+    }
+    return width;
 }
 
 /* The size of the largest cell, with the gaps to its right and below. */
 static show_tile measure(const show_sheet *sheet)
 {
     show_tile room = {NULL, 1, 1};
-    for (const show_cell *cell = sheet->cells; cell < sheet->cells + sheet->count; cell++) {
-        int width = 0;
-        for (int i = 0; i < cell->count; i++) {
-            int height = cell->tiles[i].height + (*cell->caption ? CAPTION_HEIGHT : GAP);
-            room.height = height > room.height ? height : room.height;
-            width += cell->tiles[i].width + GAP;
-        }
-        room.width = width > room.width ? width : room.width;
+    const show_cell *end = sheet->cells + sheet->count;
+    for (const show_cell *cell = sheet->cells; cell < end; cell++)
+        room.width = width_of_cell(cell) > room.width ? width_of_cell(cell) : room.width;
+    for (const show_cell *cell = sheet->cells; cell < end; cell++) {
+        int height = height_of_tiles(cell) + GAP;
+        for (int i = 0; i < CAPTIONS; i++)
+            height += height_of_caption(cell->captions[i], &room);
+        room.height = height > room.height ? height : room.height;
     }
     return room;
 }

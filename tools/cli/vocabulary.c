@@ -43,6 +43,6 @@ static int vocabulary(const cli_arguments *arguments)
     return result;
 }
 
-const cli_command cli_command_vocabulary = {"vocabulary", "SPEC OUT.txt",
+const cli_command cli_command_vocabulary = {"vocabulary", "SPEC|DATA OUT.txt",
                                             "Counts a column's texts or words, for lookup.",
                                             vocabulary_flags, vocabulary};

@@ -95,6 +95,8 @@ static int encode_pieces(feed_encoder *encoder, feed_slice text, size_t level, s
             match = splitter->find((feed_slice){at, text.end});
         else if (splitter->pattern)
             status = feed_pattern_find(splitter->pattern, text, at, &encoder->pattern_room, &match);
+        if (!match.at)
+            match = (feed_slice){text.end, text.end};
         if (!status && splitter->keep_gaps && at < match.at)
             status = encode_pieces(encoder, (feed_slice){at, match.at}, level + 1, whole);
         if (!status && splitter->keep_matches)

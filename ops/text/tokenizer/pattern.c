@@ -2,9 +2,6 @@
  * the two read differently is rewritten where that is simple, and otherwise refused. */
 #include <string.h>
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include "ops/text/tokenizer/splitter.h"
 
 /* PCRE2's own \s also has U+180E. */
@@ -104,76 +101,25 @@ static int translate(const char *at, feed_text *out)
     return status || !out->failed ? status : feed_fail_nomem();
 }
 
-static int fail_pcre2(int status, int error, const char *what)
+static int compile(const char *source, feed_pattern_syntax syntax, feed_pattern **pattern)
 {
-    if (error == PCRE2_ERROR_HEAP_FAILED || error == PCRE2_ERROR_NOMEMORY)
-        return feed_fail_nomem();
-    PCRE2_UCHAR message[256];
-    pcre2_get_error_message(error, message, sizeof message);
-    return feed_fail(status, "%s: %s", what, (const char *)message);
-}
-
-static int compile(const char *source, size_t size, uint32_t options, feed_pattern **pattern)
-{
-    int error;
-    PCRE2_SIZE offset;
-    pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)source, size, PCRE2_UTF | options, &error, &offset, NULL);
-    if (!code)
-        return fail_pcre2(FEED_ERR_UNSUPPORTED, error, "the pattern is not supported");
-    *pattern = (feed_pattern *)code;
-    uint32_t matches_empty;
-    pcre2_pattern_info(code, PCRE2_INFO_MATCHEMPTY, &matches_empty);
-    if (matches_empty)
+    int status = feed_pattern_compile(source, syntax, pattern);
+    if (status == FEED_ERR_INVALID)
+        return feed_fail_at(FEED_ERR_UNSUPPORTED, "the pattern is not supported");
+    if (!status && feed_pattern_matches_empty(*pattern))
         return feed_fail(FEED_ERR_UNSUPPORTED,
                          "a pattern that matches empty text is not supported");
-    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* without it, matching is only slower */
-    return FEED_OK;
-}
-
-int feed_pattern_compile(const char *source, bool literal, feed_pattern **pattern)
-{
-    if (literal)
-        return compile(source, strlen(source), PCRE2_LITERAL, pattern);
-    feed_text translated = {0};
-    int status = translate(source, &translated);
-    if (!status)
-        status = compile(feed_text_get(&translated), translated.size, PCRE2_UCP | PCRE2_MULTILINE,
-                         pattern);
-    feed_text_free(&translated);
     return status;
 }
 
-void feed_pattern_free(feed_pattern *pattern)
+int feed_split_pattern_compile(const char *source, bool literal, feed_pattern **pattern)
 {
-    pcre2_code_free((pcre2_code *)pattern);
-}
-
-static int match_from(const feed_pattern *pattern, feed_slice text, const char *from,
-                      uint32_t options, pcre2_match_data *data)
-{
-    return pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)text.at, feed_slice_size(text),
-                       (size_t)(from - text.at), PCRE2_NO_UTF_CHECK | options, data, NULL);
-}
-
-int feed_pattern_find(const feed_pattern *pattern, feed_slice text, const char *from,
-                      feed_pattern_room **room, feed_slice *match)
-{
-    if (!*room && !(*room = (feed_pattern_room *)pcre2_match_data_create(1, NULL)))
-        return feed_fail_nomem();
-    pcre2_match_data *data = (pcre2_match_data *)*room;
-    int result = match_from(pattern, text, from, 0, data);
-    if (result == PCRE2_ERROR_JIT_STACKLIMIT) /* the interpreter backtracks on the heap */
-        result = match_from(pattern, text, from, PCRE2_NO_JIT, data);
-    if (result < PCRE2_ERROR_NOMATCH)
-        return fail_pcre2(FEED_ERR_BAD_ROW, result, "the split pattern gave up");
-    const PCRE2_SIZE *found = pcre2_get_ovector_pointer(data);
-    *match = result == PCRE2_ERROR_NOMATCH ? (feed_slice){text.end, text.end}
-                                           : (feed_slice){text.at + found[0], text.at + found[1]};
-    return FEED_OK;
-}
-
-void feed_pattern_room_free(feed_pattern_room *room)
-{
-    pcre2_match_data_free((pcre2_match_data *)room);
+    if (literal)
+        return compile(source, FEED_PATTERN_LITERAL, pattern);
+    feed_text translated = {0};
+    int status = translate(source, &translated);
+    if (!status)
+        status = compile(feed_text_get(&translated), FEED_PATTERN_BY_LINE, pattern);
+    feed_text_free(&translated);
+    return status;
 }

@@ -88,7 +88,7 @@ static int read_split(feed_splitter *splitter, json_t *part)
     splitter->cuts_at_spaces = splitter->find;
     return splitter->find
                ? FEED_OK
-               : feed_pattern_compile(regex ? regex : string, !regex, &splitter->pattern);
+               : feed_split_pattern_compile(regex ? regex : string, !regex, &splitter->pattern);
 }
 
 static int read_byte_level(feed_splitter *splitter, json_t *part)

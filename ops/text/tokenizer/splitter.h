@@ -4,12 +4,10 @@
 #define FEED_OPS_TEXT_TOKENIZER_SPLITTER_H
 
 #include "ops/text/column.h"
+#include "pipeline/base/pattern.h"
 
 /* The first match in a text that is not empty; with none, an empty piece at its end. */
 typedef feed_slice feed_finder(feed_slice text);
-
-typedef struct feed_pattern feed_pattern;
-typedef struct feed_pattern_room feed_pattern_room;
 
 typedef struct {
     feed_finder *find; /* or else: */
@@ -36,12 +34,6 @@ feed_finder *feed_finder_of_pattern(const char *pattern);
 
 /* Compiles a pattern of Oniguruma's, as tokenizer files hold them, or a literal string. What PCRE2
  * would read in another way is FEED_ERR_UNSUPPORTED. */
-int feed_pattern_compile(const char *source, bool literal, feed_pattern **pattern);
-void feed_pattern_free(feed_pattern *pattern);
-
-/* As a finder, from `from` on. *room is one thread's, and starts as NULL. */
-int feed_pattern_find(const feed_pattern *pattern, feed_slice text, const char *from,
-                      feed_pattern_room **room, feed_slice *match);
-void feed_pattern_room_free(feed_pattern_room *room);
+int feed_split_pattern_compile(const char *source, bool literal, feed_pattern **pattern);
 
 #endif
