@@ -77,7 +77,7 @@ def test_an_unknown_extension_is_told_what_to_do(command, data):
 
 
 def test_a_folder_a_pattern_and_an_archive_of_shards(command, show):
-    for number, name in enumerate(["a.jsonl", "b.JSONL.gz", "more/c.jsonl"]):
+    for number, name in enumerate(["a.jsonl", "b.JSONL.gz", "more/license_plates.jsonl"]):
         write(f"set.csv/{name}", json.dumps({"n": number}))
     for name in "README.md", "dataset_info.json", "_SUCCESS", ".hidden.jsonl":
         write(f"set.csv/{name}", "junk")

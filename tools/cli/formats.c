@@ -20,8 +20,9 @@ static const struct {
 
 static const char compressions[] = "gz,zst,xz,bz2,lz4";
 
-/* What lies beside shards, and has an extension of data. */
-static const char *const side_files[] = {"readme", "license", "dataset_info", "state.json", "_"};
+/* What often lies beside shards, and says nothing of their format. */
+static const char side_files[] = "readme,readme.md,readme.txt,license,license.md,license.txt,"
+                                 "dataset_info.json,dataset_infos.json,state.json,_success";
 
 static const char splits[] = "train,training,val,valid,validation,test";
 
@@ -104,14 +105,6 @@ typedef struct {
     size_t depth;  /* how many folders down the highest image is */
 } survey;
 
-static bool is_side_file(const char *base)
-{
-    for (size_t i = 0; i < COUNT(side_files); i++)
-        if (!strncasecmp(base, side_files[i], strlen(side_files[i])))
-            return true;
-    return false;
-}
-
 static size_t count_folders(const char *name, size_t size)
 {
     size_t count = 0;
@@ -144,7 +137,7 @@ static int note_file(const char *name, void *user)
     survey *found = user;
     const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name, *ending;
     int format = find_format(base, &ending);
-    if (format != IMAGES && found->is_folder && is_side_file(base))
+    if (found->is_folder && is_among(base, strlen(base), side_files))
         return FEED_OK;
     char **sample = &found->samples[format < 0 ? COUNT(formats) : (size_t)format];
     if (!*sample && !(*sample = strdup(name)))
