@@ -17,7 +17,7 @@ static int find_median_credit(const feed_commonest *commonest, int64_t *median)
     for (size_t i = 0; i < count; i++)
         ones += commonest->values[i].credit == 1;
     *median = 1;
-    if (ones > count / 2) /* as in any column of ids or prose, which this spares the sort */
+    if (2 * ones >= count) /* as in any column of ids or prose, which this spares the sort */
         return FEED_OK;
     int64_t *credits = malloc(count * sizeof *credits);
     if (!credits)

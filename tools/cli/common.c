@@ -96,7 +96,7 @@ int cli_open_loader(const cli_arguments *arguments, const char *options, feed_lo
     cli_stop_watching(&bar);
     result = result ? result : cli_report(status);
     feed_spec_free(spec);
-    cli_workers wish;
+    cli_workers wish = {0};
     for (const char *const *setting = cli_values(arguments, "workers"); !result && *setting;
          setting++)
         if (!(result = cli_read_workers(*setting, &wish)))
