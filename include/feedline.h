@@ -14,6 +14,7 @@
 #include <feedline/catalog.h>
 #include <feedline/control.h>
 #include <feedline/dataset.h>
+#include <feedline/describe.h>
 #include <feedline/executor.h>
 #include <feedline/images.h>
 #include <feedline/loader.h>
