@@ -92,7 +92,8 @@ int feed_disk_cache_check(feed_disk_cache *cache)
         mkdir(path, 0777);
     }
     bool usable = (!mkdir(path, 0700) || errno == EEXIST) && !access(path, W_OK | X_OK);
-    if ((cache->checked = usable || errno == ENOSPC || errno == EDQUOT))
+    cache->checked = usable || errno == ENOSPC || errno == EDQUOT;
+    if (cache->checked)
         return FEED_OK;
     feed_fail_errno(errno, "cache_dir: cannot write in %s", path);
     feed_error_set_fault(FEED_FAULT_FATAL);
