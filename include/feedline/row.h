@@ -24,6 +24,13 @@ typedef enum feed_type {
     FEED_TEXT = 14,
 } feed_type;
 
+/* What a column of text stands for. A new value is plain. */
+typedef enum feed_form {
+    FEED_FORM_PLAIN = 0,
+    FEED_FORM_JSON = 1,   /* each string is a value in JSON, which writers keep nested */
+    FEED_FORM_OBJECT = 2, /* the same, and Python gets the value and not its text */
+} feed_form;
+
 typedef struct feed_row feed_row;
 typedef struct feed_buffer feed_buffer;
 
@@ -58,6 +65,11 @@ FEED_API const char *feed_row_name(const feed_row *row, size_t column);
 FEED_API const feed_value *feed_row_value(const feed_row *row, size_t column);
 FEED_API const feed_value *feed_row_find(const feed_row *row, const char *name);
 
+/* A column's form; and whether it is a member of a nested value that JSON could not hold. The name
+ * of a member is its path: "a.b" for the key b of a, and "a.0" for the first item of the list a. */
+FEED_API feed_form feed_row_form(const feed_row *row, size_t column);
+FEED_API bool feed_row_is_member(const feed_row *row, size_t column);
+
 /* How many rows a batch holds; 0 for a row that is no batch. */
 FEED_API int64_t feed_row_batch_size(const feed_row *row);
 
@@ -88,6 +100,11 @@ FEED_API int feed_row_set_strings(feed_row *row, const char *name, feed_type typ
 /* Sets a column to a new tensor and gives its memory, for the caller to fill. */
 FEED_API int feed_row_set_tensor(feed_row *row, const char *name, feed_type type, int rank,
                                  const int64_t *shape, void **data);
+
+/* Both are for a column that the row has. A form lasts until the column is set again, and one that
+ * the value does not have is FEED_ERR_BAD_ROW. A member stays one. */
+FEED_API int feed_row_set_form(feed_row *row, const char *name, feed_form form);
+FEED_API int feed_row_set_member(feed_row *row, const char *name, bool member);
 
 /* Removes a column, if the row has it. */
 FEED_API void feed_row_remove(feed_row *row, const char *name);

@@ -32,9 +32,14 @@ int feed_collate_check(feed_dataset *dataset)
 }
 
 /* The columns must have been lined up. */
+static feed_column *column_at(const batch_column *column, size_t row)
+{
+    return &column->rows->items[row].columns[column->index];
+}
+
 static const feed_value *value_at(const batch_column *column, size_t row)
 {
-    return &column->rows->items[row].columns[column->index].value;
+    return &column_at(column, row)->value;
 }
 
 /* Gives a row its columns in the order of the first row's. */
@@ -127,7 +132,7 @@ static bool is_in_place(const batch_column *column)
     if (!first->buffer || first->data != feed_buffer_data(first->buffer))
         return false;
     for (size_t i = 0; i < column->rows->count; i++) {
-        const feed_column *own = &column->rows->items[i].columns[column->index];
+        const feed_column *own = column_at(column, i);
         if (!own->exclusive || own->value.buffer != first->buffer ||
             own->value.data != (char *)first->data + i * first->size)
             return false;
@@ -260,32 +265,70 @@ static const char *find_pad(const batch_column *column, const feed_pairs *pad)
     return usual ? usual : given;
 }
 
-static uint8_t common_form(const batch_column *column)
+static bool is_empty_list(const feed_value *value)
 {
-    uint8_t form = FEED_FORM_OBJECT;
-    for (size_t i = 0; form && i < column->rows->count; i++) {
-        uint8_t own = column->rows->items[i].columns[column->index].form;
-        form = own < form ? own : form;
+    return value->rank == 1 && !value->shape[0];
+}
+
+/* An empty list does not say what it is a list of. Beside Python's objects, it is one of them. */
+static int match_objects(const batch_column *column, feed_work *work)
+{
+    size_t count = column->rows->count, first = 0;
+    while (first < count && is_empty_list(value_at(column, first)))
+        first++;
+    if (first == count || column_at(column, first)->form != FEED_FORM_OBJECT)
+        return FEED_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_empty_list(value_at(column, i)))
+            continue;
+        int status =
+            feed_row_put_string(&column->rows->items[i], column->name, FEED_TEXT, "[]", 2, work);
+        if (status)
+            return status;
+        column_at(column, i)->form = FEED_FORM_OBJECT;
     }
-    return form;
+    return FEED_OK;
+}
+
+/* JSON beside plain text is text. Python's objects would change their type that way. */
+static int find_form(const batch_column *column, uint8_t *form)
+{
+    *form = column_at(column, 0)->form;
+    for (size_t i = 1; i < column->rows->count; i++) {
+        uint8_t own = column_at(column, i)->form;
+        if ((own == FEED_FORM_OBJECT) != (*form == FEED_FORM_OBJECT)) {
+            feed_error_format("column '%s' holds dicts or uneven lists in only some of the "
+                              "batch's rows; put it in a dict in all of them",
+                              column->name);
+            return feed_row_blame(&column->rows->items[i], FEED_ERR_DATA);
+        }
+        *form = FEED_MIN(*form, own);
+    }
+    return FEED_OK;
 }
 
 static int add_column(const batch_column *column, const feed_collate_opts *opts, feed_row *batch,
                       feed_work *work)
 {
+    uint8_t form;
+    int status = match_objects(column, work);
+    if (status || (status = find_form(column, &form)))
+        return status;
     bool strings = feed_type_is_string(column->first->type);
     const char *pad = column->first->rank && !strings ? find_pad(column, &opts->pad) : NULL;
     feed_value batched = {0};
-    int status = find_shape(column, pad, opts->pad_multiple, &batched);
+    status = find_shape(column, pad, opts->pad_multiple, &batched);
     if (!status)
         status = strings ? join_strings(column, &batched, work)
                  : pad   ? stack_padded(column, pad, &batched, work)
                          : stack(column, &batched, work);
     if (!status)
         status = feed_row_append(batch, column->name, &batched);
-    if (!status && strings)
-        batch->columns[batch->count - 1].form = common_form(column);
-    return status || !pad ? status : add_lengths(column, batch, work);
+    if (status)
+        return status;
+    batch->columns[batch->count - 1].form = form;
+    batch->columns[batch->count - 1].member = column_at(column, 0)->member;
+    return pad ? add_lengths(column, batch, work) : FEED_OK;
 }
 
 int feed_collate_check_fits(const feed_run *run, double bytes)

@@ -15,7 +15,7 @@ typedef struct {
     feed_buffer *buffer;
     size_t size;
     uint8_t type, rank, mark, form;
-    bool exclusive;
+    bool member, exclusive;
     int64_t shape[];
 } kept_column;
 
@@ -91,7 +91,7 @@ static int keep_column(kept_column *to, feed_column *from, feed_buffer_pool *poo
 {
     const feed_value *value = &from->value;
     *to = (kept_column){from->name, .size = value->size, (uint8_t)value->type, (uint8_t)value->rank,
-                        from->mark, from->form,          .exclusive = true};
+                        from->mark, from->form,          from->member,         .exclusive = true};
     memcpy(to->shape, value->shape, to->rank * sizeof *to->shape);
     if (goes_inside(value)) {
         memcpy(to->shape + to->rank, value->data, value->size);
@@ -137,6 +137,7 @@ int feed_row_recall(feed_row *row, const feed_kept_row *kept, bool last, feed_wo
         to->name = from->name;
         to->mark = from->mark;
         to->form = from->form;
+        to->member = from->member;
         to->exclusive = !from->data || (last && from->exclusive);
         to->value = (feed_value){(feed_type)from->type, from->rank, from->data, from->size,
                                  feed_buffer_ref(from->buffer)};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pipeline/base/array.h"
+#include "pipeline/base/json_scan.h"
 #include "pipeline/row/buffer.h"
 
 enum { FIRST_COLUMNS = 3, BYTES_OF_NAMES_SHOWN = 400 };
@@ -63,7 +64,7 @@ static int put(feed_row *row, const char *name, feed_value value, bool exclusive
     if (!column)
         return append(row, (feed_column){name, exclusive, .value = value});
     feed_buffer_unref(column->value.buffer);
-    *column = (feed_column){name, exclusive, column->mark, .value = value};
+    *column = (feed_column){name, exclusive, column->mark, .member = column->member, value};
     return FEED_OK;
 }
 
@@ -95,6 +96,24 @@ int feed_row_alias(feed_row *row, feed_column *column, const char *name)
         feed_row_column(row, name)->form = form;
     }
     return status;
+}
+
+int feed_column_set_form(feed_column *column, feed_form form)
+{
+    const feed_value *value = &column->value;
+    if (form && value->type != FEED_TEXT)
+        return feed_fail(FEED_ERR_BAD_ROW, "only text can hold JSON, and this is %s",
+                         feed_value_describe(value).text);
+    for (size_t i = 0, size; form && i < feed_value_count(value); i++) {
+        const char *text = feed_value_string(value, i, &size);
+        feed_json json = {text, text, text + size};
+        feed_json_value scanned;
+        int status = feed_json_scan(&json, &scanned);
+        if (status || (status = feed_json_finish(&json)))
+            return status;
+    }
+    column->form = (uint8_t)form;
+    return FEED_OK;
 }
 
 void feed_row_drop_column(feed_row *row, feed_column *column)

@@ -14,18 +14,12 @@
 
 typedef struct feed_work feed_work;
 
-/* What a column of text stands for. A new value is plain. */
-typedef enum {
-    FEED_FORM_PLAIN,
-    FEED_FORM_JSON,   /* each string is a value in JSON, which writers keep nested */
-    FEED_FORM_OBJECT, /* the same, and Python gets the value and not its text */
-} feed_form;
-
 typedef struct {
     const char *name; /* outlives the loader: a literal, a dataset's, or from feed_work_name() */
     bool exclusive;   /* nothing else sees the data, so it can be delivered without a copy */
     uint8_t mark;     /* a transform's note for later ones; it outlasts a new value of the column */
     uint8_t form;     /* a feed_form */
+    bool member;      /* see feed_row_is_member(); it outlasts a new value too */
     feed_value value; /* with no buffer, the data is the dataset's */
 } feed_column;
 
@@ -101,6 +95,9 @@ int feed_row_put_shared(feed_row *row, const char *name, const feed_value *value
 
 /* Gives one of the row's columns a second name. */
 int feed_row_alias(feed_row *row, feed_column *column, const char *name);
+
+/* For a form that comes from outside: FEED_ERR_BAD_ROW unless the value is what it says. */
+int feed_column_set_form(feed_column *column, feed_form form);
 
 void feed_row_drop_column(feed_row *row, feed_column *column);
 

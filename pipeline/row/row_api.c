@@ -26,6 +26,16 @@ const feed_value *feed_row_find(const feed_row *row, const char *name)
     return column ? &column->value : NULL;
 }
 
+feed_form feed_row_form(const feed_row *row, size_t column)
+{
+    return column < feed_row_columns(row) ? (feed_form)row->columns[column].form : FEED_FORM_PLAIN;
+}
+
+bool feed_row_is_member(const feed_row *row, size_t column)
+{
+    return column < feed_row_columns(row) && row->columns[column].member;
+}
+
 int64_t feed_row_batch_size(const feed_row *row)
 {
     return row ? row->batch_size : 0;
@@ -133,6 +143,30 @@ int feed_row_set_tensor(feed_row *row, const char *name, feed_type type, int ran
         return status;
     *data = tensor.data;
     return feed_row_put(row, name, &tensor);
+}
+
+static int find_to_change(feed_row *row, const char *name, feed_column **column)
+{
+    int status = name ? check_in_callback(row) : feed_fail_null();
+    return status ? status : feed_row_need(row, name, column);
+}
+
+int feed_row_set_form(feed_row *row, const char *name, feed_form form)
+{
+    if ((unsigned)form > FEED_FORM_OBJECT)
+        return feed_fail(FEED_ERR_INVALID, "%d is not a form", (int)form);
+    feed_column *column;
+    int status = find_to_change(row, name, &column);
+    return status ? status : feed_column_set_form(column, form);
+}
+
+int feed_row_set_member(feed_row *row, const char *name, bool member)
+{
+    feed_column *column;
+    int status = find_to_change(row, name, &column);
+    if (!status)
+        column->member = member;
+    return status;
 }
 
 void feed_row_remove(feed_row *row, const char *name)

@@ -29,7 +29,7 @@ static int call_on_row(feed_row *row, PyObject *function, result_taker take)
     int status = enter_for(row, &gil);
     if (status)
         return status;
-    PyObject *result = PyObject_CallFunction(function, "NK", row_to_dict(row, true),
+    PyObject *result = PyObject_CallFunction(function, "NK", row_to_nested_dict(row),
                                              (unsigned long long)feed_row_seed(row));
     return finish(row, result, take, gil);
 }

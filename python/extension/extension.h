@@ -43,7 +43,9 @@
 /* The package's functions that the extension calls, set by connect(). */
 extern struct package {
     PyObject *as_array;  /* numpy.asarray */
-    PyObject *to_column; /* any value -> one that row_fill() stores directly */
+    PyObject *to_parts;  /* (any value, batch size) -> the columns that row_fill() stores */
+    PyObject *from_json; /* text -> its value */
+    PyObject *nest;      /* (dict, names of members) -> the dict with those in their places */
     PyObject *error;     /* (status name, message, tag) -> the exception to raise */
     PyObject *failure;   /* (exception, status) -> (status, message, tag) */
 } package;
@@ -87,7 +89,10 @@ extern PyMethodDef thread_methods[];
 
 /* A row as a dict. Its arrays are views that keep the row's buffers, or else copies. */
 PyObject *row_to_dict(const feed_row *row, bool copy);
-PyObject *value_to_python(const feed_value *value, bool copy);
+
+/* The names of its members; and a dict of copies in which those are in their places. */
+PyObject *row_members(const feed_row *row);
+PyObject *row_to_nested_dict(const feed_row *row);
 
 /* Makes a callback's row hold exactly the columns of a dict. Returns a status. */
 int row_fill(feed_row *row, PyObject *columns);

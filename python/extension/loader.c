@@ -43,9 +43,11 @@ static PyObject *loader_peek(PyObject *module, PyObject *args)
         return PyList_Append(ended, Py_True) ? NULL : Py_NewRef(Py_None);
     if (status)
         return raise_status(status);
-    PyObject *pair = Py_BuildValue("NK", row_to_dict(batch, false), (unsigned long long)ticket);
+    PyObject *dict = row_to_dict(batch, false);
+    PyObject *peeked =
+        dict ? Py_BuildValue("NNK", dict, row_members(batch), (unsigned long long)ticket) : NULL;
     feed_row_free(batch);
-    return pair;
+    return peeked;
 }
 
 /* Gives what `peek` makes of the next batch, or None. The batch counts as delivered only once no

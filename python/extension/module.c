@@ -120,8 +120,8 @@ static PyObject *quote(PyObject *module, PyObject *args)
 
 static PyObject *connect(PyObject *module, PyObject *args)
 {
-    if (!PyArg_ParseTuple(args, "OOOO", &package.as_array, &package.to_column, &package.error,
-                          &package.failure))
+    if (!PyArg_ParseTuple(args, "OOOOOO", &package.as_array, &package.to_parts, &package.from_json,
+                          &package.nest, &package.error, &package.failure))
         return NULL;
     Py_INCREF(args); /* for good, and with it the functions */
     return Py_NewRef(Py_None);

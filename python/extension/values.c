@@ -87,19 +87,26 @@ static PyObject *tensor_to_array(const feed_value *value, bool copy)
     return array;
 }
 
-/* The strings from *next on, as lists that nest from `axis` down. */
-static PyObject *strings_to_python(const feed_value *value, int axis, size_t *next)
+static PyObject *string_to_python(const feed_value *value, size_t index, feed_form form)
 {
-    if (axis == value->rank) {
-        size_t size;
-        const char *string = feed_value_string(value, (*next)++, &size);
-        string = size ? string : "";
-        return value->type == FEED_TEXT ? PyUnicode_FromStringAndSize(string, (Py_ssize_t)size)
-                                        : PyBytes_FromStringAndSize(string, (Py_ssize_t)size);
-    }
+    size_t size;
+    const char *string = feed_value_string(value, index, &size);
+    string = size ? string : "";
+    if (value->type == FEED_BYTES)
+        return PyBytes_FromStringAndSize(string, (Py_ssize_t)size);
+    return form == FEED_FORM_OBJECT
+               ? PyObject_CallFunction(package.from_json, "s#", string, (Py_ssize_t)size)
+               : PyUnicode_FromStringAndSize(string, (Py_ssize_t)size);
+}
+
+/* The strings from *next on, as lists that nest from `axis` down. */
+static PyObject *strings_to_python(const feed_value *value, feed_form form, int axis, size_t *next)
+{
+    if (axis == value->rank)
+        return string_to_python(value, (*next)++, form);
     PyObject *list = PyList_New((Py_ssize_t)value->shape[axis]);
     for (Py_ssize_t i = 0; list && i < value->shape[axis]; i++) {
-        PyObject *item = strings_to_python(value, axis + 1, next);
+        PyObject *item = strings_to_python(value, form, axis + 1, next);
         if (!item || PyList_SetItem(list, i, item))
             Py_CLEAR(list);
     }
@@ -112,10 +119,10 @@ static bool is_string(feed_type type)
 }
 
 /* One number is Python's own where that keeps its type on the way back, and else NumPy's. */
-PyObject *value_to_python(const feed_value *value, bool copy)
+static PyObject *value_to_python(const feed_value *value, feed_form form, bool copy)
 {
     if (is_string(value->type))
-        return strings_to_python(value, 0, &(size_t){0});
+        return strings_to_python(value, form, 0, &(size_t){0});
     if (value->rank)
         return tensor_to_array(value, copy);
     if (value->type == FEED_INT64)
@@ -134,12 +141,32 @@ PyObject *row_to_dict(const feed_row *row, bool copy)
 {
     PyObject *dict = PyDict_New();
     for (size_t i = 0; dict && i < feed_row_columns(row); i++) {
-        PyObject *value = value_to_python(feed_row_value(row, i), copy);
+        PyObject *value = value_to_python(feed_row_value(row, i), feed_row_form(row, i), copy);
         if (!value || PyDict_SetItemString(dict, feed_row_name(row, i), value))
             Py_CLEAR(dict);
         Py_XDECREF(value);
     }
     return dict;
+}
+
+PyObject *row_members(const feed_row *row)
+{
+    PyObject *names = PyList_New(0);
+    for (size_t i = 0; names && i < feed_row_columns(row); i++)
+        if (feed_row_is_member(row, i))
+            append(&names, PyUnicode_FromString(feed_row_name(row, i)));
+    return names;
+}
+
+PyObject *row_to_nested_dict(const feed_row *row)
+{
+    for (size_t i = 0; i < feed_row_columns(row); i++) {
+        if (!feed_row_is_member(row, i))
+            continue;
+        PyObject *dict = row_to_dict(row, true);
+        return dict ? PyObject_CallFunction(package.nest, "NN", dict, row_members(row)) : NULL;
+    }
+    return row_to_dict(row, true);
 }
 
 static bool value_from_struct(const array_struct *array, feed_value *value)
@@ -223,7 +250,7 @@ static int set_strings(feed_row *row, const char *name, PyObject *list)
     return status;
 }
 
-/* Sets a column to what `to_column` gave: a string, a list of strings or an array. */
+/* Sets a column to what `to_parts` gave: a string, a list of strings or an array. */
 static int set_converted(feed_row *row, const char *name, PyObject *object)
 {
     if (PyList_Check(object))
@@ -239,37 +266,87 @@ static int set_converted(feed_row *row, const char *name, PyObject *object)
     return read ? feed_row_set(row, name, &value) : fail_from_exception(FEED_ERR_BAD_ROW);
 }
 
-/* Lists of lists of strings cannot be set, but a function may hand on those that it was given. */
-static bool is_unchanged_table(const feed_value *old, PyObject *object)
+/* JSON text, and a table of strings, would be other columns if they were set anew. */
+static bool is_handed_on(const feed_row *row, const char *name, PyObject *object)
 {
-    if (!old || !is_string(old->type) || old->rank < 2 || !PyList_Check(object))
-        return false;
-    PyObject *given = value_to_python(old, true);
-    bool same = given && PyObject_RichCompareBool(given, object, Py_EQ) > 0;
-    Py_XDECREF(given);
-    PyErr_Clear();
-    return same;
+    for (size_t i = 0; i < feed_row_columns(row); i++) {
+        const feed_value *old = feed_row_value(row, i);
+        feed_form form = feed_row_form(row, i);
+        bool is_table = !form && is_string(old->type) && old->rank > 1;
+        if ((!is_table && form != FEED_FORM_JSON) || strcmp(feed_row_name(row, i), name) != 0)
+            continue;
+        PyObject *given = value_to_python(old, form, true);
+        bool same = given && Py_TYPE(given) == Py_TYPE(object) &&
+                    PyObject_RichCompareBool(given, object, Py_EQ) > 0;
+        Py_XDECREF(given);
+        PyErr_Clear();
+        return same;
+    }
+    return false;
 }
 
-static int set_value(feed_row *row, const char *name, PyObject *object)
+static int set_part(feed_row *row, const char *name, PyObject *part)
 {
-    if (is_unchanged_table(feed_row_find(row, name), object))
+    int status = set_converted(row, name, PyTuple_GetItem(part, 1));
+    bool is_json = PyTuple_GetItem(part, 2) == Py_True;
+    return status || !is_json ? status : feed_row_set_form(row, name, FEED_FORM_OBJECT);
+}
+
+static int set_member(feed_row *row, const char *outer, PyObject *part, PyObject *columns)
+{
+    size_t size = 0;
+    PyObject *key = PyUnicode_FromFormat("%s%U", outer, PyTuple_GetItem(part, 0));
+    const char *name = key ? string_of(key, FEED_TEXT, &size) : NULL;
+    if (name && (strchr(outer, '.') || strlen(name) != size))
+        PyErr_Format(PyExc_TypeError, "its member %R needs names with no dot or zero in them", key);
+    else if (name && PyDict_GetItem(columns, key))
+        PyErr_Format(PyExc_TypeError, "its member %R has the name of another column", key);
+    int status = !name || PyErr_Occurred() ? fail_from_exception(FEED_ERR_BAD_ROW)
+                                           : set_part(row, name, part);
+    if (!status)
+        status = feed_row_set_member(row, name, true);
+    Py_XDECREF(key);
+    return status;
+}
+
+/* `parts` is from `to_parts`, and `columns` is the dict that holds the value. */
+static int set_parts(feed_row *row, const char *name, PyObject *parts, PyObject *columns)
+{
+    PyObject *first = PyList_GetItem(parts, 0);
+    if (!PyUnicode_GetLength(PyTuple_GetItem(first, 0)))
+        return set_part(row, name, first);
+    feed_row_remove(row, name);
+    int status = FEED_OK;
+    for (Py_ssize_t i = 0; !status && i < PyList_Size(parts); i++)
+        status = set_member(row, name, PyList_GetItem(parts, i), columns);
+    return status;
+}
+
+static int set_value(feed_row *row, const char *name, PyObject *object, PyObject *columns)
+{
+    if (object == Py_None) {
+        feed_row_remove(row, name);
         return FEED_OK;
+    }
     if (PyLong_CheckExact(object)) {
         int64_t number = PyLong_AsLongLong(object);
         return number == -1 && PyErr_Occurred() ? fail_from_exception(FEED_ERR_BAD_ROW)
                                                 : feed_row_set_int(row, name, number);
     }
-    if (PyUnicode_CheckExact(object) || PyBytes_CheckExact(object))
+    bool is_text = PyUnicode_CheckExact(object);
+    if ((is_text || PyList_Check(object)) && is_handed_on(row, name, object))
+        return FEED_OK;
+    if (is_text || PyBytes_CheckExact(object))
         return set_converted(row, name, object);
-    PyObject *converted = PyObject_CallFunctionObjArgs(package.to_column, object, NULL);
+    PyObject *parts =
+        PyObject_CallFunction(package.to_parts, "OL", object, (long long)feed_row_batch_size(row));
     int status =
-        converted ? set_converted(row, name, converted) : fail_from_exception(FEED_ERR_BAD_ROW);
-    Py_XDECREF(converted);
+        parts ? set_parts(row, name, parts, columns) : fail_from_exception(FEED_ERR_BAD_ROW);
+    Py_XDECREF(parts);
     return status;
 }
 
-static int set_column(feed_row *row, PyObject *key, PyObject *object)
+static int set_column(feed_row *row, PyObject *key, PyObject *object, PyObject *columns)
 {
     size_t size = 0;
     const char *name = PyUnicode_Check(key) ? string_of(key, FEED_TEXT, &size) : NULL;
@@ -278,7 +355,7 @@ static int set_column(feed_row *row, PyObject *key, PyObject *object)
         PyErr_Format(PyExc_TypeError, "%R cannot be the name of a column", key);
         return fail_from_exception(FEED_ERR_BAD_ROW);
     }
-    int status = set_value(row, name, object);
+    int status = set_value(row, name, object, columns);
     if (!status)
         return FEED_OK;
     char message[512];
@@ -293,12 +370,12 @@ int row_fill(feed_row *row, PyObject *columns)
     if (!items)
         return fail_from_exception(FEED_ERR_DATA);
     for (size_t i = feed_row_columns(row); i-- > 0;)
-        if (!PyDict_GetItemString(columns, feed_row_name(row, i)))
+        if (feed_row_is_member(row, i) || !PyDict_GetItemString(columns, feed_row_name(row, i)))
             feed_row_remove(row, feed_row_name(row, i));
     int status = FEED_OK;
     for (Py_ssize_t i = 0; !status && i < PyList_Size(items); i++) {
         PyObject *item = PyList_GetItem(items, i);
-        status = set_column(row, PyTuple_GetItem(item, 0), PyTuple_GetItem(item, 1));
+        status = set_column(row, PyTuple_GetItem(item, 0), PyTuple_GetItem(item, 1), columns);
     }
     Py_DECREF(items);
     return status;

@@ -20,7 +20,7 @@ import builtins as _builtins
 
 import numpy as _numpy
 
-from . import _columns, _core, _errors
+from . import _core, _errors, _nested
 from . import layers as layers
 from . import ops as ops
 from . import optimizers as optimizers
@@ -46,4 +46,11 @@ __all__ = [name for name in dir() if not name.startswith("_") and not hasattr(_b
 
 __version__: str = _core.version
 
-_core.connect(_numpy.asarray, _columns.to_column, _errors.from_status, _errors.to_status)
+_core.connect(
+    _numpy.asarray,
+    _nested.to_parts,
+    _nested.from_json,
+    _nested.nest,
+    _errors.from_status,
+    _errors.to_status,
+)

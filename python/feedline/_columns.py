@@ -34,7 +34,7 @@ def to_column(value: Any) -> Column:
         what = ", ".join(sorted({type(item).__name__ for item in value.flat}))
     raise TypeError(
         f"a column cannot hold {what} with {value.ndim} axes; it takes numbers, arrays, "
-        "tensors, PIL images, and str or bytes, alone or in one list"
+        "tensors, PIL images, str and bytes"
     )
 
 

@@ -18,6 +18,7 @@ from ._errors import Error, forget_causes
 from ._figures import Workers, flatten, worker_count
 from ._functions import Row
 from ._methods import LoaderMethods
+from ._nested import nest
 from ._options import ENTRIES, encode
 from ._waiting import is_interrupt
 
@@ -269,22 +270,29 @@ class _Epoch:
         """The next batch as the user gets it, and its ticket; or None."""
         loader, peeked = self._loader, self._wait()
         columns = loader._columns
-        if peeked is None or not (columns or loader._tensors):
-            return peeked
-        batch, ticket = peeked
+        if peeked is None:
+            return None
+        batch, members, ticket = peeked
         if columns:
-            batch = _chosen(batch, columns)
+            batch = _chosen(batch, members, columns)
         if loader._tensors:
             batch = loader._tensors(batch)
+        if members:
+            batch = {**batch, **nest(batch, members)} if columns else nest(batch, members)
         return tuple([batch[name] for name in columns]) if columns else batch, ticket
 
 
-def _chosen(batch: Row, columns: Sequence[str]) -> Row:
-    try:
-        return {name: batch[name] for name in columns}
-    except KeyError as missing:
-        message = f"columns names {missing}, and the batch has only {', '.join(batch)}"
-        raise Error(message, "FEED_ERR_DATA") from None
+def _chosen(batch: Row, members: list[str], columns: Sequence[str]) -> Row:
+    """The columns of these names; for the name of a nested value, its members."""
+    chosen = {}
+    for name in columns:
+        own = [name] if name in batch else [it for it in members if it.partition(".")[0] == name]
+        if not own:
+            message = f"columns names {name!r}, and the batch has only {', '.join(batch)}"
+            raise Error(message, "FEED_ERR_DATA")
+        for each in own:
+            chosen[each] = batch[each]
+    return chosen
 
 
 def load(spec: str | os.PathLike[str], key: str | None = None, **options: Any) -> Loader:

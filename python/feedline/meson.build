@@ -34,6 +34,7 @@ package_files = [
   '_handles.py',
   '_loader.py',
   '_model.py',
+  '_nested.py',
   '_options.py',
   '_storage.py',
   '_torch.py',

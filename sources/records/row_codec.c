@@ -6,6 +6,9 @@
 #include "pipeline/base/utf8.h"
 #include "sources/records/format.h"
 
+/* The parts of a column's `kind`. */
+enum { TYPE_MASK = 0x0f, FORM_SHIFT = 4, FORM_MASK = 0x03, MEMBER = 0x40, LAST_KIND = 0x7f };
+
 static void put_number(feed_text *out, uint64_t number)
 {
     char bytes[10];
@@ -43,7 +46,8 @@ static int encode_column(const feed_column *column, int64_t slices, int64_t inde
                          column->name, feed_value_describe(value).text, slices);
     int first_axis = slices > 0;
     put_string(out, column->name, name_size);
-    put_number(out, value->type);
+    put_number(out,
+               value->type | (unsigned)column->form << FORM_SHIFT | (column->member ? MEMBER : 0));
     put_number(out, (uint64_t)(value->rank - first_axis));
     size_t count = 1;
     for (int i = first_axis; i < value->rank; i++) {
@@ -116,14 +120,20 @@ typedef struct {
     feed_slice name, data;
     feed_value value; /* with no data */
     size_t count;
+    feed_form form;
+    bool member;
 } stored_column;
 
 static bool take_shape(feed_slice *in, stored_column *column)
 {
-    uint64_t type, rank, axis;
-    if (!take_number(in, FEED_TEXT, &type) || !take_number(in, FEED_MAX_RANK, &rank))
+    uint64_t kind, rank, axis;
+    if (!take_number(in, LAST_KIND, &kind) || !take_number(in, FEED_MAX_RANK, &rank))
         return false;
-    column->value = (feed_value){.type = (feed_type)type, .rank = (int)rank};
+    column->value = (feed_value){.type = (feed_type)(kind & TYPE_MASK), .rank = (int)rank};
+    column->form = (feed_form)(kind >> FORM_SHIFT & FORM_MASK);
+    column->member = kind & MEMBER;
+    if (column->value.type > FEED_TEXT || column->form > FEED_FORM_OBJECT)
+        return false;
     column->count = 1;
     for (uint64_t i = 0; i < rank; i++) {
         if (!take_number(in, INT64_MAX, &axis) ||
@@ -208,6 +218,10 @@ int feed_record_decode(feed_stored_row record, feed_row *row, feed_work *work)
             take_column(&in, &column) ? put_column(&column, record, row, work) : fail_malformed();
         if (status)
             return status;
+        feed_column *added = &row->columns[row->count - 1];
+        added->member = column.member;
+        if (column.form && feed_column_set_form(added, column.form))
+            return fail_malformed();
     }
     return feed_slice_size(in) || row->count < columns ? fail_malformed() : FEED_OK;
 }

@@ -174,7 +174,7 @@ def test_a_mistake_in_the_program_is_not_skipped(data, words):
     assert caught.value.status == "FEED_ERR_DATA"
 
 
-@pytest.mark.parametrize("value", [None, {"a": 1}, [[1], [2, 3]], 2**64, "\ud800"], ids=ascii)
+@pytest.mark.parametrize("value", [{1}, 1j, [1, ...], 2**64, "\ud800"], ids=ascii)
 def test_a_value_that_no_column_holds_is_a_bad_row_that_names_the_column(value):
     with pytest.raises(fl.Error, match="column 'odd'") as caught:
         list(fl.Loader(fl.range(1).map(lambda row: {"odd": value})))

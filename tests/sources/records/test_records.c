@@ -128,6 +128,32 @@ static void the_sample_of_version_1_still_reads(void **state)
         digest_of(rows_of(get_mixed, 8, "")));
 }
 
+static int get_nested(int64_t index, feed_row *row, void *user)
+{
+    assert_fails(feed_row_set_form(row, "a.b", FEED_FORM_JSON), FEED_ERR_BAD_ROW, "no column");
+    assert_ok(feed_row_set_int(row, "a.b", 1));
+    assert_ok(feed_row_set_member(row, "a.b", true));
+    assert_fails(feed_row_set_form(row, "a.b", FEED_FORM_JSON), FEED_ERR_BAD_ROW, "only text");
+    assert_ok(feed_row_set(row, "a.b", &(feed_value){FEED_TEXT, 0, "[1]]", 4}));
+    assert_fails(feed_row_set_form(row, "a.b", FEED_FORM_JSON), FEED_ERR_BAD_ROW, "not JSON");
+    assert_ok(feed_row_set(row, "a.b", &(feed_value){FEED_TEXT, 0, "[1]", 3}));
+    assert_ok(feed_row_set_form(row, "a.b", FEED_FORM_JSON));
+    assert_ok(feed_row_set(row, "c", &(feed_value){FEED_TEXT, 0, "{}", 2}));
+    return feed_row_set_form(row, "c", FEED_FORM_OBJECT);
+}
+
+static void forms_and_members_are_kept(void **state)
+{
+    assert_ok(try_pack(rows_of(get_nested, 2, ""), "nested.feed", ""));
+    feed_loader *loader = open_loader(apply(records("nested.feed", ""), "batch", "2"), NULL);
+    feed_row *batch = next_batch(loader);
+    assert_int_equal(feed_row_form(batch, 0), FEED_FORM_JSON);
+    assert_int_equal(feed_row_form(batch, 1), FEED_FORM_OBJECT);
+    assert_true(feed_row_is_member(batch, 0) && !feed_row_is_member(batch, 1));
+    feed_row_free(batch);
+    feed_loader_free(loader);
+}
+
 static void batches_are_stored_as_their_rows(void **state)
 {
     assert_ok(try_pack(apply(rows_of(get_noise, 1000, ""), "batch", "64"), "rows.feed", ""));
@@ -331,6 +357,7 @@ int main(void)
         cmocka_unit_test(a_row_alone_in_its_block_outlasts_the_next_read),
         cmocka_unit_test(the_sample_of_version_1_still_reads),
         cmocka_unit_test(batches_are_stored_as_their_rows),
+        cmocka_unit_test(forms_and_members_are_kept),
         cmocka_unit_test(a_file_may_have_no_rows),
         cmocka_unit_test(the_bytes_do_not_depend_on_workers),
         cmocka_unit_test(shards_hold_the_rows_in_order),
