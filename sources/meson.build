@@ -1,4 +1,5 @@
 subdir('records')
+subdir('unpacking')
 library_sources += files(
   'folders/files.c',
   'folders/image_folder.c',
@@ -9,7 +10,11 @@ library_sources += files(
   'formats/csv_layout.c',
   'formats/csv_syntax.c',
   'formats/idx.c',
+  'formats/json.c',
   'formats/jsonl.c',
+  'formats/npy.c',
+  'formats/npy_header.c',
+  'formats/npy_values.c',
   'formats/raw.c',
   'formats/tar.c',
   'formats/tar_keys.c',

@@ -15,6 +15,7 @@ INSIDES = {"pipeline/exec", "pipeline/tuning", "pipeline/loader"}
 PARTS = {
     "pipeline": ENGINE,
     "sources": [
+        "unpacking",
         "storage",
         "remote",
         "web",

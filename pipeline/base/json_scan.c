@@ -61,6 +61,35 @@ static const char *find_special(const char *at, const char *end)
     return at;
 }
 
+const char *feed_json_find_end(feed_json_nesting *nesting, const char *at, const char *end)
+{
+    feed_json_nesting now = *nesting;
+    for (; at < end; at++) {
+        if (now.escaped) {
+            now.escaped = false;
+        } else if (now.in_string) {
+            if ((at = find_special(at, end)) == end)
+                break;
+            now.escaped = *at == '\\';
+            now.in_string = *at != '"';
+            if (!now.in_string && !now.depth)
+                return at + 1;
+        } else if (*at == '"') {
+            now.in_string = true;
+        } else if (*at == '{' || *at == '[') {
+            now.depth++;
+        } else if (*at == '}' || *at == ']') {
+            if (now.depth <= 1)
+                return at + now.depth;
+            now.depth--;
+        } else if (!now.depth && *at == ',') {
+            return at;
+        }
+    }
+    *nesting = now;
+    return NULL;
+}
+
 /* The number in \uXXXX, or -1. */
 static int32_t code_unit(const char *at, const char *end)
 {

@@ -44,6 +44,16 @@ int feed_json_scan_name(feed_json *json, feed_json_value *name);
 /* In a value that was scanned and is not FEED_JSON_OTHER: the next leaf, which must be there. */
 void feed_json_next_leaf(feed_json *json, feed_json_value *leaf);
 
+/* How far a search for the end of a value has come. It starts as zeros. */
+typedef struct {
+    size_t depth;
+    bool in_string, escaped;
+} feed_json_nesting;
+
+/* The end of the value that begins or goes on at `at`, or NULL if that is not before `end`. It only
+ * follows brackets and quotes, and checks nothing. */
+const char *feed_json_find_end(feed_json_nesting *nesting, const char *at, const char *end);
+
 int feed_json_finish(feed_json *json);
 int feed_json_fail(const feed_json *json, const char *expected);
 

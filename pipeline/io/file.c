@@ -11,7 +11,7 @@
 static int find_storage(feed_store **store, const char *path, feed_store **made,
                         const feed_storage **storage)
 {
-    bool remote = feed_url_scheme_size(path), zipped = strcasestr(path, ".zip/");
+    bool remote = feed_url_scheme_size(path), zipped = feed_zip_rest(path);
     int status = !*store && (remote || zipped) ? feed_store_create(NULL, made) : FEED_OK;
     *store = *store ? *store : *made;
     if (!status && zipped)

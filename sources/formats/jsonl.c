@@ -52,7 +52,8 @@ static int jsonl_frame(const feed_dataset *source, const void *layout, const fee
     if (is_one_document(window, frame))
         return feed_fail(FEED_ERR_DATA,
                          "this is a JSON list or indented JSON, and JSON lines has one whole "
-                         "object on each line; convert it with `jq -c '.[]'` or `jq -c .`");
+                         "object on each line; read a list of objects with the source "
+                         "`json`, or convert other JSON with `jq -c .`");
     return feed_frame_is_blank(window, frame, ' ') ? FEED_FRAME_FILLER : FEED_FRAME_RECORD;
 }
 

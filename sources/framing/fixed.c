@@ -3,29 +3,18 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "sources/storage/input.h"
+#include "pipeline/base/array.h"
 
 static int open_member(size_t index, void *set)
 {
-    feed_set_file *member = &((feed_file_set *)set)->files[index];
-    feed_input *input;
-    int status =
-        feed_input_open(member->path->store, member->path->full, (feed_input_settings){0}, &input);
-    if (status)
-        return status;
-    if (feed_input_is_plain(input))
-        status = feed_set_file_open(member);
-    else if ((status = feed_input_load(input, SIZE_MAX, &member->contents, &member->contents_size)))
-        feed_error_place("%s", member->path->shown);
-    feed_input_close(input);
-    return status;
+    return feed_set_file_open_unpacked(&((feed_file_set *)set)->files[index]);
 }
 
 static int count_records(feed_fixed *fixed, size_t index,
                          int (*choose)(feed_fixed *fixed, uint64_t file_size))
 {
     const feed_set_file *member = &fixed->files.files[index];
-    size_t size = member->contents ? member->contents_size : member->file.size;
+    size_t size = feed_set_file_size(member);
     int status = fixed->record_size ? FEED_OK : choose(fixed, size);
     if (!status && size % fixed->record_size)
         status = feed_fail(FEED_ERR_DATA,

@@ -67,7 +67,7 @@ int feed_frame_extend(const feed_window *window, size_t from, feed_frame *frame)
 /* Half of the lines of such a file would pass for UTF-8, so it is refused as a whole. */
 static bool is_wide(const feed_window *window)
 {
-    return !window->offset && window->size >= 2 &&
+    return window->size >= 2 &&
            (!memcmp(window->data, "\xff\xfe", 2) || !memcmp(window->data, "\xfe\xff", 2) ||
             memchr(window->data, 0, 2));
 }
@@ -76,11 +76,11 @@ static bool is_wide(const feed_window *window)
 static bool is_archive(const feed_window *window)
 {
     static const char mark[] = "\0ustar";
-    return !window->offset && window->size >= TAR_MARK_OFFSET + sizeof mark &&
+    return window->size >= TAR_MARK_OFFSET + sizeof mark &&
            !memcmp(window->data + TAR_MARK_OFFSET, mark, sizeof mark - 1);
 }
 
-int feed_frame_line(const feed_window *window, char quote, feed_frame *frame)
+int feed_window_check_text(const feed_window *window)
 {
     if (is_wide(window))
         return feed_fail(FEED_ERR_DATA, "this is not UTF-8 text; if it was saved as \"Unicode\", "
@@ -88,11 +88,19 @@ int feed_frame_line(const feed_window *window, char quote, feed_frame *frame)
     if (is_archive(window))
         return feed_fail(FEED_ERR_DATA, "this is a tar archive; take the files out of it with `tar "
                                         "-xf`, or read it with the source `tar`");
+    return FEED_OK;
+}
+
+int feed_frame_line(const feed_window *window, char quote, feed_frame *frame)
+{
+    int status = window->offset ? FEED_OK : feed_window_check_text(window);
+    if (status)
+        return status;
     *frame = (feed_frame){.start = feed_utf8_mark_size(window->data, window->size)};
     if (window->last && frame->start == window->size)
         return FEED_END;
     frame->ending = window->previous == '\r' ? '\r' : '\n';
-    int status = window->offset ? FEED_OK : choose_ending(window, quote, &frame->ending);
+    status = window->offset ? FEED_OK : choose_ending(window, quote, &frame->ending);
     return status ? status : feed_frame_extend(window, frame->start, frame);
 }
 

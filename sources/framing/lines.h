@@ -9,6 +9,9 @@
 
 enum { FEED_LINE_LIMIT = 256 << 20 };
 
+/* For a file's first window: FEED_ERR_DATA if it shows that the file is no UTF-8 text. */
+int feed_window_check_text(const feed_window *window);
+
 /* Frames the line that begins the window, without its ending. Returns as frame() does. Breaks
  * between two of `quote`, which may be 0, say nothing about how the file's lines end. */
 int feed_frame_line(const feed_window *window, char quote, feed_frame *frame);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sources/storage/input.h"
+
 int feed_file_set_make(feed_file_set *set, const feed_paths *paths)
 {
     if (!(set->files = calloc(paths->count, sizeof *set->files)))
@@ -18,12 +20,31 @@ int feed_set_file_open(feed_set_file *member)
     return status ? status : feed_file_keep(&member->file);
 }
 
+int feed_set_file_open_unpacked(feed_set_file *member)
+{
+    feed_input *input;
+    int status =
+        feed_input_open(member->path->store, member->path->full, (feed_input_settings){0}, &input);
+    if (status)
+        return status;
+    if (feed_input_is_plain(input))
+        status = feed_set_file_open(member);
+    else if ((status = feed_input_load(input, SIZE_MAX, &member->contents, &member->contents_size)))
+        feed_error_place("%s", member->path->shown);
+    feed_input_close(input);
+    return status;
+}
+
+void feed_set_file_close(feed_set_file *member)
+{
+    feed_file_close(&member->file);
+    free(member->contents);
+}
+
 void feed_file_set_free(feed_file_set *set)
 {
-    for (size_t i = 0; i < set->count; i++) {
-        feed_file_close(&set->files[i].file);
-        free(set->files[i].contents);
-    }
+    for (size_t i = 0; i < set->count; i++)
+        feed_set_file_close(&set->files[i]);
     free(set->files);
 }
 

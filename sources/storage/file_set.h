@@ -26,6 +26,15 @@ typedef struct {
 int feed_file_set_make(feed_file_set *set, const feed_paths *paths);
 int feed_set_file_open(feed_set_file *member);
 
+/* Opens a plain file, and gives a compressed one its `contents`. */
+int feed_set_file_open_unpacked(feed_set_file *member);
+void feed_set_file_close(feed_set_file *member);
+
+static inline uint64_t feed_set_file_size(const feed_set_file *member)
+{
+    return member->contents ? member->contents_size : member->file.size;
+}
+
 static inline void feed_file_set_count(feed_file_set *set, size_t index, uint64_t records)
 {
     set->files[index].first = set->records;

@@ -8,22 +8,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include <isa-l/igzip_lib.h>
-#include <zlib.h>
-#include <zstd.h>
-#include <zstd_errors.h>
-
 #include "pipeline/base/array.h"
-#include "pipeline/base/slice.h"
+#include "sources/unpacking/unpacker.h"
 
-#define GZIP_SIGNATURE "\x1f\x8b\x08"
-#define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
-
-enum {
-    STAGING_SIZE = 64 << 10,
-    SIGNATURE_SIZE = 16,
-    ZSTD_WINDOW_LOG = 31, /* what `zstd --long` can write */
-};
+enum { STAGING_SIZE = 64 << 10 };
 
 static const char cut_short[] = "the file is cut short";
 
@@ -33,22 +21,13 @@ typedef struct {
     size_t start, end;
 } staging;
 
-/* ISA-L unpacks about twice as fast as zlib. */
-typedef struct {
-    struct inflate_state inflater;
-    struct isal_gzip_header header;
-    bool in_body;
-} gzip_state;
-
 struct feed_input {
     feed_file file;
     uint64_t offset; /* in the file */
     const char *encoding;
 
-    enum { PLAIN, GZIP, ZLIB, ZSTD } packing;
-    gzip_state *gzip;
-    z_stream zlib;
-    ZSTD_DCtx *zstd;
+    const feed_unpacker *unpacker; /* NULL for a file that is not packed */
+    void *unpacker_state;
     staging packed;
     bool in_frame;
     const char *damage; /* static, and reported once the bytes before it are out */
@@ -93,88 +72,25 @@ int feed_encoding_check(const char *encoding)
     return status;
 }
 
-static int refuse_other_packing(const char *path, const uint8_t *start)
-{
-    static const struct {
-        const char *signature, *name;
-        size_t offset;
-    } others[] = {
-        {"PK\3\4",
-         "a zip archive (name what is in it, as in a.zip/*) or a workbook (save a sheet as CSV)"},
-        {"\xd0\xcf\x11\xe0\xa1\xb1", "an old Office file (save a sheet as CSV)"},
-        {"PAR1\x15", "a Parquet file"},
-        {"\3757zXZ", "compressed with xz"},
-        {"\4\"M\x18", "compressed with lz4"},
-        {"1AY&SY", "compressed with bzip2", 4},
-    };
-    for (size_t i = 0; i < FEED_COUNT(others); i++)
-        if (!memcmp(start + others[i].offset, others[i].signature, strlen(others[i].signature)))
-            return feed_fail(FEED_ERR_UNSUPPORTED,
-                             "%s is %s; only plain, gzip and zstd files are read", path,
-                             others[i].name);
-    return FEED_OK;
-}
-
-/* True if the name promises what the first bytes all but are: the signature is cut, down to
- * nothing, or has one wrong byte. The name alone proves nothing, since browsers unpack a file and
- * keep it. */
-static bool lost_signature(const char *path, const char *pattern, const char *signature,
-                           const uint8_t *start, size_t size)
-{
-    size_t length = strlen(signature), wrong = size < length;
-    for (size_t i = 0; i < FEED_MIN(size, length); i++)
-        wrong += start[i] != (uint8_t)signature[i];
-    return wrong <= 1 && !fnmatch(pattern, path, FNM_CASEFOLD);
-}
-
-/* RFC 1950: deflate, a window that it allows, and a check of the two bytes. */
-static bool begins_zlib(const uint8_t *start)
-{
-    return (start[0] & 0x8f) == Z_DEFLATED && feed_big_endian(start, 2) % 31 == 0;
-}
-
-static void begin_member(gzip_state *gzip)
-{
-    isal_inflate_init(&gzip->inflater);
-    isal_gzip_header_init(&gzip->header);
-    gzip->inflater.crc_flag = ISAL_GZIP_NO_HDR_VER;
-    gzip->in_body = false;
-}
-
 static int open_packing(feed_input *input, feed_input_settings settings)
 {
-    uint8_t start[SIGNATURE_SIZE] = {0};
+    uint8_t start[FEED_SIGNATURE_SIZE] = {0};
     size_t size = FEED_MIN(sizeof start, input->file.size);
     int status = feed_file_read(&input->file, start, size, 0);
     if (status == FEED_ERR_BAD_ROW) /* a member of an archive: its reader will meet that again */
         return FEED_OK;
     if (status || (settings.is_plain && settings.is_plain(start, size)))
         return status;
-    if ((!memcmp(start, GZIP_SIGNATURE, 3) && start[3] < 0x20) ||
-        lost_signature(input->file.path, "*[.t]gz", GZIP_SIGNATURE, start, size)) {
-        if (!(input->gzip = malloc(sizeof *input->gzip)))
-            return feed_fail_nomem();
-        begin_member(input->gzip);
-        input->packing = GZIP;
-        if (start[3] >= 0x20) /* flags that RFC 1952 reserves, which ISA-L passes over */
-            input->damage = "a header is wrong";
-    } else if (settings.is_plain && begins_zlib(start)) {
-        if (inflateInit(&input->zlib) != Z_OK)
-            return feed_fail_nomem();
-        input->packing = ZLIB;
-    } else if (!memcmp(start, ZSTD_SIGNATURE, 4) ||
-               lost_signature(input->file.path, "*[.t]zst", ZSTD_SIGNATURE, start, size) ||
-               (start[0] >> 4 == 5 && !memcmp(start + 1, "\x2a\x4d\x18", 3))) {
-        input->zstd = ZSTD_createDCtx();
-        if (!input->zstd)
-            return feed_fail_nomem();
-        ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG);
-        input->packing = ZSTD;
-    } else {
-        return refuse_other_packing(input->file.path, start);
-    }
+    const feed_unpacker *unpacker;
+    status = feed_unpacker_choose(input->file.path, start, size, settings.is_plain, &unpacker);
+    if (status || !unpacker)
+        return status;
+    if (!(input->unpacker_state = calloc(1, unpacker->state_size)))
+        return feed_fail_nomem();
+    input->unpacker = unpacker;
+    status = unpacker->begin(input->unpacker_state);
     input->in_frame = true;
-    return allocate(&input->packed);
+    return status ? status : allocate(&input->packed);
 }
 
 static int open_encoding(feed_input *input, const char *encoding)
@@ -214,10 +130,9 @@ void feed_input_close(feed_input *input)
     if (!input)
         return;
     feed_file_close(&input->file);
-    if (input->packing == ZLIB)
-        inflateEnd(&input->zlib);
-    free(input->gzip);
-    ZSTD_freeDCtx(input->zstd);
+    if (input->unpacker && input->unpacker->end)
+        input->unpacker->end(input->unpacker_state);
+    free(input->unpacker_state);
     if (input->encoding)
         iconv_close(input->converter);
     free(input->packed.data);
@@ -235,83 +150,35 @@ static int read_file(feed_input *input, void *data, size_t size, size_t *got)
     return status;
 }
 
-static int step_gzip(feed_input *input, void *data, size_t size, size_t *got)
+static int unpack(feed_input *input, void *data, size_t size, size_t *got)
 {
     staging *packed = &input->packed;
-    /* Tape and block devices pad a file with zeros, which gzip itself passes over. */
-    while (!input->in_frame && waiting(packed) && !packed->data[packed->start])
-        packed->start++;
-    if (!input->in_frame && !waiting(packed))
-        return FEED_OK;
-    gzip_state *gzip = input->gzip;
-    struct inflate_state *inflater = &gzip->inflater;
-    inflater->next_in = (uint8_t *)packed->data + packed->start;
-    inflater->avail_in = (uint32_t)waiting(packed);
-    inflater->next_out = data;
-    inflater->avail_out = (uint32_t)FEED_MIN(size, INT_MAX);
-    int result = gzip->in_body ? ISAL_DECOMP_OK : isal_read_gzip_header(inflater, &gzip->header);
-    if ((gzip->in_body = result == ISAL_DECOMP_OK))
-        result = isal_inflate(inflater);
-    packed->start = packed->end - inflater->avail_in;
-    *got = (size_t)(inflater->next_out - (uint8_t *)data);
-    input->in_frame = inflater->block_state != ISAL_BLOCK_FINISH;
-    if (result < 0)
-        input->damage = !gzip->in_body                      ? "a header is wrong"
-                        : result == ISAL_INCORRECT_CHECKSUM ? "its checksum is wrong"
-                                                            : "it cannot be decoded";
-    else if (!input->in_frame)
-        begin_member(gzip);
-    return FEED_OK;
-}
-
-static int step_zlib(feed_input *input, void *data, size_t size, size_t *got)
-{
-    staging *packed = &input->packed;
-    z_stream *zlib = &input->zlib;
-    zlib->next_in = (Bytef *)packed->data + packed->start;
-    zlib->avail_in = (uInt)waiting(packed);
-    zlib->next_out = data;
-    zlib->avail_out = (uInt)FEED_MIN(size, UINT_MAX);
-    int result = inflate(zlib, Z_NO_FLUSH);
-    packed->start = packed->end - zlib->avail_in;
-    *got = (size_t)(zlib->next_out - (Bytef *)data);
-    input->in_frame = result != Z_STREAM_END;
-    if (result == Z_STREAM_END)
-        inflateReset(zlib);
-    else if (result == Z_MEM_ERROR)
-        return feed_fail_nomem();
-    else if (result != Z_OK && result != Z_BUF_ERROR)
-        input->damage = zlib->msg ? zlib->msg : "it cannot be decoded";
-    return FEED_OK;
-}
-
-static int step_zstd(feed_input *input, void *data, size_t size, size_t *got)
-{
-    ZSTD_inBuffer from = {input->packed.data, input->packed.end, input->packed.start};
-    ZSTD_outBuffer to = {data, size, 0};
-    size_t result = ZSTD_decompressStream(input->zstd, &to, &from);
-    input->packed.start = from.pos;
-    *got = to.pos;
-    input->in_frame = result != 0;
-    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
-        return feed_fail_nomem();
-    if (ZSTD_isError(result))
-        input->damage = ZSTD_getErrorName(result);
-    return FEED_OK;
+    if (!input->in_frame) {
+        while (input->unpacker->allows_zeros && waiting(packed) && !packed->data[packed->start])
+            packed->start++;
+        int status = waiting(packed) ? input->unpacker->begin(input->unpacker_state) : FEED_OK;
+        if (status || !waiting(packed))
+            return status;
+    }
+    feed_unpacking step = {(uint8_t *)packed->data + packed->start, waiting(packed), data,
+                           FEED_MIN(size, INT_MAX)};
+    int status = input->unpacker->step(input->unpacker_state, &step);
+    packed->start += step.taken;
+    *got = step.made;
+    input->in_frame = !step.ended;
+    input->damage = step.damage;
+    return status;
 }
 
 static int read_unpacked(feed_input *input, void *data, size_t size, size_t *got)
 {
-    if (input->packing == PLAIN)
+    if (!input->unpacker)
         return read_file(input, data, size, got);
     staging *packed = &input->packed;
     int status = FEED_OK;
     for (*got = 0; !status && !*got;) {
         if (input->damage)
-            return feed_fail(FEED_ERR_BAD_ROW, "the %s data is damaged (%s)",
-                             input->packing == ZSTD   ? "zstd"
-                             : input->packing == GZIP ? "gzip"
-                                                      : "zlib",
+            return feed_fail(FEED_ERR_BAD_ROW, "the %s data is damaged (%s)", input->unpacker->name,
                              input->damage);
         if (!waiting(packed)) {
             packed->start = 0;
@@ -320,9 +187,7 @@ static int read_unpacked(feed_input *input, void *data, size_t size, size_t *got
         bool dry = !waiting(packed);
         if (status || (dry && !input->in_frame))
             break;
-        status = (input->packing == GZIP   ? step_gzip
-                  : input->packing == ZLIB ? step_zlib
-                                           : step_zstd)(input, data, size, got);
+        status = unpack(input, data, size, got);
         if (dry && !*got && input->in_frame && !input->damage)
             input->damage = cut_short;
     }
@@ -434,7 +299,7 @@ int feed_input_load(feed_input *input, size_t limit, char **data, size_t *size)
 
 bool feed_input_is_plain(const feed_input *input)
 {
-    return input->packing == PLAIN && !input->encoding;
+    return !input->unpacker && !input->encoding;
 }
 
 const feed_file *feed_input_file(const feed_input *input)

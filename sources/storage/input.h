@@ -1,4 +1,4 @@
-/* The contents of a file, from start to end: gzip and zstd are undone, several of them in one file
+/* The contents of a file, from start to end: compression is undone, of several parts in one file
  * too, and text in another encoding arrives as UTF-8. Offsets count what comes out.
  *
  * Damage is FEED_ERR_BAD_ROW, which comes after all the bytes before it and does not name the file.
@@ -14,7 +14,7 @@ typedef struct feed_input feed_input;
 typedef struct {
     const char *encoding; /* as iconv names it; NULL leaves the bytes as they are */
 
-    /* Optional: recognises a format whose first bytes may happen to be those of gzip or zstd.
+    /* Optional: recognises a format whose first bytes may happen to be those of a compressed file.
      * Such a format may come as a zlib stream too, whose two bytes could begin any other. */
     bool (*is_plain)(const uint8_t *start, size_t size);
 } feed_input_settings;

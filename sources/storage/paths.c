@@ -67,9 +67,8 @@ static int find_written(const expansion *item, bool *found)
     bool excused =
         status == FEED_ERR_IO && (item->store->is_remote || feed_error_fault() == FEED_FAULT_FILE);
     *found = info.kind || (excused && !item->store->is_remote);
-    return excused && feed_error_fault() != FEED_FAULT_TRANSIENT && !strcasestr(path, ".zip/")
-               ? FEED_OK
-               : status;
+    return excused && feed_error_fault() != FEED_FAULT_TRANSIENT && !feed_zip_rest(path) ? FEED_OK
+                                                                                         : status;
 }
 
 static int check_file(size_t index, void *paths)

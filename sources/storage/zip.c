@@ -3,12 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "sources/storage/zip_member.h"
 
-#define MARK ".zip/"
-
-/* A path that ends in .zip. */
+/* A path that ends in .zip, or in NumPy's .npz. */
 typedef struct place {
     struct place *next;
     bool is_archive; /* and not a folder */
@@ -77,6 +76,15 @@ static int find_place(feed_store *store, zip_store *zips, const char *path, size
     return status;
 }
 
+const char *feed_zip_rest(const char *path)
+{
+    enum { MARK_SIZE = sizeof ".zip/" - 1 };
+    for (const char *at = path; (at = strchr(at, '.')); at++)
+        if (!strncasecmp(at, ".zip/", MARK_SIZE) || !strncasecmp(at, ".npz/", MARK_SIZE))
+            return at + MARK_SIZE;
+    return NULL;
+}
+
 /* The innermost archive on a path, or NULL, and the rest of the path. */
 static int split(feed_store *store, const char *path, const feed_zip_archive **archive,
                  const char **name)
@@ -84,9 +92,8 @@ static int split(feed_store *store, const char *path, const feed_zip_archive **a
     zip_store *zips = feed_store_state(store, &zip_part);
     int status = zips ? FEED_OK : FEED_ERR_NOMEM;
     *archive = NULL;
-    for (const char *at = path; !status && (at = strcasestr(at, MARK));) {
+    for (const char *at = path; !status && (at = feed_zip_rest(at));) {
         place *own;
-        at += strlen(MARK);
         if (!(status = find_place(store, zips, path, (size_t)(at - path) - 1, &own)) &&
             own->is_archive) {
             *archive = &own->archive;
@@ -197,4 +204,5 @@ const feed_storage feed_zip_storage = {
     .look = zip_look,
     .list = zip_list,
     .keep = feed_zip_member_keep,
+    .has_changed = feed_zip_member_has_changed,
 };

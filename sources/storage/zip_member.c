@@ -191,6 +191,12 @@ int feed_zip_member_keep(feed_file *file)
     return status == FEED_ERR_BAD_ROW ? FEED_ERR_DATA : status;
 }
 
+bool feed_zip_member_has_changed(const feed_file *file)
+{
+    const member *own = file->own.handle;
+    return !file->contents && feed_file_explain(own->archive, FEED_OK);
+}
+
 int feed_zip_member_open(feed_file *file, const feed_zip_archive *archive,
                          const feed_zip_entry *entry)
 {

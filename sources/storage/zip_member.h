@@ -13,5 +13,6 @@ int feed_zip_member_read(const feed_file *file, void *data, size_t size, uint64_
 
 /* A member that is compressed is unpacked into a temporary file, for reads at any place. */
 int feed_zip_member_keep(feed_file *file);
+bool feed_zip_member_has_changed(const feed_file *file);
 
 #endif

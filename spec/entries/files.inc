@@ -1,10 +1,12 @@
 /* Sources that read files. */
 ENTRY(feed_dataset_def, feed_source_text)
 ENTRY(feed_dataset_def, feed_source_jsonl)
+ENTRY(feed_dataset_def, feed_source_json)
 ENTRY(feed_dataset_def, feed_source_csv)
 ENTRY(feed_dataset_def, feed_source_tar)
 ENTRY(feed_dataset_def, feed_source_tfrecord)
 ENTRY(feed_dataset_def, feed_source_files)
+ENTRY(feed_dataset_def, feed_source_npy)
 ENTRY(feed_dataset_def, feed_source_raw)
 ENTRY(feed_dataset_def, feed_source_cifar)
 ENTRY(feed_transform_def, feed_transform_read_file)

@@ -21,6 +21,9 @@ static void json(void **state)
 {
     write_text("j", "{\"a\": [1, 2], \"b\": [\"x\"], \"json\": {\"c\": \"d\"}}\n{\"json\": {}}\n");
     sweep_spec("pipeline: [jsonl: j, map: {ops: [parse_json: {types: {e: int8}, fill: 0}]}]");
+    sweep_spec(text_of("pipeline: [json: {path: '%s', field: rows, on_error: skip}]",
+                       project_path("tests/fuzz/seeds/json/member")));
+    sweep_spec(text_of("pipeline: [text: '%s']", project_path("tests/fuzz/seeds/json/lz4")));
 }
 
 static void archives_and_fixed_records(void **state)
@@ -28,6 +31,7 @@ static void archives_and_fixed_records(void **state)
     sweep_spec(text_of("pipeline: [tar: '%s']", project_path("tests/fuzz/seeds/tar/*")));
     sweep_spec(text_of("pipeline: [raw: {path: '%s', columns: {x: uint8 2, y: int16}}]",
                        project_path("tests/fuzz/seeds/csv/gzip")));
+    sweep_spec(text_of("pipeline: [npy: '%s']", project_path("tests/fuzz/seeds/npy/*")));
     write_text("f/deep/1", "one");
     write_text("f/2", "two");
     sweep_spec("pipeline: [files: 'f/**', map: {ops: [read_file]}]");

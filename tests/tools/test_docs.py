@@ -9,6 +9,7 @@ import sys
 import tarfile
 import textwrap
 
+import numpy as np
 import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -47,11 +48,13 @@ def folder(command, tmp_path_factory):
         "sales-1.csv": "price,count\n1.5,2\n,3\n",
         "samples.bin": "\0" * (28 * 28 + 4),
         "pairs.csv": "image,mask,label,text\nphotos/cat/1.jpg,mask.png,neutral,A cat!\n",
+        "squad.json": json.dumps({"version": 1, "data": [{"title": "a"}]}),
         "words.txt": "<unk>\ncat\n",
         "offers.jsonl": json.dumps({"image": [1] * 9, "input_ids": [5], "label": 1, "price": 2.5}),
         "photos.yaml": "pipeline: [image_folder: photos]",
     }.items():
         (folder / name).write_text(text)
+    np.savez(folder / "mnist.npz", x_train=np.ones((2, 3)), y_train=np.ones(2), y_test=np.ones(1))
     with tarfile.open(folder / "train-000.tar", "w") as shard:
         shard.add(folder / "photos" / "cat" / "1.jpg", "1.jpg")
     for number in range(1, 512):

@@ -41,6 +41,9 @@ def write_data(folder, root):
         with tarfile.open(folder / f"{part}.tar", "w") as archive:
             for key, photo in enumerate(photos[part::2]):
                 archive.add(photo, f"{key}.jpg")
+    np.save(folder / "a.npy", rng.random((50, 7)))
+    np.savez(folder / "0.npz", x=rng.random((9, 50)).T, y=rng.random(50))
+    np.savez_compressed(folder / "1.npz", x=rng.random((50, 9)), y=rng.random(50))
     (folder / "images.idx").write_bytes(struct.pack(">4I", 0x803, 90, 8, 8) + rng.bytes(90 * 64))
     paths = [str(photo.relative_to(folder)) for photo in photos]
     (folder / "paths.txt").write_text("\n".join(paths), "utf-8")

@@ -23,6 +23,7 @@ NAMED = {
     "raw": lambda at, **more: fl.raw(
         f"{at}/{{0..3}}.raw", columns={"x": "uint8 1000"}, shuffle=True, **more
     ),
+    "npy": lambda at, **more: fl.npy([f"{at}/a.npy", f"{at}/{{0..1}}.npz"], shuffle=True, **more),
     "cifar": lambda at, **more: fl.cifar(f"{at}/{{0..3}}.bin", **more),
     "idx": lambda at, **more: fl.idx(f"{at}/images.idx", shuffle=True, **more),
     "records": lambda at, **more: fl.records(

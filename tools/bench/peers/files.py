@@ -32,6 +32,11 @@ def jsonl(path: str) -> int:
         return sum(1 for _ in map(json.loads, file))
 
 
+def json_list(path: str) -> int:
+    with open(path, encoding="utf-8") as file:
+        return len(json.load(file))
+
+
 def in_processes(read: Callable[[str], int], paths: list[str], workers: int) -> float:
     with multiprocessing.Pool(workers) as pool:
         start = time.perf_counter()
@@ -103,7 +108,7 @@ def web_dataset(paths: list[str], workers: int) -> float:
 
 def main() -> None:
     name, workers, paths = sys.argv[1], int(sys.argv[2]), sys.argv[3:]
-    modules = {read.__name__: read for read in (csv_text, csv_numbers, jsonl)}
+    modules = {read.__name__: read for read in (csv_text, csv_numbers, jsonl, json_list)}
     if name in modules:
         rate = in_processes(modules[name], paths, workers)
     else:

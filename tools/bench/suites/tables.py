@@ -35,10 +35,12 @@ def numbers() -> bytes:
 def measure_text_formats(bench: Bench) -> None:
     news = bench.data("text/ag_news/test.csv").read_bytes()
     problems = bench.data("text/gsm8k/test.jsonl").read_bytes()
+    listed = b"[%s]" % b",".join(problems.splitlines() * (FILE_SIZE // len(problems)))
     for title, reader, contents, source, options in [
         ("CSV of news", "csv_text", news, "csv", "names: [n, title, text], types: {n: int64}"),
         ("CSV of 20 numbers", "csv_numbers", numbers(), "csv", "header: false, types: float32"),
         ("JSON lines of problems", "jsonl", problems, "jsonl", ""),
+        ("A JSON list of problems", "json_list", listed, "json", ""),
     ]:
         paths = spread(bench, reader, contents, 2 * bench.cores)
         ours = rate(bench, f"{source}: {{path: '{reader}-*', {options}}}")
