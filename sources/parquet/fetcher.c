@@ -7,9 +7,9 @@
 
 enum {
     MOST_AHEAD = 32 << 20,
-    USUAL_HEADER = 256,
-    LARGEST_HEADER = 16 << 20, /* it may hold the page's least and greatest value */
-    HEADER_GROWTH = 16,
+    USUAL_HEADER = 1 << 10,
+    HEADER_GROWTH = 9, /* it may hold the page's least and greatest value, commonly up to 4 KiB */
+    LARGEST_HEADER = 16 << 20,
 };
 
 static size_t at_hand(const feed_pq_fetcher *fetcher, uint64_t offset)

@@ -37,6 +37,16 @@ static void archives_and_fixed_records(void **state)
     sweep_spec("pipeline: [files: 'f/**', map: {ops: [read_file]}]");
 }
 
+static void parquet(void **state)
+{
+    static const char seeds[] = "tests/fuzz/seeds/parquet/{deltas,dictionaries,indexed,nested}";
+    sweep_spec(text_of("pipeline: [parquet: {path: '%s', shuffle: true, window: 1KiB}]",
+                       project_path(seeds)));
+    sweep_spec(text_of("pipeline: [parquet: {path: '%s', index: true}]", project_path(seeds)));
+    sweep_spec(
+        text_of("pipeline: [parquet: '%s']", project_path("tests/fuzz/seeds/parquet/features")));
+}
+
 static void tfrecord_and_cifar(void **state)
 {
     sweep_spec(text_of("pipeline: [tfrecord: '%s']",
@@ -70,6 +80,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables),
         cmocka_unit_test(json),
+        cmocka_unit_test(parquet),
         cmocka_unit_test(files_that_are_read_ahead),
         cmocka_unit_test(lines_and_idx),
         cmocka_unit_test(tfrecord_and_cifar),

@@ -10,6 +10,7 @@ import tarfile
 import textwrap
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -59,6 +60,8 @@ def folder(command, tmp_path_factory):
         shard.add(folder / "photos" / "cat" / "1.jpg", "1.jpg")
     for number in range(1, 512):
         (folder / f"train-{number:03}.tar").symlink_to("train-000.tar")
+    photo = {"image": [(folder / "photos" / "cat" / "1.jpg").read_bytes()]}
+    pyarrow.parquet.write_table(pyarrow.table(photo), folder / "train-1.parquet")
     command("pack", "photos.yaml", "photos-00000.feed", cwd=folder)
     return folder
 

@@ -52,7 +52,7 @@ def test_a_shuffle_gives_each_row_once_and_whole(path):
 
 
 def test_a_sorted_file_that_is_many_windows_large_is_well_mixed(path):
-    batches = column(shuffled(path).batch(64, drop_remainder=True), "label")
+    batches = column(shuffled(path).select("label").batch(64, drop_last=True), "label")
     assert min(len(set(labels)) for labels in batches) >= 12
     assert min(np.ptp(labels) for labels in batches) > 50
 
@@ -133,12 +133,14 @@ def test_with_an_index_it_is_any_indexed_source(path):
     assert sorted(parts[0] + parts[1]) == list(range(ROWS))
 
 
-@pytest.mark.parametrize("order", ["", ", shuffle: true, window: 16MiB"])
-def test_a_large_group_needs_little_memory(command, tmp_path, order):
-    table = pa.table({"data": pa.array([bytes(10_000)] * 30_000)})
+def test_a_large_group_needs_little_memory(program, tmp_path):
+    table = pa.table({"data": pa.array([bytes(10_000)] * 40_000)})
     pq.write_table(table, tmp_path / "t.parquet", use_dictionary=False, write_batch_size=16)
     assert pq.ParquetFile(tmp_path / "t.parquet").metadata.num_row_groups == 1
-    spec = f"{{pipeline: [parquet: {{path: t.parquet, workers: 2{order}}}], loader: {{memory: 32MiB}}}}"
-    (tmp_path / "spec.yaml").write_text(spec)
-    figures = command.json("run", "spec.yaml", cwd=tmp_path)
-    assert figures["rows"] == 30_000 and figures["peak_memory"] < 100 << 20
+    code = """
+        for shuffle in False, True:
+            data = fl.parquet("t.parquet", shuffle=shuffle, window="16MiB", workers=2)
+            assert sum(1 for _ in fl.Loader(data, memory="32MiB")) == 40_000
+        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+    """
+    assert int(program(code, cwd=tmp_path)) * 1024 < table.nbytes / 2

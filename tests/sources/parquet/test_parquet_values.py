@@ -97,11 +97,12 @@ def test_random_tables_from_polars(seed):
 @pytest.mark.parametrize("seed", range(200, 206))
 def test_random_tables_from_duckdb(seed):
     database = pytest.importorskip("duckdb").connect(config={"autoinstall_known_extensions": False})
-    database.register("t", random_table(seed, rare=False))
+    table = random_table(seed, rare=False)
+    database.register("t", table)
     codec = ["uncompressed", "snappy", "gzip", "brotli", "lz4_raw", "zstd"][seed % 6]
     options = f"COMPRESSION {codec}, PARQUET_VERSION V{1 + seed % 2}"
     database.execute(f"COPY t TO 't.parquet' ({options})")
-    assert_as_pyarrow("t.parquet")
+    assert_rows(rows(fl.parquet("t.parquet")), table)  # pyarrow cannot read all of these files
 
 
 def test_columns_keep_their_types_and_lists_their_shape():

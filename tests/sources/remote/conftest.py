@@ -12,6 +12,8 @@ import zipfile
 
 import feedline as fl
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import servers
 from PIL import Image
@@ -35,6 +37,15 @@ def write_data(folder, root):
         )
         lines = "".join(json.dumps({"word": it}) + "\n" for it in words)
         (folder / f"{part}.jsonl.gz").write_bytes(gzip.compress(lines.encode()))
+        table = pa.table({"n": range(len(words)), "word": words})
+        pq.write_table(
+            table,
+            folder / f"{part}.parquet",
+            row_group_size=[1500, 200][part % 2],
+            data_page_size=8000,
+            write_batch_size=10,
+            use_dictionary=False,
+        )
         (folder / f"{part}.raw").write_bytes(rng.bytes(1000 * 300))
         (folder / f"{part}.bin").write_bytes(b"".join(b"\1" + rng.bytes(3072) for _ in range(20)))
         shutil.copy(root / "tests/sources/formats/boxes.tfrecord", folder / f"{part}.tfrecord")

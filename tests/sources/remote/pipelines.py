@@ -24,6 +24,10 @@ NAMED = {
         f"{at}/{{0..3}}.raw", columns={"x": "uint8 1000"}, shuffle=True, **more
     ),
     "npy": lambda at, **more: fl.npy([f"{at}/a.npy", f"{at}/{{0..1}}.npz"], shuffle=True, **more),
+    "parquet": lambda at, **more: fl.parquet(
+        f"{at}/{{0..3}}.parquet", shuffle=True, window="256KiB", **more
+    ),
+    "indexed parquet": lambda at, **more: fl.parquet(f"{at}/0.parquet", index=True, **more),
     "cifar": lambda at, **more: fl.cifar(f"{at}/{{0..3}}.bin", **more),
     "idx": lambda at, **more: fl.idx(f"{at}/images.idx", shuffle=True, **more),
     "records": lambda at, **more: fl.records(
