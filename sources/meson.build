@@ -2,6 +2,7 @@ subdir('records')
 subdir('tables')
 subdir('parquet')
 subdir('unpacking')
+subdir('writers')
 library_sources += files(
   'folders/files.c',
   'folders/image_folder.c',
@@ -48,8 +49,6 @@ library_sources += files(
   'storage/zip.c',
   'storage/zip_archive.c',
   'storage/zip_member.c',
-  'writers/record_shards.c',
-  'writers/records.c',
 )
 required_libraries += {'libisal': 'libisal-dev', 'libzip': 'libzip-dev', 'libzstd': 'libzstd-dev', 'zlib': 'zlib1g-dev'}
 

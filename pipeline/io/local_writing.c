@@ -75,6 +75,16 @@ static int local_write(feed_new_file *file, const void *data, size_t size)
     return FEED_OK;
 }
 
+static int local_amend(feed_new_file *file, const void *data, size_t size)
+{
+    draft *own = file->own;
+    int status = lseek(own->descriptor, 0, SEEK_SET) < 0
+                     ? feed_fail_errno(errno, "cannot write %s", file->path)
+                     : local_write(file, data, size);
+    lseek(own->descriptor, 0, SEEK_END);
+    return status;
+}
+
 static int local_finish(feed_new_file *file)
 {
     draft *own = file->own;
@@ -130,5 +140,5 @@ static int local_remove(const char *path)
                                            : FEED_OK;
 }
 
-const feed_writing feed_local_writing = {local_open,   local_write, local_finish,
-                                         local_commit, local_close, local_remove};
+const feed_writing feed_local_writing = {local_open,  local_write,  local_finish, local_commit,
+                                         local_close, local_remove, local_amend};

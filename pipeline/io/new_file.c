@@ -21,6 +21,11 @@ int feed_new_file_write(feed_new_file *file, const void *data, size_t size)
     return file->storage->writing->write(file, data, size);
 }
 
+int feed_new_file_amend(feed_new_file *file, const void *data, size_t size)
+{
+    return file->storage->writing->amend(file, data, size);
+}
+
 int feed_new_file_finish(feed_new_file *file)
 {
     return file->storage->writing->finish(file);

@@ -7,6 +7,9 @@
 int feed_new_file_open(feed_new_file *file, const char *path);
 int feed_new_file_write(feed_new_file *file, const void *data, size_t size);
 
+/* Writes over the first bytes, which are a header of a few KiB at most, before it is finished. */
+int feed_new_file_amend(feed_new_file *file, const void *data, size_t size);
+
 /* Flushes to the disk or the server. It is optional, for getting several files ready before any of
  * them takes its place. */
 int feed_new_file_finish(feed_new_file *file);

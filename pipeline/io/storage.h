@@ -64,6 +64,7 @@ typedef struct {
     int (*commit)(feed_new_file *file);
     void (*close)(feed_new_file *file); /* also after an open() that failed */
     int (*remove)(const char *path);
+    int (*amend)(feed_new_file *file, const void *data, size_t size);
 } feed_writing;
 
 struct feed_storage {

@@ -67,7 +67,8 @@ int feed_records_notes_read(feed_records_notes *notes, char *text, size_t size)
     return FEED_OK;
 }
 
-feed_shard_ending feed_shard_ending_of(const feed_records_notes *notes, uint64_t shard)
+feed_shard_ending feed_shard_ending_of(const feed_records_notes *notes, uint64_t shard,
+                                       const char *suffix)
 {
     feed_shard_ending ending;
     char rank[24] = "", number[24] = "";
@@ -75,6 +76,6 @@ feed_shard_ending feed_shard_ending_of(const feed_records_notes *notes, uint64_t
         snprintf(rank, sizeof rank, "-r%05" PRIu64, notes->rank);
     if (notes->sharded)
         snprintf(number, sizeof number, "-%05" PRIu64, shard);
-    snprintf(ending.text, sizeof ending.text, "%s%s.feed", rank, number);
+    snprintf(ending.text, sizeof ending.text, "%s%s%s", rank, number, suffix);
     return ending;
 }

@@ -4,6 +4,8 @@
 
 #include "pipeline/graph/classes.h"
 
+#define FEED_RECORDS_SUFFIX ".feed"
+
 typedef struct {
     bool sharded;         /* its name has its number */
     bool continued;       /* another shard of its rank follows */
@@ -22,6 +24,7 @@ typedef struct {
     char text[64];
 } feed_shard_ending;
 
-feed_shard_ending feed_shard_ending_of(const feed_records_notes *notes, uint64_t shard);
+feed_shard_ending feed_shard_ending_of(const feed_records_notes *notes, uint64_t shard,
+                                       const char *suffix);
 
 #endif

@@ -16,7 +16,8 @@ static feed_records_notes naming_of(const feed_pack_file *shard)
 static size_t stem_size(const feed_pack_file *shard)
 {
     feed_records_notes notes = naming_of(shard);
-    feed_shard_ending ending = feed_shard_ending_of(&notes, shard->index.trailer.shard);
+    feed_shard_ending ending =
+        feed_shard_ending_of(&notes, shard->index.trailer.shard, FEED_RECORDS_SUFFIX);
     const char *path = shard->path->full;
     size_t size = strlen(path), own = strlen(ending.text);
     return size > own && !strcmp(path + size - own, ending.text) ? size - own : 0;
@@ -49,7 +50,7 @@ static int check_present(const feed_pack_file *shard, size_t stem, uint64_t rank
     notes.rank = rank;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s%s", (int)stem, own->full,
-             feed_shard_ending_of(&notes, number).text);
+             feed_shard_ending_of(&notes, number, FEED_RECORDS_SUFFIX).text);
     feed_path_info info;
     int status = feed_path_look(own->store, path, &info);
     if (status || info.kind)
@@ -80,56 +81,19 @@ int feed_pack_file_check(const feed_pack_file *shard, const feed_pack_file *befo
 }
 
 /* The name alone is no proof: "photos-00001.feed" may be a pack of its own, or no pack at all. */
-static int add_if_old(const feed_text *path, size_t stem, const feed_records_notes *notes,
-                      feed_text *paths)
+int feed_pack_file_identify(const char *path, size_t stem, bool *belongs, feed_records_notes *place)
 {
-    feed_pack_file shard = {&(feed_path){NULL, path->data, path->data, path->data}};
+    feed_pack_file shard = {&(feed_path){NULL, (char *)path, (char *)path, (char *)path}};
     feed_file file;
-    int status = feed_file_open(&file, NULL, path->data);
+    int status = feed_file_open(&file, NULL, path);
     if (!status)
         status = feed_records_index_read(&shard.index, &file);
     feed_file_close(&file);
     const feed_records_notes *own = &shard.index.notes;
-    bool named = !status && (stem_size(&shard) == stem || !strcmp(path->data + stem, ".feed"));
-    bool anothers = own->ranks && own->rank != notes->rank && own->rank < notes->ranks &&
-                    own->sharded == notes->sharded;
-    if (named && !anothers)
-        feed_text_append(paths, path->data, path->size + 1);
+    *belongs = !status && (stem_size(&shard) == stem || !strcmp(path + stem, FEED_RECORDS_SUFFIX));
+    *place = (feed_records_notes){own->sharded, .rank = own->rank, .ranks = own->ranks};
     feed_records_index_free(&shard.index);
     bool no_pack = status == FEED_ERR_DATA || status == FEED_ERR_UNSUPPORTED ||
                    feed_error_fault() == FEED_FAULT_FILE;
     return status && no_pack ? FEED_OK : status;
-}
-
-typedef struct {
-    const char *stem, *base;
-    const feed_records_notes *notes;
-    feed_text *paths;
-} old_search;
-
-static int visit_neighbour(const char *name, const feed_path_info *info, void *user)
-{
-    const old_search *search = user;
-    size_t size = strlen(search->base);
-    if (strncmp(name, search->base, size) != 0 || (name[size] != '-' && name[size] != '.'))
-        return FEED_OK;
-    feed_text path = {0};
-    feed_text_add(&path, "%s%s", search->stem, name + size);
-    int status = path.failed
-                     ? feed_fail_nomem()
-                     : add_if_old(&path, strlen(search->stem), search->notes, search->paths);
-    feed_text_free(&path);
-    return status;
-}
-
-int feed_pack_find_old(const char *stem, const feed_records_notes *notes, feed_text *paths)
-{
-    const char *slash = strrchr(stem, '/');
-    old_search search = {stem, slash ? slash + 1 : stem, notes, paths};
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s%s", (int)(search.base - stem), stem, slash ? "" : ".");
-    int status = feed_folder_list(NULL, folder, visit_neighbour, &search);
-    if (status && feed_error_fault() == FEED_FAULT_FILE) /* writing there will say what is wrong */
-        return FEED_OK;
-    return status || !paths->failed ? status : feed_fail_nomem();
 }

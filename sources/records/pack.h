@@ -15,9 +15,9 @@ typedef struct {
  * one that a wildcard found, if the next or the last of its pack is not there. */
 int feed_pack_file_check(const feed_pack_file *shard, const feed_pack_file *before);
 
-/* For writing: appends the paths of the files that an earlier pack left under this name, each with
- * its zero byte. `stem` is the name without ".feed". It leaves out those that another rank of the
- * pack with these notes will replace. */
-int feed_pack_find_old(const char *stem, const feed_records_notes *notes, feed_text *paths);
+/* For writing: whether a file belongs to a pack whose name is the first `stem` bytes of its path;
+ * and if so, its `sharded`, `rank` and `ranks`. */
+int feed_pack_file_identify(const char *path, size_t stem, bool *belongs,
+                            feed_records_notes *place);
 
 #endif

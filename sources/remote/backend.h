@@ -49,11 +49,11 @@ int feed_page_add(feed_page *page, const char *name, size_t size, feed_object ob
 void feed_page_turn(feed_page *page, char *next);
 void feed_page_free(feed_page *page);
 
-/* An upload in parts. `id` and `receipts` are the backend's. */
+/* An upload in parts. `id` and the receipts are the backend's. */
 typedef struct {
     char *id;
-    feed_text receipts;
-    int parts; /* that are done */
+    feed_text first_receipt, receipts; /* the first part may be sent again */
+    int parts;                         /* that are done */
     uint64_t size;
 } feed_upload;
 
@@ -66,7 +66,7 @@ struct feed_backend {
 
     /* The rest is optional. The path of a listing ends with a slash. */
     int (*list)(feed_call *call, feed_page *page);
-    int (*upload_part)(feed_call *call, feed_upload *upload, const void *data, size_t size);
+    int (*upload_part)(feed_call *call, feed_upload *upload, int number, const feed_text *part);
     int (*upload_end)(feed_call *call, feed_upload *upload, bool keep);
     int (*remove)(feed_call *call);
 };

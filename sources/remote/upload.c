@@ -1,6 +1,7 @@
 #include "sources/remote/upload.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/cancel.h"
@@ -12,7 +13,7 @@ enum { FIRST_PART = 8 << 20, PARTS_OF_ONE_SIZE = 1000, SECONDS_TO_ABANDON = 3 };
 typedef struct {
     feed_call call;
     feed_upload upload;
-    feed_text waiting;
+    feed_text waiting, first; /* the first part is kept for upload_amend() */
     bool finished, committed;
 } remote_writer;
 
@@ -36,15 +37,23 @@ static int upload_open(feed_new_file *file)
 static int try_part(feed_call *call, void *user)
 {
     remote_writer *own = user;
-    return call->backend->upload_part(call, &own->upload, feed_text_get(&own->waiting),
-                                      own->waiting.size);
+    return call->backend->upload_part(call, &own->upload, own->upload.parts + 1, &own->waiting);
+}
+
+static int try_first_again(feed_call *call, void *user)
+{
+    remote_writer *own = user;
+    return call->backend->upload_part(call, &own->upload, 1, &own->first);
 }
 
 static int send_part(remote_writer *own)
 {
     int status = feed_call_persist(&own->call, try_part, own);
-    own->upload.parts++;
     own->upload.size += own->waiting.size;
+    if (!own->upload.parts++) {
+        own->first = own->waiting;
+        own->waiting = (feed_text){0};
+    }
     own->waiting.size = 0;
     return status;
 }
@@ -64,6 +73,13 @@ static int upload_write(feed_new_file *file, const void *data, size_t size)
     return status;
 }
 
+static int upload_amend(feed_new_file *file, const void *data, size_t size)
+{
+    remote_writer *own = file->own;
+    memcpy(own->upload.parts ? own->first.data : own->waiting.data, data, size);
+    return own->upload.parts ? feed_call_persist(&own->call, try_first_again, own) : FEED_OK;
+}
+
 static int upload_finish(feed_new_file *file)
 {
     remote_writer *own = file->own;
@@ -71,6 +87,7 @@ static int upload_finish(feed_new_file *file)
         !own->finished && (own->waiting.size || !own->upload.parts) ? send_part(own) : FEED_OK;
     own->finished = true;
     feed_text_free(&own->waiting);
+    feed_text_free(&own->first);
     return status;
 }
 
@@ -109,7 +126,9 @@ static void upload_close(feed_new_file *file)
         abandon(own);
     feed_store_free(own->call.store);
     free(own->upload.id);
+    feed_text_free(&own->upload.first_receipt);
     feed_text_free(&own->upload.receipts);
+    feed_text_free(&own->first);
     feed_text_free(&own->waiting);
     free(own);
 }
@@ -129,5 +148,5 @@ static int remove_object(const char *path)
     return status;
 }
 
-const feed_writing feed_remote_writing = {upload_open,   upload_write, upload_finish,
-                                          upload_commit, upload_close, remove_object};
+const feed_writing feed_remote_writing = {upload_open,  upload_write,  upload_finish, upload_commit,
+                                          upload_close, remove_object, upload_amend};

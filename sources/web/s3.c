@@ -170,15 +170,18 @@ static int send_for_upload(feed_request *request, const feed_upload *upload, int
     return send_with(request, feed_s3_key(request->call->path), &query);
 }
 
-static int s3_upload_part(feed_call *call, feed_upload *upload, const void *data, size_t size)
+static int s3_upload_part(feed_call *call, feed_upload *upload, int number, const feed_text *part)
 {
     int status = upload->id ? FEED_OK : begin_upload(call, upload);
     if (status)
         return status;
-    feed_request request = {call, "PUT", .body = data, .body_size = size};
-    if (!(status = send_for_upload(&request, upload, upload->parts + 1)))
-        feed_text_add(&upload->receipts, "<Part><PartNumber>%d</PartNumber><ETag>%s</ETag></Part>",
-                      upload->parts + 1, feed_text_get(&request.headers[FEED_HEADER_ETAG]));
+    feed_request request = {call, "PUT", .body = feed_text_get(part), .body_size = part->size};
+    if (number == 1)
+        feed_text_cut(&upload->first_receipt, 0);
+    if (!(status = send_for_upload(&request, upload, number)))
+        feed_text_add(number == 1 ? &upload->first_receipt : &upload->receipts,
+                      "<Part><PartNumber>%d</PartNumber><ETag>%s</ETag></Part>", number,
+                      feed_text_get(&request.headers[FEED_HEADER_ETAG]));
     feed_request_free(&request);
     return status;
 }
@@ -196,12 +199,13 @@ static int check_completed(feed_call *call, const feed_upload *upload)
 static int s3_upload_end(feed_call *call, feed_upload *upload, bool keep)
 {
     feed_text body = {0}, code = {0};
-    feed_text_add(&body, "<CompleteMultipartUpload>%s</CompleteMultipartUpload>",
-                  feed_text_get(&upload->receipts));
+    feed_text_add(&body, "<CompleteMultipartUpload>%s%s</CompleteMultipartUpload>",
+                  feed_text_get(&upload->first_receipt), feed_text_get(&upload->receipts));
     feed_request request = {call, keep ? "POST" : "DELETE", .body = keep ? body.data : NULL,
                             .body_size = keep ? body.size : 0};
-    int status = body.failed || upload->receipts.failed ? feed_fail_nomem()
-                                                        : send_for_upload(&request, upload, 0);
+    int status = body.failed || upload->first_receipt.failed || upload->receipts.failed
+                     ? feed_fail_nomem()
+                     : send_for_upload(&request, upload, 0);
     if (keep && status == FEED_ERR_NOT_FOUND && call->retry.made)
         status = check_completed(call, upload);
     else if (keep && !status && !(status = feed_s3_find(&request, "Code", &code)) && code.size)

@@ -1,0 +1,6 @@
+library_sources += files(
+  'drafts.c',
+  'records.c',
+  'shards.c',
+  'writer.c',
+)
