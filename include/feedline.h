@@ -16,6 +16,7 @@
 #include <feedline/dataset.h>
 #include <feedline/describe.h>
 #include <feedline/executor.h>
+#include <feedline/export.h>
 #include <feedline/images.h>
 #include <feedline/loader.h>
 #include <feedline/model.h>

@@ -84,8 +84,21 @@ WRITING = [
     Extra('on_error: Literal["error", "skip", "replace"] = "error"', "what a bad row does"),
 ]
 
+DIVIDING = [
+    Extra(
+        'shard: Literal["env", "none"] | None = None',
+        "env makes each rank of the job write its part of the rows, to files of its own",
+    ),
+    Extra("rank: int | None = None", "with world_size, the same without a launcher"),
+    Extra("world_size: int | None = None", "how many processes divide the rows"),
+]
+
 # Each writer's method of a Dataset, and what it returns.
-WRITERS = {"records": ("save", "list[str]"), "vocabulary": ("save_vocabulary", "int")}
+WRITERS = {
+    "records": ("save", "list[str]"),
+    "export": ("export", "list[str]"),
+    "vocabulary": ("save_vocabulary", "int"),
+}
 
 # What is given by position, where that is more than the entry's first option.
 LEADING = {
@@ -159,7 +172,7 @@ def parameters(entry: "Entry") -> list[Extra]:
     key = entry.kind, entry.name
     leading = LEADING.get(key) or {"INPUTS": [INPUTS], "TRANSFORMS": [OPS]}.get(entry.takes.name)
     if entry.kind == "writer":
-        leading = WRITING
+        leading = WRITING if entry.name == "vocabulary" else [*WRITING, *DIVIDING]
     if leading is None:
         leading, options = options[:1], options[1:]
     if entry.kind == "optimizer":

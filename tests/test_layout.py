@@ -27,6 +27,7 @@ PARTS = {
         "tables",
         "parquet",
         "writers",
+        "writers/export",
     ],
     "ops": [
         *("stages", "order", "combine", "batching", "columns", "tensor", "text", "text/tokenizer"),

@@ -264,7 +264,9 @@ static int collect_paths(const feed_records_progress *progress, void *user)
     return FEED_OK;
 }
 
-static PyObject *write_records(PyObject *module, PyObject *args)
+typedef int writer(feed_loader *, const char *, const char *, feed_records_watcher, void *);
+
+static PyObject *write_files(PyObject *args, writer *write)
 {
     feed_loader *loader;
     const char *path, *options;
@@ -274,11 +276,21 @@ static PyObject *write_records(PyObject *module, PyObject *args)
     if (!paths)
         return NULL;
     int status;
-    WITHOUT_GIL(status = feed_records_write(loader, path, options, collect_paths, (void *)&paths));
+    WITHOUT_GIL(status = write(loader, path, options, collect_paths, (void *)&paths));
     if (!status)
         return paths;
     Py_XDECREF(paths);
     return raise_status(status);
+}
+
+static PyObject *write_records(PyObject *module, PyObject *args)
+{
+    return write_files(args, feed_records_write);
+}
+
+static PyObject *write_export(PyObject *module, PyObject *args)
+{
+    return write_files(args, feed_export_write);
 }
 
 static PyObject *write_vocabulary(PyObject *module, PyObject *args)
@@ -306,15 +318,27 @@ static PyObject *loader_describe(PyObject *module, PyObject *args)
 }
 
 PyMethodDef loader_methods[] = {
-    METHOD(loader_peek),        METHOD(loader_next),
-    METHOD(loader_open),        METHOD(loader_begin),
-    METHOD(loader_cancel),      METHOD(loader_close),
-    METHOD(loader_free),        METHOD(loader_length),
-    METHOD(loader_epoch),       METHOD(loader_set_epoch),
-    METHOD(loader_save),        METHOD(loader_restore),
-    METHOD(loader_set_workers), METHOD(loader_add_workers),
-    METHOD(loader_workers),     METHOD(loader_add_hook),
-    METHOD(loader_stats),       METHOD(write_records),
-    METHOD(write_vocabulary),   METHOD(loader_set_allocator),
-    METHOD(loader_describe),    {0},
+    METHOD(loader_peek),
+    METHOD(loader_next),
+    METHOD(loader_open),
+    METHOD(loader_begin),
+    METHOD(loader_cancel),
+    METHOD(loader_close),
+    METHOD(loader_free),
+    METHOD(loader_length),
+    METHOD(loader_epoch),
+    METHOD(loader_set_epoch),
+    METHOD(loader_save),
+    METHOD(loader_restore),
+    METHOD(loader_set_workers),
+    METHOD(loader_add_workers),
+    METHOD(loader_workers),
+    METHOD(loader_add_hook),
+    METHOD(loader_stats),
+    METHOD(write_records),
+    METHOD(write_vocabulary),
+    METHOD(loader_set_allocator),
+    METHOD(loader_describe),
+    METHOD(write_export),
+    {0},
 };

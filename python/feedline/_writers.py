@@ -20,11 +20,16 @@ def write(
     *,
     seed: int | None = None,
     on_error: Any = None,
+    shard: str | None = None,
+    rank: int | None = None,
+    world_size: int | None = None,
     **options: Any,
 ) -> Any:
-    """Hands one epoch, with the rows of all ranks, to the writer that `entry` describes."""
+    """Hands one epoch to the writer that `entry` describes: by default, the rows of all ranks."""
     writer: Callable[..., Any] = getattr(_core, f"write_{entry.name}")
-    with Loader(data, seed=seed or 0, shard="none", on_error=on_error) as loader:
+    ranks: dict[str, Any] = {"shard": shard, "rank": rank, "world_size": world_size}
+    ranks = {name: it for name, it in ranks.items() if it is not None} or {"shard": "none"}
+    with Loader(data, seed=seed or 0, on_error=on_error, remainder="keep", **ranks) as loader:
         return interruptibly(
             lambda: writer(loader._handle, os.fsencode(path), encode(options)), loader.cancel
         )

@@ -1,4 +1,4 @@
-/* Fault sweeps over writing and reading record files. */
+/* Fault sweeps over writing and reading record files, and over exporting. */
 #include <glob.h>
 #include <unistd.h>
 
@@ -7,6 +7,7 @@
 
 typedef struct {
     const char *options;
+    int (*write)(feed_loader *, const char *, const char *, feed_records_watcher, void *);
     char *path, *pattern;
 } packing;
 
@@ -42,7 +43,7 @@ static int pack(const void *argument, uint64_t *digest)
     if (!status)
         status = feed_loader_open(data, "", &loader);
     if (!status)
-        status = feed_records_write(loader, job->path, job->options, NULL, NULL);
+        status = job->write(loader, job->path, job->options, NULL, NULL);
     feed_loader_free(loader);
     feed_dataset_unref(data);
     *digest = hash_folder(job->pattern);
@@ -50,10 +51,11 @@ static int pack(const void *argument, uint64_t *digest)
     return status;
 }
 
-static void sweep_packing(const char *folder, const char *options)
+static void sweep_packing(const char *folder, const char *suffix, const char *options)
 {
     unlink(write_scratch(text_of("%s/empty", folder), "", 0));
-    packing job = {options, strdup(scratch_path(text_of("%s/rows.feed", folder))),
+    packing job = {options, strcmp(suffix, "feed") ? feed_export_write : feed_records_write,
+                   strdup(scratch_path(text_of("%s/rows.%s", folder, suffix))),
                    strdup(scratch_path(text_of("%s/{*,.??*}", folder)))};
     sweep(options, pack, &job);
     free(job.path);
@@ -62,14 +64,24 @@ static void sweep_packing(const char *folder, const char *options)
 
 static void packing_and_reading(void **state)
 {
-    sweep_packing("one", "level=0");
-    sweep_packing("shards", "shard_rows=25 | block_size=200");
+    sweep_packing("one", "feed", "level=0");
+    sweep_packing("shards", "feed", "shard_rows=25 | block_size=200");
     sweep_spec("pipeline: [records: {path: [one/rows.feed, shards/*.feed], shuffle: true}, "
                "batch: 50]");
 }
 
+static void exporting(void **state)
+{
+    sweep_packing("parquet", "parquet", "shard_rows=40 | group_size=400 | types=photo:image");
+    sweep_packing("csv", "csv.gz", "shard_rows=40");
+    sweep_packing("jsonl", "jsonl.zst", "threads=1");
+    sweep_packing("tar", "tar", "shard_size=40000");
+    sweep_packing("npy", "npy", "types=int8");
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(packing_and_reading)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(packing_and_reading),
+                                       cmocka_unit_test(exporting)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

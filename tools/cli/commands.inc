@@ -8,6 +8,7 @@ COMMAND(workers)
 COMMAND(check)
 COMMAND(describe)
 COMMAND(pack)
+COMMAND(export)
 COMMAND(show)
 COMMAND(vocabulary)
 

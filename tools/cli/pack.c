@@ -1,6 +1,7 @@
-/* feedline pack: writes a pipeline's rows to record files. */
+/* feedline pack and feedline export: write a pipeline's rows to files. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <jansson.h>
 
@@ -17,7 +18,30 @@ static const cli_flag pack_flags[] = {
     {0},
 };
 
+static const cli_flag export_flags[] = {
+    {"shard-rows", "N", "split into OUT-00000.parquet and so on, of this many rows"},
+    {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},
+    {"level", "N", "of compression (default 1 for Parquet, 3 for .zst, 6 for .gz)"},
+    {"group-size", "SIZE", "Parquet's row groups, before compression (default 8MiB)"},
+    {"types", "COLUMN:TYPE", "a column that the first rows lack, or whose type they do not show"},
+    {"column", "NAME", "the one for .npy or .bin, or that of the images for a folder"},
+    {"classes", "NAME", "the name of the next label, in place of the dataset's"},
+    {"formulas", "WAY", "in CSV, text that a spreadsheet would run: error, escape or keep"},
+    {"bytes", "WAY", "bytes in JSON and CSV: error or base64"},
+    {"seed", "N", "the seed, in place of the spec's"},
+    {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
+    {"json", NULL, "print the result as one JSON object"},
+    {0},
+};
+
 typedef struct {
+    const char *entry, *doing, *done;
+    int (*write)(feed_loader *, const char *, const char *, feed_records_watcher, void *);
+} writer;
+
+typedef struct {
+    const writer *writer;
+    const char *path;
     feed_loader *loader;
     bool json;
     double began;
@@ -37,12 +61,16 @@ static int print_json(const feed_records_progress *done, const feed_stats *stats
                   "seconds", seconds, "files", files));
 }
 
-static void print_summary(const feed_records_progress *done, const feed_stats *stats,
-                          double seconds)
+static void print_summary(const packing *self, const feed_records_progress *done,
+                          const feed_stats *stats, double seconds)
 {
-    printf("Packed %" PRId64 " row%s into %s", done->rows, done->rows == 1 ? "" : "s",
-           cli_printable(done->paths[0]));
-    if (done->file_count > 1)
+    bool folder = self->path[strlen(self->path) - 1] == '/';
+    printf("%s %" PRId64 " row%s into %s", self->writer->done, done->rows,
+           done->rows == 1 ? "" : "s",
+           folder             ? cli_printable(self->path)
+           : done->file_count ? cli_printable(done->paths[0])
+                              : "no file");
+    if (done->file_count > 1 && !folder)
         printf(" ... %s (%zu shards)", cli_printable(done->paths[done->file_count - 1]),
                done->file_count);
     printf(": %.2f MB, from %.2f MB, in %.1f s\n", (double)done->file_bytes / 1e6,
@@ -61,7 +89,7 @@ static int finish(packing *self, const feed_records_progress *done)
     if (stats && self->json)
         result = print_json(done, stats, seconds);
     else if (stats)
-        print_summary(done, stats, seconds);
+        print_summary(self, done, stats, seconds);
     feed_stats_free(stats);
     return result;
 }
@@ -75,20 +103,20 @@ static int watch(const feed_records_progress *progress, void *user)
     }
     char note[32];
     snprintf(note, sizeof note, "%.1f MB", (double)progress->file_bytes / 1e6);
-    cli_progress_show(&self->bar, "packing", progress->rows, progress->total_rows, note);
+    cli_progress_show(&self->bar, self->writer->doing, progress->rows, progress->total_rows, note);
     return cli_interrupted() ? FEED_ERR_CANCELLED : FEED_OK;
 }
 
-static int pack(const cli_arguments *arguments)
+static int write_rows(const cli_arguments *arguments, const writer *with)
 {
     const char *path = arguments->operands[1];
     char *options = NULL;
-    int result = cli_writer_options(arguments, "records", &options);
-    packing self = {.json = cli_value(arguments, "json"), .began = cli_seconds()};
+    int result = cli_writer_options(arguments, with->entry, &options);
+    packing self = {with, path, .json = cli_value(arguments, "json"), .began = cli_seconds()};
     if (!result)
         result = cli_open_loader(arguments, "remainder=keep", &self.loader);
     if (!result) {
-        int status = feed_records_write(self.loader, path, options, watch, &self);
+        int status = with->write(self.loader, path, options, watch, &self);
         cli_progress_clear(&self.bar);
         result = status ? cli_report(status) : self.result;
     }
@@ -96,6 +124,21 @@ static int pack(const cli_arguments *arguments)
     free(options);
     return result;
 }
+
+static int pack(const cli_arguments *arguments)
+{
+    return write_rows(arguments, &(writer){"records", "packing", "Packed", feed_records_write});
+}
+
+static int export(const cli_arguments *arguments)
+{
+    return write_rows(arguments, &(writer){"export", "exporting", "Exported", feed_export_write});
+}
+
+const cli_command cli_command_export = {
+    "export", "SPEC|DATA OUT",
+    "Writes the rows as .parquet, .tar, .jsonl, .csv, .npy, .bin or images/.", export_flags,
+    export};
 
 const cli_command cli_command_pack = {"pack", "SPEC|DATA OUT.feed",
                                       "Writes the rows to a record file.", pack_flags, pack};

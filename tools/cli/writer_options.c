@@ -14,10 +14,12 @@ static int write_option(const cli_arguments *arguments, const feed_option *optio
         int status = feed_option_quote(option->type == FEED_OPT_BOOL ? "true" : values[i], &quoted);
         if (status)
             return status;
-        if (i && option->type == FEED_OPT_TEXTS)
-            fprintf(to, ",%s", quoted);
-        else if (option->type == FEED_OPT_TEXTS || !values[i + 1])
-            fprintf(to, " | %s=%s", option->name, quoted);
+        bool is_list = option->type == FEED_OPT_TEXTS || option->type == FEED_OPT_PAIRS;
+        const char *value = option->type == FEED_OPT_PAIRS ? values[i] : quoted;
+        if (i && is_list)
+            fprintf(to, ",%s", value);
+        else if (is_list || !values[i + 1])
+            fprintf(to, " | %s=%s", option->name, value);
         feed_free(quoted);
     }
     return FEED_OK;

@@ -147,3 +147,22 @@ def test_a_pack_that_fails_leaves_no_object_and_no_parts(minio, s3):
     assert keys_of(minio, "failed/") == []
     uploads = minio.client.list_multipart_uploads(Bucket="bucket").get("Uploads", [])
     assert [it for it in uploads if it["Key"].startswith("failed/")] == []
+
+
+def test_exports_are_as_on_a_disk(minio, s3, tmp_path):
+    """The header of .npy is in the first part, and is known only after the last."""
+    rows = fl.arrays({"x": np.random.default_rng(0).integers(0, 256, (90, 100_000), np.uint8)})
+    for name, count in ("large.npy", 90), ("small.npy", 2), ("a.parquet", 2):
+        rows.take(count).export(tmp_path / name)
+        rows.take(count).export(f"s3://bucket/exported/{name}")
+        written = minio.client.get_object(Bucket="bucket", Key=f"exported/{name}")
+        assert written["Body"].read() == (tmp_path / name).read_bytes()
+    for count in 30, 20:
+        fl.range(count).export("s3://bucket/lines/a.csv.gz", shard_rows=10)
+    assert keys_of(minio, "lines/") == ["lines/a-00000.csv.gz", "lines/a-00001.csv.gz"]
+
+    photos = fl.image_folder(f"{s3}/photos").take(8)
+    photos.export("s3://bucket/images/")
+    assert len(fl.image_folder("s3://bucket/images")) == 8
+    with pytest.raises(fl.Error, match="already"):
+        photos.export("s3://bucket/images/")
