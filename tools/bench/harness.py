@@ -7,6 +7,7 @@ import pathlib
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -95,6 +96,21 @@ class Bench:
     def feedline(self, *words: object) -> Any:
         """Runs the command with --json, as in feedline("run", spec)["rows_per_s"]."""
         return run_json([self.command, *words, "--json"])
+
+    def cost(self, *words: object) -> tuple[float, float]:
+        """The seconds and the peak MiB of the command. The peak is polled: the one that the system
+        reports at the end also covers this process, from before the exec."""
+        start, peak = time.perf_counter(), 0
+        with subprocess.Popen([self.command, *map(str, words)], stdout=subprocess.DEVNULL) as child:
+            while child.poll() is None:
+                lines = pathlib.Path(f"/proc/{child.pid}/status").read_text().splitlines()
+                peak = max(
+                    [peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))]
+                )
+                time.sleep(0.005)
+        if child.returncode:
+            raise RuntimeError(f"feedline {' '.join(map(str, words))} failed")
+        return time.perf_counter() - start, peak / 1024
 
     def python_with(self, module: str) -> str | None:
         """The first interpreter that has a module."""

@@ -3,8 +3,6 @@
 import gzip
 import pathlib
 import random
-import subprocess
-import time
 
 from harness import Bench, Measure, Result
 
@@ -69,30 +67,15 @@ def measure_tfrecords(bench: Bench) -> None:
         bench.compare(f"TFRecord of {title}", "rows/s", ours, {"tf.data": peer})
 
 
-def cost(bench: Bench, path: pathlib.Path) -> tuple[float, float]:
-    """The seconds and the peak MiB of a run. The peak is polled: the one that the system reports at
-    the end also covers this process, from before the exec."""
-    spec = bench.spec(f"pipeline: [jsonl: '{path}', shuffle: 1000, batch: 256]")
-    start, peak = time.perf_counter(), 0
-    with subprocess.Popen([bench.command, "run", spec], stdout=subprocess.DEVNULL) as child:
-        while child.poll() is None:
-            lines = pathlib.Path(f"/proc/{child.pid}/status").read_text().splitlines()
-            peak = max(
-                [peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))]
-            )
-            time.sleep(0.005)
-    if child.returncode:
-        raise RuntimeError(f"feedline could not run {spec}")
-    return time.perf_counter() - start, peak / 1024
-
-
 def measure_growth(bench: Bench) -> None:
     member = gzip.compress(bench.data("text/gsm8k/test.jsonl").read_bytes())
     costs = []
     for copies in (40, 400):
         path = bench.scratch / f"joined-{copies}.gz"
         path.write_bytes(member * copies)
-        costs.append(sorted(cost(bench, path) for _ in range(bench.repeats))[bench.repeats // 2])
+        spec = bench.spec(f"pipeline: [jsonl: '{path}', shuffle: 1000, batch: 256]")
+        runs = sorted(bench.cost("run", spec) for _ in range(bench.repeats))
+        costs.append(runs[bench.repeats // 2])
     for unit, tenth, whole in zip(("s", "peak MiB"), *costs, strict=True):
         title = "A gzip stream of 300 MB"
         bench.record(Result(title, unit, whole, {"a tenth of it": tenth}, lower_is_better=True))
