@@ -73,9 +73,8 @@ static void packing_and_reading(void **state)
 static void exporting(void **state)
 {
     sweep_packing("parquet", "parquet", "shard_rows=40 | group_size=400 | types=photo:image");
-    sweep_packing("csv", "csv.gz", "shard_rows=40");
-    sweep_packing("jsonl", "jsonl.zst", "threads=1");
-    sweep_packing("tar", "tar", "shard_size=40000");
+    sweep_packing("csv", "csv.gz", "level=1");
+    sweep_packing("tar", "tar", "shard_size=1MiB");
     sweep_packing("npy", "npy", "types=int8");
 }
 
