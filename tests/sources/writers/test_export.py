@@ -180,6 +180,17 @@ def test_datasets_sees_images_and_classes(datasets):
     assert b"ClassLabel" not in pq.read_schema("c.parquet").metadata[b"huggingface"]
 
 
+def test_feedline_reads_its_own_parquet(command):
+    data = photos()
+    command("export", "photos", "a.parquet")
+    assert fl.parquet("a.parquet").classes == data.classes
+    assert rows(fl.parquet("a.parquet")) == rows(data)
+    late = [*UNEVEN * 20, {"late": ["x"]}]
+    jsonl(late).export("b.parquet", group_size=1000)
+    command("export", "b.parquet", "b.jsonl")
+    assert lines("b.jsonl") == late
+
+
 def test_json_lines_keep_values_and_nesting():
     jsonl(UNEVEN).export("a.jsonl")
     assert lines("a.jsonl") == UNEVEN
