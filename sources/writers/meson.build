@@ -1,0 +1,21 @@
+required_libraries += {'libdeflate': 'libdeflate-dev'}
+library_sources += files(
+  'drafts.c',
+  'export/arrays.c',
+  'export/compressor.c',
+  'export/csv.c',
+  'export/export.c',
+  'export/folder.c',
+  'export/format.c',
+  'export/image_kind.c',
+  'export/json_text.c',
+  'export/jsonl.c',
+  'export/parquet.c',
+  'export/parquet_group.c',
+  'export/table.c',
+  'export/tar.c',
+  'export/thrift.c',
+  'records.c',
+  'shards.c',
+  'writer.c',
+)
