@@ -8,7 +8,7 @@ them. So they share those modules' memory, start in milliseconds, and inherit no
 context from the program.
 
 A worker is known by its socket alone. When the program shuts its end down, the nursery kills the
-worker. When the worker ends, the nursery sends DIED and the cause in words, and shuts that end down.
+worker. When the worker ends, the nursery sends DIED and the cause in words, and hangs up.
 The kernel tells the nursery of the program's death, and kills the workers at the nursery's.
 """
 

@@ -45,8 +45,8 @@ class Died(Exception):
 
 
 class _Wire:
-    """One end of a socket. Each end writes to segments of its own, and uses one again once the other
-    end has said, in a later message, that nothing there refers to it."""
+    """One end of a socket. Each end writes to segments of its own, and uses one again once the
+    other end has said, in a later message, that nothing there refers to it."""
 
     def __init__(self, line: socket.socket) -> None:
         self.line = line
@@ -166,9 +166,10 @@ class Process:
 class Team:
     """Starts processes, each of which answers requests with the function that `make` gives it.
 
-    They see `make`, and all that it refers to, as it is when the team is made or renewed. By default
-    it is pickled, with cloudpickle, for new interpreters. With `fork` they are copies of the program,
-    as PyTorch's workers are: nothing is pickled or imported again, and the risks are those of fork.
+    They see `make`, and all that it refers to, as it is when the team is made or renewed. By
+    default it is pickled, with cloudpickle, for new interpreters. With `fork` they are copies of
+    the program, as PyTorch's workers are: nothing is pickled or imported again, and the risks are
+    those of fork.
     """
 
     def __init__(self, make: Callable[..., Callable[[Any], Any]], *, fork: bool = False) -> None:
