@@ -9,7 +9,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _blocks, _core, _dataset, _exit, _torch
 from ._catalog import Entry
@@ -106,6 +106,8 @@ class Loader(LoaderMethods):
         self._columns = (columns,) if isinstance(columns, str) else columns and tuple(columns)
         self._tensors = _torch.Tensors(pin_memory, device) if tensors == "torch" else None
         self._loops = 0
+        self._cue = _torch.Cue()
+        self._state_behind: dict[str, Any] | None = None
         self._pid = os.getpid()
         self._handle = _core.loader_open(_dataset.handle_of(data), text)
         _exit.running.add(self)
@@ -139,6 +141,8 @@ class Loader(LoaderMethods):
                 f"this loader was made before the process group, so all {_torch.ranks()} ranks "
                 "would see the same rows; make it afterwards, or give shard='none'"
             )
+        self._state_behind = None
+        self._cue.follow(self.set_epoch)
         _core.loader_begin(self._handle)
         self._loops += 1
         # Built-in parts alone: in a Python __next__, Ctrl-C could come between batch and loop.
@@ -157,6 +161,18 @@ class Loader(LoaderMethods):
         return self._data
 
     @property
+    def sampler(self) -> _torch.Cue:
+        """For code that calls `loader.sampler.set_epoch`, as Lightning does."""
+        return self._cue
+
+    @property
+    def batch_sampler(self) -> NoReturn:
+        raise AttributeError(
+            "a Loader has no batch_sampler; to resume Hugging Face's Trainer, give the loader to "
+            "feedline.torch.transformers.Trainer as its train_dataset"
+        )
+
+    @property
     def epoch(self) -> int:
         """The epoch of the next batch, from 0."""
         return int(_core.loader_epoch(self._handle))
@@ -167,11 +183,12 @@ class Loader(LoaderMethods):
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch delivered: a small dict of plain values."""
-        return dict(json.loads(_core.loader_save(self._handle)))
+        return dict(self._state_behind or json.loads(_core.loader_save(self._handle)))
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Goes to a saved position, and clears a failure."""
         _core.loader_restore(self._handle, json.dumps(dict(state_dict)))
+        self._state_behind = None
 
     def workers(self, stage: str) -> int:
         """The number of workers that a stage has now."""
@@ -247,6 +264,7 @@ class _Epoch:
         self._loader = loader
         self._loop = loader._loops
         self._ended: list[bool] = []
+        self._begun = False
         # Of threads that share a loop, none may read on past the epoch's end.
         self._turn = threading.RLock()
 
@@ -262,9 +280,19 @@ class _Epoch:
                     "a later loop has taken over this loader; two loops at once need a Loader each",
                     "FEED_ERR_STATE",
                 )
-            return _core.loader_peek(loader._handle, self._ended)
+            return self._peek_on_cue()
         finally:
             self._turn.release()
+
+    def _peek_on_cue(self) -> Any:
+        loader = self._loader
+        if loader._cue.is_waiting:
+            loader._cue.follow(loader.set_epoch, loader.epoch if self._begun else None)
+        peeked = _core.loader_peek(loader._handle, self._ended)
+        self._begun = True
+        if loader._cue.is_read_ahead:  # nothing is trained on this batch until the next is taken
+            loader._state_behind = peeked and json.loads(_core.loader_save(loader._handle))
+        return peeked
 
     def peek(self) -> Any:
         """The next batch as the user gets it, and its ticket; or None."""

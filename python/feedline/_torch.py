@@ -77,6 +77,42 @@ class Tensors:
         return moved
 
 
+class Cue:
+    """A loader's `sampler`, which is where Lightning looks for `set_epoch`.
+
+    Lightning calls that before a loop, or else just after the loop has begun. If the length is
+    unknown, it has then taken a batch already, and stays one ahead of the training to the end.
+    """
+
+    def __init__(self) -> None:
+        self._asked: int | None = None
+        self.is_read_ahead = False
+
+    def set_epoch(self, epoch: int) -> None:
+        """Has the loader's next loop give this epoch."""
+        self._asked = epoch
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._asked is not None
+
+    def follow(self, set_epoch: Callable[[int], None], running: int | None = None) -> None:
+        """Does what was asked. `running` is the epoch of a loop that has given batches."""
+        if self._asked is None:
+            return
+        if running is None:
+            set_epoch(self._asked)
+        elif running == self._asked:
+            self.is_read_ahead = True
+        else:
+            raise Error(
+                f"epoch {self._asked} was asked for when a batch of epoch {running} had been "
+                "taken; under Lightning, add the callback feedline.torch.lightning.ExactResume()",
+                "FEED_ERR_STATE",
+            )
+        self._asked = None
+
+
 def refuse_several_workers() -> None:
     data = sys.modules.get("torch.utils.data")
     worker = data.get_worker_info() if data else None

@@ -53,5 +53,6 @@ foreach name : package_files
   copies += custom_target('python_' + name, input: name, output: name,
     command: ['cp', '@INPUT@', '@OUTPUT@'], build_by_default: true)
 endforeach
+subdir('torch')
 
 alias_target('package', extension, generated, copies)

@@ -1,0 +1,210 @@
+"""Which part of a dataset's work runs natively, and how Python takes over from there."""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import _sources, ops
+from .._dataset import Dataset
+from .._errors import Error
+from .._functions import Row
+from ._transforms import Moved, Stays, move, name_of, steps_of
+
+STAGE = "native"
+
+# torchvision's datasets that keep uint8 images in `data`, and their classes in `targets`.
+_IN_MEMORY = ("CIFAR10", "CIFAR100", "FashionMNIST", "KMNIST", "MNIST")
+
+
+class Part:
+    """The native part of a dataset. Its `records` are indices, with any Subset looked through."""
+
+    names: list[str]
+    leftovers: list[str]  # what stays in Python, and why
+    is_whole = True  # whether `batch` can stand for the items, collated
+
+    def rows(self, records: list[int], workers: int | str) -> Dataset:
+        """With a column `place`, a row that is not in its place stands for one that failed."""
+        raise NotImplementedError
+
+    def item(self, record: int, row: Row) -> Any:
+        raise NotImplementedError
+
+    def batch(self, records: list[int], columns: Row) -> Any:
+        raise NotImplementedError
+
+    def origin(self, record: int) -> str | None:
+        return None
+
+
+class _Tensors(Part):
+    def __init__(self, dataset: Any) -> None:
+        self.names, self.leftovers = ["TensorDataset"], []
+        self._columns = {str(number): it for number, it in enumerate(dataset.tensors)}
+        for it in dataset.tensors:
+            plain = type(it) is torch.Tensor and it.layout == torch.strided and not it.requires_grad
+            if not (plain and it.device.type == "cpu" and it.is_contiguous()):
+                raise Stays("only plain, contiguous tensors on the CPU are read natively")
+        try:
+            _sources.arrays(self._columns)
+        except (TypeError, Error) as refusal:
+            raise Stays(str(refusal)) from None
+
+    def rows(self, records: list[int], workers: int | str) -> Dataset:
+        # Copying rows is too little work to be worth a fixed number of threads.
+        return _sources.arrays(self._columns, indices=records, name=STAGE)
+
+    def item(self, record: int, row: Row) -> Any:
+        return tuple(it[record] for it in self._columns.values())
+
+    def batch(self, records: list[int], columns: Row) -> Any:
+        return [columns[name] for name in self._columns]
+
+
+class _Images(Part):
+    """A dataset of torchvision's that gives `transform(a PIL image), target_transform(target)`."""
+
+    def __init__(self, dataset: Any, channels: int) -> None:
+        self.names, self.leftovers = [name_of(dataset)], []
+        self._moved, self._rest = Moved(channels), list(steps_of(dataset.transform))
+        while self._rest and not self.leftovers:
+            try:
+                self._moved = move(self._rest[0], self._moved)
+                self.names.append(name_of(self._rest.pop(0)))
+            except Stays as reason:
+                first, *later = map(name_of, self._rest)
+                self.leftovers = [f"{first}: {reason}"]
+                self.leftovers += [f"{name}: it comes after {first}" for name in later]
+        if not (self._moved.pixels or self._moved.is_tensor):
+            why = self.leftovers[0] if self.leftovers else "it has none"
+            raise Stays(f"its first transform is not native ({why})")
+        self.is_whole = self._moved.is_tensor and not self._rest
+        self._target_transform = dataset.target_transform
+        if self._target_transform is not None:
+            self.leftovers.append("target_transform: it is a Python function")
+
+    def _stored_target(self, record: int) -> Any:
+        raise NotImplementedError
+
+    def _target(self, record: int) -> Any:
+        target = self._stored_target(record)
+        return target if self._target_transform is None else self._target_transform(target)
+
+    def item(self, record: int, row: Row) -> Any:
+        from PIL import Image
+        from torchvision import tv_tensors
+
+        pixels = row["image"]
+        image: Any
+        if not self._moved.is_tensor:
+            image = Image.fromarray(pixels[..., 0] if self._moved.channels == 1 else pixels)
+        else:
+            image = (tv_tensors.Image if self._moved.is_tagged else torch.as_tensor)(pixels)
+        for transform in self._rest:
+            image = transform(image)
+        return image, self._target(record)
+
+    def batch(self, records: list[int], columns: Row) -> Any:
+        return [columns["image"], torch.utils.data.default_collate([*map(self._target, records)])]
+
+
+class _Folder(_Images):
+    def __init__(self, dataset: Any) -> None:
+        vision = sys.modules["torchvision"]
+        readers = vision.datasets.folder.default_loader, vision.datasets.folder.pil_loader
+        if dataset.loader not in readers or vision.get_image_backend() != "PIL":
+            raise Stays("it has a loader of its own")
+        super().__init__(dataset, 3)
+        self._samples = list(dataset.samples)
+
+    def rows(self, records: list[int], workers: int | str) -> Dataset:
+        paths = [os.fsencode(self._samples[record][0]) for record in records]
+        files = _sources.arrays({"path": paths, "place": np.arange(len(paths))}, name="files")
+        read = ops.read_file(output="image"), ops.decode_image(exif=False)
+        return files.map(
+            *read, *self._moved.ops(), name=STAGE, workers=workers, on_error="replace"
+        ).drop("path")
+
+    def _stored_target(self, record: int) -> Any:
+        return self._samples[record][1]
+
+    def origin(self, record: int) -> str:
+        return os.fsdecode(self._samples[record][0])
+
+
+class _InMemory(_Images):
+    def __init__(self, dataset: Any) -> None:
+        data = np.asarray(dataset.data)
+        self._is_gray = not name_of(dataset).startswith("CIFAR")
+        self._data = data[..., None] if self._is_gray else data
+        shape = self._data.shape
+        if data.dtype != np.uint8 or shape[3:] != (1 if self._is_gray else 3,):
+            raise Stays("its data has another type or shape than torchvision gave it")
+        self._data = np.ascontiguousarray(self._data)
+        super().__init__(dataset, shape[3])
+        self._targets = dataset.targets
+
+    def rows(self, records: list[int], workers: int | str) -> Dataset:
+        images = _sources.arrays({"image": self._data}, indices=records, name="images")
+        return images.map(*self._moved.ops(), name=STAGE, workers=workers)
+
+    def _stored_target(self, record: int) -> Any:
+        return int(self._targets[record]) if self._is_gray else self._targets[record]
+
+
+def _part_of(dataset: Any, collates: bool) -> Part:
+    kind = type(dataset)
+    if kind is torch.utils.data.TensorDataset:
+        if not collates:
+            raise Stays("collate_fn needs its items one by one")
+        return _Tensors(dataset)
+    if kind.__module__.startswith("torchvision.datasets."):
+        if kind.__name__ in ("ImageFolder", "DatasetFolder"):
+            return _Folder(dataset)
+        if kind.__name__ in _IN_MEMORY:
+            return _InMemory(dataset)
+    raise Stays("it is not one of the very classes that have a native form")
+
+
+class Plan:
+    """Made from a DataLoader's dataset as it is now. `part` is None if nothing is native."""
+
+    def __init__(self, loader: Any) -> None:
+        dataset = loader.dataset
+        self._subsets: list[Sequence[int]] = []
+        while type(dataset) is torch.utils.data.Subset:
+            self._subsets.append(dataset.indices)
+            dataset = dataset.dataset
+        collates = loader.collate_fn is torch.utils.data.default_collate
+        self.part: Part | None = None
+        try:
+            if not loader.native:
+                raise Stays("native is False")
+            if loader.batch_sampler is None:
+                raise Stays("batch_size is None")
+            self.part = _part_of(dataset, collates)
+            self._leftovers = [*self.part.leftovers]
+        except Stays as reason:
+            self._leftovers = [f"{name_of(dataset)}: {reason}"]
+        if not collates and loader.batch_sampler is not None:
+            self._leftovers.append(f"{name_of(loader.collate_fn)}: it is the collate_fn")
+        self.is_whole = bool(self.part and self.part.is_whole and collates)
+
+    def record(self, index: Any) -> int:
+        for indices in self._subsets:
+            index = indices[index]
+        return operator.index(index)
+
+    def text(self, processes: int) -> str:
+        lines = [f"Native, on threads: {', '.join(self.part.names)}"] if self.part else []
+        if self._leftovers:
+            where = f"{processes} worker process{'es' * (processes > 1)}"
+            lines.append(f"Python, in {where if processes and not self.is_whole else 'this process'}:")
+        return "\n".join([*lines, *(f"  {line}" for line in self._leftovers)])

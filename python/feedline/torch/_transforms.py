@@ -1,0 +1,227 @@
+"""torchvision's transforms, v1 and v2, as native ones.
+
+To add one whose options have the names of its attributes, put it into `_PIXEL_OPS`. Any other gets
+a function in `_RULES`. The library refuses an option that it does not know, so a transform that
+has gained one stays in Python.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from .. import ops
+from .._dataset import Transform
+from .._errors import Error
+from .._options import Options
+
+
+class Stays(Exception):
+    """Why something cannot run natively."""
+
+
+@dataclass(frozen=True)
+class Moved:
+    """The native work so far, and what torchvision would hold at that point."""
+
+    channels: int
+    pixels: tuple[Transform, ...] = ()  # these work on uint8, with the channels last
+    is_tensor: bool = False  # or else a PIL image
+    is_tagged: bool = False  # as a tv_tensors.Image
+    normalize: Options | None = None  # once it is float32; empty while that is from 0 to 1
+    last: tuple[Transform, ...] = ()  # these work on the finished tensor
+
+    def then(self, op: Transform) -> Moved:
+        if self.normalize is not None or self.last:
+            raise Stays("its native form works on uint8 pixels, before they are scaled or erased")
+        return replace(self, pixels=(*self.pixels, op))
+
+    def ops(self) -> list[Transform]:
+        if self.normalize is not None:
+            return [*self.pixels, ops.normalize(**self.normalize), *self.last]
+        return [*self.pixels, ops.to_layout(), *self.last] if self.is_tensor else [*self.pixels]
+
+
+def name_of(thing: Any) -> str:
+    return str(getattr(thing, "__name__", type(thing).__name__))
+
+
+def _known_name(transform: Any) -> str | None:
+    """A subclass may do anything, so only torchvision's very classes count."""
+    kind = type(transform)
+    return kind.__name__ if kind.__module__.startswith("torchvision.transforms.") else None
+
+
+def _is_v2(transform: Any) -> bool:
+    return type(transform).__module__.startswith("torchvision.transforms.v2.")
+
+
+def steps_of(transform: Any) -> Iterator[Any]:
+    """The transforms of a Compose and of those inside it, in order."""
+    if _known_name(transform) == "Compose":
+        for step in transform.transforms:
+            yield from steps_of(step)
+    elif transform is not None:
+        yield transform
+
+
+def _options(transform: Any) -> Options:
+    own = {name: it for name, it in vars(transform).items() if not name.startswith("_")}
+    return {name: it for name, it in own.items() if name not in ("training", "inplace")}
+
+
+def _filter(interpolation: Any, is_tensor: bool, resizes: bool) -> str:
+    name = str(getattr(interpolation, "value", interpolation))
+    if is_tensor and name == ("nearest" if resizes else "bilinear"):
+        raise Stays(f"on a tensor, its {name} filter differs from Pillow's")
+    return "nearest" if name == "nearest-exact" else name
+
+
+def _pixel_options(transform: Any, moved: Moved) -> Options:
+    options = _options(transform)
+    resizes = "antialias" in options
+    if not options.pop("antialias", True) and moved.is_tensor:  # Pillow always antialiases
+        raise Stays("antialias is off")
+    if "interpolation" in options:
+        options["interpolation"] = _filter(options["interpolation"], moved.is_tensor, resizes)
+    if isinstance(options.get("fill"), dict):
+        raise Stays("its fill is a dict")
+    return options
+
+
+def _random_crop(transform: Any, moved: Moved) -> Moved:
+    options = _pixel_options(transform, moved)
+    if _is_v2(transform) and options["padding"]:
+        left, right, top, bottom = options["padding"]
+        options["padding"] = [left, top, right, bottom]
+    return moved.then(ops.random_crop(**options))
+
+
+def _grayscale(transform: Any, moved: Moved) -> Moved:
+    gray = moved.then(ops.grayscale(**_options(transform)))
+    return replace(gray, channels=transform.num_output_channels)
+
+
+def _random_grayscale(transform: Any, moved: Moved) -> Moved:
+    return moved.then(ops.random_apply(ops.grayscale(moved.channels), **_options(transform)))
+
+
+def _branch(transforms: list[Any], moved: Moved) -> tuple[Transform, ...]:
+    """What may or may not run must leave the kind of image as it is."""
+    inside = start = replace(moved, pixels=())
+    for transform in transforms:
+        for step in steps_of(transform):
+            try:
+                inside = move(step, inside)
+            except Stays as reason:
+                raise Stays(f"{name_of(step)} is inside, and {reason}") from None
+    if replace(inside, pixels=()) != start:
+        raise Stays("what is inside changes the kind of image")
+    return inside.pixels
+
+
+def _random_apply(transform: Any, moved: Moved) -> Moved:
+    return moved.then(ops.random_apply(*_branch(list(transform.transforms), moved), p=transform.p))
+
+
+def _random_choice(transform: Any, moved: Moved) -> Moved:
+    choices = [ops.random_apply(*_branch([it], moved), p=1) for it in transform.transforms]
+    return moved.then(ops.random_choice(*choices, p=transform.p))
+
+
+def _need_tensor(moved: Moved, wanted: bool = True) -> None:
+    if moved.is_tensor != wanted:
+        raise Stays(f"it is given {'a tensor' if moved.is_tensor else 'a PIL image'}")
+
+
+def _pil_to_tensor(transform: Any, moved: Moved) -> Moved:
+    _need_tensor(moved, False)
+    return replace(moved, is_tensor=True)
+
+
+def _to_tensor(transform: Any, moved: Moved) -> Moved:
+    return replace(_pil_to_tensor(transform, moved), normalize={})
+
+
+def _to_dtype(transform: Any, moved: Moved) -> Moved:
+    _need_tensor(moved)
+    if transform.dtype == (torch.uint8 if moved.normalize is None else torch.float32):
+        return moved
+    if transform.dtype != torch.float32 or not getattr(transform, "scale", True) or moved.last:
+        raise Stays("only the scaling of pixels to float32 is native")
+    return replace(moved, normalize={})
+
+
+def _normalize(transform: Any, moved: Moved) -> Moved:
+    if moved.normalize != {} or moved.last:
+        raise Stays("it does not come right after the scaling to float32")
+    options = _options(transform)
+    if any(torch.as_tensor(it).numel() not in (1, moved.channels) for it in options.values()):
+        raise Stays(f"the image has {moved.channels} channels")
+    normalized = replace(moved, normalize=options)
+    normalized.ops()  # so that a refusal comes now
+    return normalized
+
+
+def _random_erasing(transform: Any, moved: Moved) -> Moved:
+    _need_tensor(moved)
+    options = _options(transform)
+    if options["value"] is None or isinstance(options["value"], str):
+        if moved.normalize is None:
+            raise Stays("its noise on uint8 differs")
+        options["value"] = "random"
+    return replace(moved, last=(*moved.last, ops.random_erasing(layout="chw", **options)))
+
+
+def _rgb(transform: Any, moved: Moved) -> Moved:
+    return moved if moved.channels == 3 else replace(moved.then(ops.grayscale(3)), channels=3)
+
+
+_PIXEL_OPS: dict[str, Callable[..., Transform]] = {
+    "CenterCrop": ops.center_crop,
+    "ColorJitter": ops.color_jitter,
+    "GaussianBlur": ops.gaussian_blur,
+    "Pad": ops.pad,
+    "RandAugment": ops.rand_augment,
+    "RandomAffine": ops.random_affine,
+    "RandomHorizontalFlip": ops.random_horizontal_flip,
+    "RandomResizedCrop": ops.random_resized_crop,
+    "RandomRotation": ops.random_rotation,
+    "RandomVerticalFlip": ops.random_vertical_flip,
+    "Resize": ops.resize,
+    "TrivialAugmentWide": ops.trivial_augment,
+}
+
+_RULES: dict[str, Callable[[Any, Moved], Moved]] = {
+    "ConvertImageDtype": _to_dtype,
+    "Grayscale": _grayscale,
+    "Identity": lambda _, moved: moved,
+    "Normalize": _normalize,
+    "PILToTensor": _pil_to_tensor,
+    "RGB": _rgb,
+    "RandomApply": _random_apply,
+    "RandomChoice": _random_choice,
+    "RandomCrop": _random_crop,
+    "RandomErasing": _random_erasing,
+    "RandomGrayscale": _random_grayscale,
+    "ToDtype": _to_dtype,
+    "ToImage": lambda _, moved: replace(moved, is_tensor=True, is_tagged=True),
+    "ToPureTensor": lambda _, moved: replace(moved, is_tagged=False),
+    "ToTensor": _to_tensor,
+}
+
+
+def move(transform: Any, moved: Moved) -> Moved:
+    """The native work with one more transform, unless that `Stays`."""
+    name = _known_name(transform)
+    try:
+        if name in _PIXEL_OPS:
+            return moved.then(_PIXEL_OPS[name](**_pixel_options(transform, moved)))
+        if name in _RULES:
+            return _RULES[name](transform, moved)
+    except Error as refusal:
+        raise Stays(str(refusal)) from None
+    raise Stays("it has no native form" if name else "it is not one of torchvision's own classes")
