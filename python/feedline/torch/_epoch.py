@@ -15,7 +15,7 @@ from torch.utils.data._utils.pin_memory import pin_memory
 
 from .._errors import Error
 from .._processes import Died
-from . import _generators, _order
+from . import _generators, _order, _state
 from ._fetching import Fetched, Fetcher, Request
 from ._native import BLOCK_ROWS, Native
 from ._order import Order
@@ -124,7 +124,7 @@ class Epoch:
         finally:
             _generators.restore(self._generators, kept)
         if not (self.workers and self._is_iterable):
-            self._order.verify(self.step, state["check"])
+            self._order.verify(self.step, state["check"] if state["rank"] == _state.rank() else None)
 
     def _start_rota(self, workers: Workers) -> None:
         workers.settle()

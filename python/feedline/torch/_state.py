@@ -16,6 +16,10 @@ FORMAT = "feedline DataLoader state"
 VERSION = 2
 
 
+def rank() -> int:
+    return _torch.rank() if _torch.ranks() > 1 else 0
+
+
 def _length(thing: Any) -> int | None:
     with contextlib.suppress(TypeError, NotImplementedError):
         return len(thing)
@@ -49,7 +53,7 @@ def save(loader: Any, position: Mapping[str, Any], used: set[str]) -> dict[str, 
         "version": VERSION,
         "seed": loader.seed,
         "shape": _shape(loader),
-        "rank": _torch.rank() if _torch.ranks() > 1 else 0,
+        "rank": rank(),
         "initial_seeds": _initial_seeds(generators),
         "generators": _generators.save(carried),
         **position,
@@ -72,12 +76,11 @@ def restore(loader: Any, state: Mapping[str, Any]) -> None:
     """Puts the samplers' epochs and the generators back."""
     _check(loader, state)
     generators = _order.generators_of(loader)
-    rank = _torch.rank() if _torch.ranks() > 1 else 0
-    if state["rank"] == rank or state["initial_seeds"] == _initial_seeds(generators):
+    if state["rank"] == rank() or state["initial_seeds"] == _initial_seeds(generators):
         _generators.restore(generators, state["generators"])
     elif any(state["history"].values()):
         raise Error(
-            f"this is rank {rank}, and the order in this state came from the generators of rank "
+            f"this is rank {rank()}, and the order in this state came from the generators of rank "
             f"{state['rank']}, which were seeded otherwise; save a state for each rank, as "
             "feedline.torch.lightning.ExactResume does",
             "FEED_ERR_STATE",

@@ -52,7 +52,7 @@ class _Batches(torch.utils.data.IterableDataset[Any]):
 class _Feed:
     """As much of a DataLoader as Trainer and accelerate's `skip_first_batches` look at."""
 
-    batch_size = None
+    batch_size = prefetch_factor = None
     drop_last = False
 
     def __init__(self, prepared: Prepared) -> None:
