@@ -20,6 +20,7 @@
 #include <feedline/images.h>
 #include <feedline/loader.h>
 #include <feedline/model.h>
+#include <feedline/processes.h>
 #include <feedline/records.h>
 #include <feedline/row.h>
 #include <feedline/spec.h>

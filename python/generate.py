@@ -100,6 +100,8 @@ WRITERS = {
     "vocabulary": ("save_vocabulary", "int"),
 }
 
+WRITTEN_IN_PYTHON = {"transform": ["apply"]}
+
 # What is given by position, where that is more than the entry's first option.
 LEADING = {
     ("source", "arrays"): [
@@ -141,11 +143,24 @@ LEADING = {
         Extra("columns: Sequence[str] | None = None", "give tuples of these in place of dicts"),
         Extra("pin_memory: bool = False", "put tensors in page-locked memory"),
         Extra("device: Any = None", "move tensors to this device of PyTorch's"),
+        Extra(
+            "collate: Callable[[Any], Any] | None = None",
+            "give what this function makes of each batch; it runs on the consumer's thread",
+        ),
     ],
 }
 AFTER_FIRST = {
     ("operator", name): Extra("*more: str", "further columns")
     for name in ("select", "drop", "unique")
+}
+
+
+PROCESSES = Extra(
+    "processes: bool = False", "run its Python functions in processes, one for each worker"
+)
+TRAILING = {
+    ("source", "sequence"): PROCESSES,
+    **{("operator", name): PROCESSES for name in ("map", "filter", "flat_map")},
 }
 
 
@@ -177,6 +192,8 @@ def parameters(entry: "Entry") -> list[Extra]:
         leading, options = options[:1], options[1:]
     if entry.kind == "optimizer":
         options.append(Extra("schedule: Schedule | None = None", "the learning rate's course"))
+    if key in TRAILING:
+        options.append(TRAILING[key])
     if key in AFTER_FIRST:
         leading = [*leading, AFTER_FIRST[key]]
     starred = any(each.name.startswith("*") for each in leading)
@@ -207,8 +224,8 @@ def stub(entry: "Entry", target: str, result: str, name: str | None = None) -> s
     return textwrap.indent(text, " " * 4) if target == "method" else text
 
 
-def exports(entries: list["Entry"]) -> str:
-    return f"__all__: list[str] = {sorted(entry.name for entry in entries)!r}"
+def exports(entries: list["Entry"], *more: str) -> str:
+    return f"__all__: list[str] = {sorted([*more, *(entry.name for entry in entries)])!r}"
 
 
 def sources(catalog: list["Entry"]) -> Iterator[str]:
@@ -257,7 +274,9 @@ def functions(kind: str, home: str, doc: str, catalog: list["Entry"]) -> Iterato
     yield HEADER.format(doc=doc)
     yield f"from . import {home}"
     entries = [entry for entry in catalog if entry.kind == kind]
-    yield exports(entries)
+    own = WRITTEN_IN_PYTHON.get(kind, [])
+    yield from (f"from .{home} import {name}" for name in own)
+    yield exports(entries, *own)
     yield f"if not TYPE_CHECKING:\n    __getattr__ = _options.refuser({kind!r})"
     yield "def __dir__() -> list[str]:\n    return __all__"
     yield from (stub(entry, f"{home}.{kind}", kind.title()) for entry in entries)

@@ -11,6 +11,7 @@ extension_sources = files(
   'extension/dataset.c',
   'extension/loader.c',
   'extension/module.c',
+  'extension/processes.c',
   'extension/storage.c',
   'extension/threads.c',
   'extension/values.c',

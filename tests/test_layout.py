@@ -8,8 +8,11 @@ import re
 ROOT = pathlib.Path(__file__).parents[1]
 MOST_MODULES = 20
 
-ENGINE = ["base", "io", "options", "row", "parse", "graph", "exec", "tuning", "report", "loader"]
-INSIDES = {"pipeline/exec", "pipeline/tuning", "pipeline/loader"}
+ENGINE = [
+    *("base", "io", "options", "row", "parse", "graph", "processes"),
+    *("exec", "tuning", "report", "loader"),
+]
+INSIDES = {"pipeline/processes", "pipeline/exec", "pipeline/tuning", "pipeline/loader"}
 
 # Each part's folders, lowest first. Beside its own earlier ones, a part sees only the engine.
 PARTS = {

@@ -40,6 +40,9 @@ typedef struct feed_stage_stats {
     size_t each_worker_count; /* 0 without FEED_SPAN_EACH_WORKER */
     const feed_worker_stats *const *each_worker;
     bool bottleneck;
+
+    int processes;         /* that are running now, of a stage with a launcher */
+    int64_t process_bytes; /* their memory, without what they share with others */
 } feed_stage_stats;
 
 typedef struct feed_bad_row {

@@ -76,9 +76,33 @@ int64_t feed_thread_cpu(void)
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static _Thread_local feed_thread_usage thread_charges;
+static atomic_llong process_charges;
+
+void feed_thread_charge(feed_thread_usage usage)
+{
+    thread_charges.cpu += usage.cpu;
+    thread_charges.sleeps += usage.sleeps;
+    process_charges += usage.cpu;
+}
+
 int64_t feed_process_cpu(void)
 {
-    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID) + process_charges;
+}
+
+int64_t feed_process_memory(void)
+{
+    static const char name[] = "Private_Dirty:";
+    FILE *file = fopen("/proc/self/smaps_rollup", "re");
+    if (!file)
+        return 0;
+    int64_t kibibytes = 0;
+    for (char line[128]; fgets(line, sizeof line, file);)
+        if (!strncmp(line, name, sizeof name - 1))
+            kibibytes = strtoll(line + sizeof name - 1, NULL, 10);
+    fclose(file);
+    return kibibytes << 10;
 }
 
 feed_thread_state feed_thread_look(int thread_id, uint64_t *lock)
@@ -104,7 +128,8 @@ feed_thread_usage feed_thread_usage_if(bool wanted)
         return (feed_thread_usage){0};
     struct rusage usage;
     getrusage(RUSAGE_THREAD, &usage);
-    return (feed_thread_usage){feed_thread_cpu(), usage.ru_nvcsw};
+    return (feed_thread_usage){feed_thread_cpu() + thread_charges.cpu,
+                               usage.ru_nvcsw + thread_charges.sleeps};
 }
 
 static atomic_uint generation;

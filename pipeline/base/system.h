@@ -33,6 +33,13 @@ feed_thread_usage feed_thread_usage_if(bool wanted);
 int64_t feed_thread_cpu(void);
 int64_t feed_process_cpu(void);
 
+/* Adds what another process has done for the calling thread to feed_thread_usage_if() and to
+ * feed_process_cpu(). */
+void feed_thread_charge(feed_thread_usage usage);
+
+/* The bytes that this process has written to and shares with no other; 0 if that is unknown. */
+int64_t feed_process_memory(void);
+
 /* What a thread of this process is doing just now. One that waits for another thread does so at the
  * address *lock. */
 typedef enum {

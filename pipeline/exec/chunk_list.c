@@ -12,6 +12,7 @@
  * the collector have no more chunks to handle. */
 #define CHUNK_NANOSECONDS (400.0 * FEED_MICROSECOND)
 #define CHUNK_NANOSECONDS_PER_WORKER (100.0 * FEED_MICROSECOND)
+#define REMOTE_CHUNK_NANOSECONDS (4.0 * FEED_MILLISECOND) /* it wakes a process, too */
 #define CHUNK_ROWS 512
 
 /* For each worker. The rows are what lets the others go on while one has a row that takes a
@@ -198,7 +199,8 @@ void feed_chunk_list_learn(feed_chunk_list *list, feed_chunk_cost cost, int work
         blend(list->row_nanoseconds, (double)cost.nanoseconds / (double)cost.rows);
     list->row_bytes = blend(list->row_bytes, (double)cost.bytes / (double)cost.rows);
 
-    double nanoseconds = fmax(CHUNK_NANOSECONDS, CHUNK_NANOSECONDS_PER_WORKER * workers);
+    double nanoseconds = fmax(list->limits.remote ? REMOTE_CHUNK_NANOSECONDS : CHUNK_NANOSECONDS,
+                              CHUNK_NANOSECONDS_PER_WORKER * workers);
     double fitting = fmin(nanoseconds / (list->row_nanoseconds + 1),
                           (double)feed_chunk_list_chunk_bytes(list) / (list->row_bytes + 1));
     /* It grows by doubling, so that one fast row does not make a chunk of hundreds of slow ones. */

@@ -14,6 +14,7 @@ typedef struct {
     int64_t chunks;  /* `prefetch`, or FEED_UNSET to size it by the batches */
     bool batches;    /* each row is a batch, and so a chunk of its own */
     const feed_batch_slots *slots; /* or NULL */
+    bool remote;                   /* processes do the work, and a whole chunk's at once */
 } feed_chunk_limits;
 
 typedef struct {

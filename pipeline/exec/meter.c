@@ -23,6 +23,7 @@ void feed_totals_add(feed_totals *sum, const feed_totals *more, double factor)
     sum->starved += factor * more->starved;
     sum->held_back += factor * more->held_back;
     sum->reading += factor * more->reading;
+    sum->starting += factor * more->starting;
     sum->spent += factor * more->spent;
     sum->cpu += factor * more->cpu;
     sum->asleep += factor * more->asleep;

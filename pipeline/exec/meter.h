@@ -22,7 +22,8 @@ typedef struct {
 
     /* Where the workers' time went, counted as it passes. */
     double working, starved, held_back;
-    double reading; /* part of `starved`: the dispatcher's own work, which only one can do */
+    double reading;  /* part of `starved`: the dispatcher's own work, which only one can do */
+    double starting; /* part of `working`, once it is over: waiting for a new process */
 
     /* The rows that are finished: their time, and the parts of it on a core and asleep. */
     double spent, cpu, asleep;

@@ -43,6 +43,11 @@ static void take_over_reading(feed_stage *stage, feed_cursor *input)
     if (own->mode != FEED_ON_ERROR_FAIL || source->def->own_thread || opts->name ||
         opts->workers != FEED_UNSET || opts->queue_size != FEED_UNSET)
         return;
+    /* A process gets many rows at once only if they need no reading first. Who reads whole files,
+     * though, decides whose bad row a missing one is. */
+    if (source->launcher.open ||
+        (stage->cursor->dataset->launcher.open && !source->def->source->whole_files))
+        return;
     stage->source = source;
     stage->read_is_fatal = !source->def->source->whole_files || opts->on_error != FEED_UNSET;
     input->ops = &feed_absent_stage_cursor;

@@ -16,6 +16,12 @@ bool feed_stage_is_serial(const feed_stage *stage)
     return stage->cursor->dataset->def->own_thread;
 }
 
+bool feed_stage_calls_program(const feed_stage *stage)
+{
+    return feed_dataset_calls_program(stage->cursor->dataset) ||
+           (stage->source && feed_dataset_calls_program(stage->source));
+}
+
 int64_t feed_stage_pass_length(const feed_stage *stage)
 {
     const feed_cursor *input = stage->cursor->inputs[0];
@@ -75,6 +81,8 @@ static int stage_open(feed_cursor *cursor)
         FEED_RESERVE(run->stages, run->stage_capacity, run->stage_count + 1))
         return feed_fail_nomem();
     int status = choose_name(stage);
+    if (!status && dataset->launcher.open)
+        status = feed_crew_open(&dataset->launcher, run, &stage->crew);
     if (status)
         return status;
 
@@ -82,7 +90,9 @@ static int stage_open(feed_cursor *cursor)
         .name = stage->name,
         .input = cursor->inputs[0],
         .workers = stage->automatic ? 1 : (int)opts->workers,
-        .limits = {.rows_per_worker = opts->queue_size, .slots = &stage->slots},
+        .limits = {.rows_per_worker = opts->queue_size,
+                   .slots = &stage->slots,
+                   .remote = stage->crew},
         .process = feed_stage_process,
         .owner = stage,
     };
@@ -96,6 +106,7 @@ static void stage_close(feed_cursor *cursor)
 {
     feed_stage *stage = cursor->state;
     feed_worker_pool_free(stage->pool);
+    feed_crew_free(stage->crew);
     feed_replacements_destroy(&stage->replacements);
     feed_batch_slots_destroy(&stage->slots);
     feed_hooks_destroy(&stage->hooks);
@@ -139,6 +150,8 @@ static int stage_start(feed_cursor *cursor, const feed_start *start, feed_work *
             stage->earlier_steps = steps_in_all_epochs(stage, start->pass.epoch);
         stage->serial = start->pass.serial;
     }
+    if (stage->crew)
+        feed_crew_set_round(stage->crew, start->pass.serial);
     stage->tally.partial = stage->restored.partial;
     int status = feed_cursor_start_input(cursor, 0, start, work);
     if (!status)
@@ -178,9 +191,12 @@ static void stage_advance(const feed_cursor *cursor, uint64_t *words, uint64_t c
 static int stage_get(const feed_cursor *cursor, feed_pass pass, uint64_t position, feed_row *row,
                      feed_work *work)
 {
+    const feed_stage *stage = cursor->state;
+    if (stage->crew) /* it need not have started, as the second input of a `concat` */
+        feed_crew_set_round(stage->crew, pass.serial);
     bool unread;
     int status = feed_cursor_get(cursor->inputs[0], pass, position, row, work);
-    return status ? status : feed_stage_transform(cursor->state, row, work, &unread);
+    return status ? status : feed_stage_transform(stage, row, work, &unread);
 }
 
 feed_event feed_stage_event(const feed_stage *stage, feed_event_kind kind, int64_t epoch,

@@ -6,6 +6,7 @@
 #include "pipeline/exec/hooks.h"
 #include "pipeline/exec/worker_pool.h"
 #include "pipeline/graph/stage_options.h"
+#include "pipeline/processes/crew.h"
 
 /* So many bad rows one after another, and `replace` stops looking for a good one. So does `skip`,
  * if they are all that an endless input has given. */
@@ -48,6 +49,7 @@ struct feed_stage {
     int number; /* among the stages that would have the same name */
     int depth;
     feed_worker_pool *pool;
+    feed_crew *crew; /* or NULL, where callbacks run on the workers themselves */
     feed_batch_slots slots;
     feed_hooks hooks;
 
@@ -86,6 +88,9 @@ static inline int64_t feed_stage_rows(const feed_stage *stage)
 
 /* One rank's rows in one pass of the input. */
 int64_t feed_stage_pass_length(const feed_stage *stage);
+
+/* True if it runs functions of the program's. */
+bool feed_stage_calls_program(const feed_stage *stage);
 
 /* True for a stage that has one thread and can use no more. */
 bool feed_stage_is_serial(const feed_stage *stage);

@@ -17,20 +17,40 @@ enum { PORTION_BYTES = 4 << 20 }; /* see feed_emission */
 static int read_ticket(const feed_stage *stage, feed_row *row, feed_work *work)
 {
     const feed_chain *chain = &stage->cursor->dataset->chain;
-    int64_t before = work->timed_rows ? feed_now() : 0;
+    int64_t before = work->timed_rows ? feed_now() - work->starting : 0;
     work->last_step = !chain->count;
     int status = stage->source->def->source->read(stage->source, row, work);
     if (work->timed_rows)
-        stage->times[chain->count] += (feed_now() - before) * work->timed_rows;
+        stage->times[chain->count] += (feed_now() - work->starting - before) * work->timed_rows;
     return status;
 }
 
-int feed_stage_transform(const feed_stage *stage, feed_row *row, feed_work *work, bool *unread)
+static int run_steps(const feed_stage *stage, feed_row *row, feed_work *work, bool *unread)
 {
     int status = stage->source ? read_ticket(stage, row, work) : FEED_OK;
     *unread = status != FEED_OK;
     return status ? status
                   : feed_chain_apply(&stage->cursor->dataset->chain, row, work, stage->times);
+}
+
+int feed_stage_transform(const feed_stage *stage, feed_row *row, feed_work *work, bool *unread)
+{
+    if (!stage->crew)
+        return run_steps(stage, row, work, unread);
+    *unread = false;
+    int status = feed_crew_enter(stage->crew, work);
+    if (status)
+        return status;
+    status = run_steps(stage, row, work, unread);
+    feed_crew_leave(stage->crew, work);
+    return status;
+}
+
+static bool begins_with_callback(const feed_stage *stage)
+{
+    const feed_dataset *dataset = stage->cursor->dataset;
+    return stage->source ? stage->source == dataset
+                         : dataset->chain.steps->transform->def->entry.takes == FEED_TAKES_PROGRAM;
 }
 
 int feed_outcome_record(feed_outcome *outcome, const feed_row *row, int status)
@@ -161,7 +181,12 @@ size_t feed_stage_process(void *owner, feed_chunk *chunk, size_t index, feed_wor
     work->rows_lost = 0;
     if (!status && feed_stage_follows(stage))
         status = feed_row_share(&feed_chunk_outcome(chunk, index)->input, row);
-    if (!status)
+    if (!status && stage->crew)
+        status = feed_crew_enlist(stage->crew, work,
+                                  begins_with_callback(stage) ? chunk->rows.count - index : 0);
+    if (status)
+        work->rows_ahead = 0; /* or the next row would get this one's answer */
+    else
         status = feed_stage_transform(stage, row, work, &unread);
     if (!status && stage->cursor->is_kept)
         status = feed_row_compact(row, work);

@@ -39,10 +39,12 @@ static feed_chunk_cost process(feed_worker_pool *pool, feed_chunk *chunk, int64_
             break; /* the row may have been cut short, so it is never finished */
         cost.bytes += bytes;
         cost.rows++;
-        if (cost.bytes > most_bytes ||
-            (cost.rows % ROWS_BETWEEN_LOOKS == 0 && feed_now() - began > OVERRUN))
+        bool looks = cost.rows % ROWS_BETWEEN_LOOKS == 0 || pool->config.limits.remote;
+        if (!work->rows_ahead &&
+            (cost.bytes > most_bytes || (looks && feed_now() - began > OVERRUN)))
             break;
     }
+    work->rows_ahead = 0;
     work->timed_rows = 0;
     work->slot = (feed_slot_claim){0};
     return cost;
@@ -88,16 +90,19 @@ static void work_on(feed_worker *self, feed_chunk *chunk, feed_work *work)
     int64_t began = feed_now(), timed_row = 0;
     feed_thread_usage before =
         feed_thread_usage_if(!pool->config.never_sleeps || pool->run->tracer);
-    work->waited = 0;
+    work->waited = work->starting = 0;
     atomic_store_explicit(&self->at_work, own_id, memory_order_relaxed);
     feed_chunk_cost cost = process(pool, chunk, began, &timed_row, work);
     atomic_store_explicit(&self->at_work, 0, memory_order_relaxed);
     feed_thread_usage after = feed_thread_usage_if(!pool->config.never_sleeps || pool->run->tracer);
-    cost.nanoseconds = feed_now() - began - work->waited;
+    cost.nanoseconds = feed_now() - began - work->waited - work->starting;
+    if (pool->config.limits.remote && cost.rows) /* the first row has waited for all */
+        timed_row = cost.nanoseconds / (int64_t)cost.rows;
     feed_pool_trace(pool, "work", began, after.cpu - before.cpu, cost.rows);
 
     pthread_mutex_lock(&self->lock);
     self->meter.totals.rows += (double)cost.rows;
+    self->meter.totals.starting += (double)work->starting;
     feed_meter_note_time(&self->meter, cost.nanoseconds, before, after);
     if (timed_row)
         feed_meter_note_row(&self->meter, timed_row + chunk->read_time, (int64_t)cost.rows);

@@ -14,7 +14,8 @@ static int callback_apply(const feed_step *step, feed_row *row, feed_work *work)
 {
     const callback_state *state = step->transform->state;
     feed_row_lend(row, work, step->salt);
-    int status = state->callback.call(row, state->callback.user);
+    int status = work->delegate ? work->delegate->call(work->delegate, state->callback.user, row)
+                                : state->callback.call(row, state->callback.user);
     row->work = NULL;
     return status == FEED_DROP && state->may_drop ? status : feed_error_from_callback(status);
 }

@@ -13,6 +13,36 @@ int64_t feed_length_add(int64_t a, int64_t b)
     return a > FEED_LENGTH_ENDLESS - b ? FEED_LENGTH_ENDLESS : a + b;
 }
 
+static bool has_function(feed_transform *const *ops, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ops[i]->def->entry.takes == FEED_TAKES_PROGRAM ||
+            has_function(ops[i]->ops, ops[i]->op_count))
+            return true;
+    return false;
+}
+
+bool feed_dataset_calls_program(const feed_dataset *dataset)
+{
+    return dataset->def->traits & FEED_CALLS_PROGRAM ||
+           has_function(dataset->ops, dataset->op_count);
+}
+
+int feed_dataset_set_launcher(feed_dataset *dataset, feed_launcher launcher)
+{
+    if (!dataset || !launcher.open || !launcher.close || !launcher.prepare || !launcher.start)
+        return feed_fail_null();
+    if (!feed_dataset_calls_program(dataset) || dataset->def->own_thread)
+        return feed_fail(FEED_ERR_INVALID,
+                         "%s: processes are for the program's functions in a map, a filter, a "
+                         "flat_map or a sequence",
+                         dataset->def->entry.name);
+    if (dataset->references > 1)
+        return feed_fail(FEED_ERR_STATE, "a launcher is set before the dataset is used");
+    dataset->launcher = launcher;
+    return FEED_OK;
+}
+
 int feed_extents_check_alike(const feed_measuring *measuring)
 {
     for (size_t i = 1; i < measuring->dataset->input_count; i++)

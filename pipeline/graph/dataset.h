@@ -2,6 +2,8 @@
 #ifndef FEED_PIPELINE_GRAPH_DATASET_H
 #define FEED_PIPELINE_GRAPH_DATASET_H
 
+#include <feedline/processes.h>
+
 #include "pipeline/graph/classes.h"
 
 typedef struct feed_cursor_ops feed_cursor_ops;
@@ -97,6 +99,8 @@ struct feed_dataset {
     void *state;
     bool checking; /* its rows are only looked at, so no number of bad ones is too many */
 
+    feed_launcher launcher; /* of a stage whose callbacks run in processes; otherwise zeros */
+
     feed_store *store; /* of a source that reads files */
 
     /* A source's init() sets these. */
@@ -115,6 +119,9 @@ struct feed_dataset {
     feed_extent nominal; /* on one rank, if no row were bad */
     size_t depth, nodes;
 };
+
+/* True if a function of the program's makes or changes its rows. */
+bool feed_dataset_calls_program(const feed_dataset *dataset);
 
 /* Refuses inputs of which some are batches and some are not. */
 int feed_extents_check_alike(const feed_measuring *measuring);

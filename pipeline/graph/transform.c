@@ -134,7 +134,7 @@ void feed_chain_destroy(feed_chain *chain)
 int feed_chain_apply(const feed_chain *chain, feed_row *row, feed_work *work, atomic_llong *times)
 {
     bool timed = times && work->timed_rows;
-    int64_t before = timed ? feed_now() : 0;
+    int64_t before = timed ? feed_now() - work->starting : 0;
     for (size_t i = 0; i < chain->count; i += chain->steps[i].span) {
         const feed_step *step = &chain->steps[i];
         work->last_step = times && i + step->span == chain->count;
@@ -145,7 +145,7 @@ int feed_chain_apply(const feed_chain *chain, feed_row *row, feed_work *work, at
             work->culprit = NULL;
         }
         if (timed) {
-            int64_t after = feed_now();
+            int64_t after = feed_now() - work->starting;
             times[i] += (after - before) * work->timed_rows;
             before = after;
         }

@@ -139,15 +139,6 @@ static int next_epoch(feed_loader *loader)
     return go_to_epoch(loader, loader->position.epoch + 1, at_mark || carries_on(loader));
 }
 
-static bool has_function(feed_transform *const *ops, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ops[i]->def->entry.takes == FEED_TAKES_PROGRAM ||
-            has_function(ops[i]->ops, ops[i]->op_count))
-            return true;
-    return false;
-}
-
 /* A program may change between two epochs what its own objects and functions give. A stage's hooks
  * hear of no epoch in vain. */
 static bool may_prefetch_next_epoch(const feed_loader *loader)
@@ -156,10 +147,7 @@ static bool may_prefetch_next_epoch(const feed_loader *loader)
     bool may = asked != FEED_NEXT_EPOCH_NEVER;
     for (size_t i = 0; may && i < loader->run.stage_count; i++) {
         const feed_stage *stage = loader->run.stages[i];
-        const feed_dataset *own = stage->cursor->dataset,
-                           *source = stage->source ? stage->source : own;
-        bool unsure =
-            source->def->traits & FEED_CALLS_PROGRAM || has_function(own->ops, own->op_count);
+        bool unsure = feed_stage_calls_program(stage);
         may = !stage->hooks.count && (!unsure || asked == FEED_NEXT_EPOCH_ALWAYS);
     }
     return may;

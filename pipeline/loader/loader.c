@@ -215,6 +215,8 @@ static int shut_down(feed_loader *loader)
     feed_worker_pool_join(loader->pool);
     for (size_t i = 0; i < loader->run.stage_count; i++)
         feed_worker_pool_join(loader->run.stages[i]->pool);
+    for (size_t i = 0; i < loader->run.stage_count; i++)
+        feed_crew_close(loader->run.stages[i]->crew);
     feed_buffer_pool_trim(loader->run.buffers);
 
     /* After a failure the hooks hear of no epoch's end, since it had none. */

@@ -77,6 +77,7 @@ static void add_stage(snapshot *shot, const feed_stage *stage, const feed_pool_r
     double reading = fmin(totals->reading, totals->starved);
     double in_rows = share(totals->working + reading, all);
     double blocked = in_rows * share(totals->asleep, totals->spent);
+    feed_crew_reading crew = feed_crew_read(stage->crew);
     *out = (feed_stage_stats){
         .name = own(shot, strdup(stage->name)),
         .depth = stage->depth,
@@ -95,6 +96,8 @@ static void add_stage(snapshot *shot, const feed_stage *stage, const feed_pool_r
         .held_back = share(totals->held_back, all),
         .queue_fill = share(totals->fill, totals->active),
         .bytes_held = (int64_t)pool->bytes,
+        .processes = crew.running,
+        .process_bytes = crew.memory,
     };
     add_transforms(shot, stage, out);
     feed_worker_stats *each =
@@ -140,7 +143,8 @@ static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings 
                              steering.at_ceiling,
                              serial_advice(run->stages[i]),
                              feed_dataset_is_remote(run->stages[i]->source) ||
-                                 feed_dataset_is_remote(run->stages[i]->cursor->dataset)};
+                                 feed_dataset_is_remote(run->stages[i]->cursor->dataset),
+                             feed_stage_calls_program(run->stages[i]) && !run->stages[i]->crew};
     }
     candidates[count] = (feed_candidate){
         "loader",

@@ -31,7 +31,7 @@ static json_t *stage_json(const void *item)
 {
     const feed_stage_stats *stage = item;
     // clang-format off
-    return json_pack("{ss si si sb sb sI sI sI sf sf sf sf sf sf sf sf sI so so*}",
+    return json_pack("{ss si si sb sb sI sI sI sf sf sf sf sf sf sf sf sI si sI so so*}",
         "name", stage->name,
         "depth", stage->depth,
         "workers", stage->workers,
@@ -49,6 +49,8 @@ static json_t *stage_json(const void *item)
         "held_back", stage->held_back,
         "queue_fill", stage->queue_fill,
         "bytes_held", (json_int_t)stage->bytes_held,
+        "processes", stage->processes,
+        "process_bytes", (json_int_t)stage->process_bytes,
         "transforms", list_json(stage->transforms, stage->transform_count, transform_json),
         "each_worker", stage->each_worker ? list_json(stage->each_worker, stage->each_worker_count,
                                                       worker_json) : NULL);

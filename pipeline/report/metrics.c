@@ -52,6 +52,7 @@ static const metric stage_metrics[] = {
     {"stage_held_back_ratio", "gauge", "Workers' time waiting for room.", STAGE(held_back)},
     {"stage_queue_fill_ratio", "gauge", "How full the stage's queue is.", STAGE(queue_fill)},
     {"stage_held_bytes", "gauge", "Memory in the stage's queue.", STAGE(bytes_held)},
+    {"stage_process_bytes", "gauge", "Memory of the stage's processes.", STAGE(process_bytes)},
 };
 
 static void add_label(feed_text *out, const char *name, const char *value)

@@ -14,6 +14,11 @@ typedef struct feed_emitter {
     bool (*may_wait)(const struct feed_emitter *emitter);
 } feed_emitter;
 
+/* Runs a user's callback, which is known by its `user`, in another process. */
+typedef struct feed_delegate {
+    int (*call)(struct feed_delegate *delegate, void *callback, feed_row *row);
+} feed_delegate;
+
 struct feed_work {
     feed_run *run;
     const atomic_bool *halted;
@@ -28,6 +33,10 @@ struct feed_work {
     int64_t timed_rows;    /* not 0: this row is timed, and stands for so many */
     int64_t waited;        /* nanoseconds spent waiting for stages upstream */
     int64_t waited_cpu;    /* of those, on a core; only known while the run is traced */
+
+    feed_delegate *delegate; /* in a stage with processes: takes the place of its callbacks */
+    size_t rows_ahead;       /* after this one in the chunk, which a process has worked on */
+    int64_t starting;        /* nanoseconds spent starting processes */
 
     feed_buffer *slab; /* small values are cut from this */
     size_t slab_used, slab_references;

@@ -37,8 +37,10 @@ static void advise_sleeper(const feed_candidate *stage, feed_text *sentence)
     bool on_threads = totals->seen_waiting > MOSTLY_LOCKED * totals->seen_asleep;
     feed_text_add(sentence, "its rows wait %.0f%% of the time", 100 * sleep_share(totals));
     if (totals->seen_locked > MOSTLY_LOCKED * totals->seen_asleep)
-        feed_text_add(sentence, ", on a lock such as Python's GIL, so more workers would not help; "
-                                "do less while it is held.");
+        feed_text_add(sentence,
+                      ", on a lock such as Python's GIL, so more workers would not help; %s",
+                      stage->calls_on_threads ? "if it is that, give the stage processes=True."
+                                              : "do less while it is held.");
     else if (stage->automatic && stage->at_ceiling)
         feed_text_add(sentence, ", and more workers only made them slower: a disk, a server or a "
                                 "lock lets no more through at once.");
@@ -85,6 +87,14 @@ static void advise_computer(const feed_candidate *stage, feed_surroundings aroun
                       "it computes, and the program's other threads use %.1f of the %d cores, so "
                       "more workers would not help; give those fewer, or add cores.",
                       (around.process_cpu - stages_cpu) / span, cores);
+    else if (stage->workers < cores && stage->calls_on_threads)
+        feed_text_add(sentence,
+                      "it computes on %d of %d cores, %s; if it runs Python, which shares one GIL, "
+                      "give it processes=True.",
+                      stage->workers, cores,
+                      stage->automatic && stage->at_ceiling
+                          ? "and more workers only made its rows slower"
+                          : "so more workers would help");
     else if (stage->workers < cores && stage->automatic && stage->at_ceiling)
         feed_text_add(sentence,
                       "it computes on %d of %d cores, and more workers only made its rows slower; "
@@ -133,6 +143,11 @@ const char *feed_bottleneck_find(const feed_candidate *candidates, size_t count,
                       sleep_share(worst->totals) > MOSTLY_ASLEEP &&
                       around.process_cpu < SHORT_OF_CORES * around.cores * loader->active))
         advise_fetcher(worst, serial, around.traffic, loader->active / FEED_SECOND, sentence);
+    else if (worst->totals->starting > OFTEN * worst->totals->working)
+        feed_text_add(sentence,
+                      "it spent %.0f%% of the time starting processes, so more workers would not "
+                      "help; keep the loader, and leave its functions' objects unchanged.",
+                      100 * fmin(1, worst->totals->starting / worst->totals->working));
     else if (serial)
         feed_text_add(sentence, "%s.", worst->serial_advice);
     else if (worst->totals->short_of_memory > OFTEN * worst->totals->active &&

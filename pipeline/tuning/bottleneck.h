@@ -14,6 +14,7 @@ typedef struct {
     bool at_ceiling;           /* the tuner has found that more workers only make its rows slower */
     const char *serial_advice; /* what to do if the work that only one thread can do is the limit */
     bool is_remote;
+    bool calls_on_threads; /* it runs functions of the program's, and not in processes */
 } feed_candidate;
 
 /* Times are in nanoseconds, over the span of the totals. */

@@ -1,6 +1,7 @@
 #include "pipeline/tuning/tuner.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +11,12 @@
 #include "pipeline/tuning/policy.h"
 
 #define TICK (100 * FEED_MILLISECOND)
-#define WORTH_A_LOOK 0.25 /* of its rows' time is sleep, and the verdict will want to know why */
+#define WORTH_A_LOOK 0.25  /* of its rows' time is sleep, and the verdict will want to know why */
+#define OFTEN_STARTING 0.1 /* of its workers' time */
+
+/* The processes of an automatic stage: how many it starts with, before their size is known, and
+ * what they may take of the machine. */
+enum { FIRST_PROCESSES = 2, PROCESSES_FOR_A_CORE = 8, MEMORY_SHARE_OF_PROCESSES = 2 };
 
 /* "Recent" starts at the older of two readings, which move on every so many ticks. */
 enum { TICKS_BETWEEN_MARKS = 7 };
@@ -20,6 +26,7 @@ struct feed_tuner {
     feed_run *run;
     feed_worker_pool *loader_pool;
     size_t readings_size;
+    int64_t process_budget;      /* bytes */
     feed_traffic traffic_before; /* the stores belong to the dataset, and are older */
     pthread_t thread;
 
@@ -110,6 +117,22 @@ static void steer_loader(feed_tuner *tuner, const feed_pool_reading *pool)
                                 FEED_CLAMP(needed, FEED_MAX(pool->workers - 1, 1), most));
 }
 
+/* The most workers that the stage has rows for and, with processes, memory; or 0 for any number. */
+static int most_workers(const feed_tuner *tuner, const feed_stage *stage)
+{
+    int64_t rows = feed_stage_pass_length(stage), most = rows > 0 ? rows : FEED_MAX_WORKERS;
+    feed_crew_reading own = feed_crew_read(stage->crew);
+    if (stage->crew)
+        most = FEED_MIN(most, (int64_t)PROCESSES_FOR_A_CORE * tuner->run->cores);
+    if (own.memory > 0 && own.running > 0) {
+        int64_t room = tuner->process_budget;
+        for (size_t i = 0; i < tuner->run->stage_count; i++)
+            room -= feed_crew_read(tuner->run->stages[i]->crew).memory;
+        most = FEED_CLAMP(own.running + room / FEED_DIVIDE_UP(own.memory, own.running), 1, most);
+    }
+    return most < FEED_MAX_WORKERS ? (int)most : 0;
+}
+
 static void steer(feed_tuner *tuner, const feed_readings *tick)
 {
     const feed_run *run = tuner->run;
@@ -122,8 +145,11 @@ static void steer(feed_tuner *tuner, const feed_readings *tick)
         own->tick = tick->pools[i].meter.totals;
         own->workers = tick->pools[i].workers;
         own->automatic = run->stages[i]->automatic;
-        int64_t rows = feed_stage_pass_length(run->stages[i]);
-        own->most = rows > 0 && rows < FEED_MAX_WORKERS ? (int)rows : 0;
+        own->most = most_workers(tuner, run->stages[i]);
+        /* A trial must not be judged by workers that have no process yet. */
+        if (feed_crew_read(run->stages[i]->crew).starting ||
+            own->tick.starting > OFTEN_STARTING * own->tick.working)
+            tuner->policy.settling = fmax(tuner->policy.settling, 1);
         if (feed_totals_sleep_share(&own->tick) > WORTH_A_LOOK)
             feed_worker_pool_look(run->stages[i]->pool);
     }
@@ -231,6 +257,8 @@ size_t feed_tuner_decisions(feed_tuner *tuner, feed_decision out[FEED_DECISIONS_
 
 static int first_workers(const feed_run *run, const feed_stage *stage)
 {
+    if (stage->crew)
+        return FEED_MIN(run->cores, FIRST_PROCESSES);
     bool fetches =
         feed_dataset_is_remote(stage->source) && stage->source->records != FEED_LENGTH_UNKNOWN;
     return feed_policy_first_workers(fetches ? INT_MAX : run->cores);
@@ -243,6 +271,7 @@ int feed_tuner_create(feed_run *run, feed_worker_pool *loader_pool, feed_tuner *
         return feed_fail_nomem();
     tuner->run = run;
     tuner->loader_pool = loader_pool;
+    tuner->process_budget = feed_system_memory() / MEMORY_SHARE_OF_PROCESSES;
     tuner->traffic_before = traffic_of(run);
     tuner->readings_size =
         sizeof(feed_readings) + (run->stage_count + 1) * sizeof(feed_pool_reading);

@@ -8,8 +8,12 @@
 #ifndef FEED_PYTHON_EXTENSION_H
 #define FEED_PYTHON_EXTENSION_H
 
+#include <pyconfig.h>
+
 #define PY_SSIZE_T_CLEAN
+#ifndef Py_GIL_DISABLED /* free-threaded Python has no stable ABI, and gets a build of its own */
 #define Py_LIMITED_API 0x030A0000
+#endif
 #include <Python.h>
 
 #include <feedline.h>
@@ -127,7 +131,7 @@ feed_generator generator_of(PyObject *function);
 feed_allocator allocator_of(PyObject *function);
 extern PyMethodDef allocator_methods[];
 
-/* dataset.c, loader.c, storage.c and trainer.c */
+/* dataset.c, loader.c, processes.c, storage.c and trainer.c */
 
 int dataset_arg(PyObject *capsule, void *dataset);
 PyObject *dataset_result(int status, feed_dataset *dataset);
@@ -144,6 +148,7 @@ void table_free(void *table);
 /* A snapshot of figures as a table or as JSON. It frees the snapshot. */
 PyObject *stats_result(int status, feed_stats *stats, bool table);
 
-extern PyMethodDef dataset_methods[], loader_methods[], storage_methods[], trainer_methods[];
+extern PyMethodDef dataset_methods[], loader_methods[], process_methods[], storage_methods[],
+    trainer_methods[];
 
 #endif

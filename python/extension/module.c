@@ -144,6 +144,10 @@ PyMODINIT_FUNC PyInit__core(void)
         PyModule_AddFunctions(module, storage_methods) ||
         PyModule_AddFunctions(module, dataset_methods) ||
         PyModule_AddFunctions(module, loader_methods) ||
+        PyModule_AddFunctions(module, process_methods) ||
+#ifdef Py_GIL_DISABLED
+        PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) ||
+#endif
 #ifdef FEED_WITH_TRAINER
         PyModule_AddFunctions(module, trainer_methods) ||
 #endif

@@ -6,9 +6,10 @@ borrows, and it is what pickles: a copy is made by making the same call again.
 
 from __future__ import annotations
 
+import functools
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 from . import _core, _functions
@@ -21,6 +22,9 @@ from ._options import Options, anchored, encode, frozen, with_first
 Made = TypeVar("Made", bound="Described")
 
 ENDLESS = 2**63 - 1
+
+_MAY_USE_PROCESSES = ("map", "filter", "flat_map", "sequence")
+_APPLY = Entry("transform", "apply", "", Takes.PROGRAM, [])
 
 
 class Call(NamedTuple):
@@ -54,8 +58,30 @@ def _make(kind: type[Made], call: Call) -> Made:
     made = object.__new__(kind)
     made._made_by = call = call._replace(options=frozen(call.options))
     made._folder = _working_folder()
-    made._handle, *made._borrowed = call.build(call.entry, encode(call.options), *call.parts)
+    options = dict(call.options)
+    in_processes = call.entry.name in _MAY_USE_PROCESSES and options.pop("processes", None)
+    made._handle, *made._borrowed = call.build(call.entry, encode(options), *call.parts)
+    if in_processes:
+        _give_processes(made)
     return made
+
+
+def _functions_in(made: Described) -> Iterator[Any]:
+    """What the library calls for a stage or a transform."""
+    for borrowed in made._borrowed:
+        yield from borrowed if isinstance(borrowed, list) else [borrowed]
+    for part in made._made_by.parts:
+        if isinstance(part, Transform):
+            yield from _functions_in(part)
+
+
+def _give_processes(stage: Described) -> None:
+    """A stage with no function of Python's has nothing to do there."""
+    if functions := list(_functions_in(stage)):
+        from ._launcher import Job  # few programs need all that it imports
+
+        stage._borrowed.append(functools.partial(Job, stage._made_by.entry.name, functions))
+        _core.dataset_set_launcher(stage._handle, stage._borrowed[-1])
 
 
 def _remake(kind: type[Made], call: Call, folder: str) -> Made:
@@ -175,6 +201,18 @@ def transform(entry: Entry, /, *arguments: Any, **options: Any) -> Transform:
     return _make(Transform, Call(_transform, entry, (), with_first(entry, arguments, options)))
 
 
+def apply(function: Callable[..., Any], column: str = "image", pil: bool = False) -> Transform:
+    """Replaces one column by what a Python function makes of it.
+
+    Args:
+        function: of the column's value, such as a torchvision Compose; if it takes a second
+            argument, that is a NumPy generator seeded for the row
+        column: the column to read and to write
+        pil: give it a PIL image in place of an array, or of a file's bytes
+    """
+    return _make(Transform, Call(_column_function, _APPLY, (function, column, pil), {}))
+
+
 def source(entry: Entry, /, *arguments: Any, **options: Any) -> Dataset:
     return _make(Dataset, Call(_source, entry, (), with_first(entry, arguments, options)))
 
@@ -195,6 +233,8 @@ def arrow(entry: Entry, /, table: Any, **options: Any) -> Dataset:
 
 
 def sequence(entry: Entry, /, items: Any, names: Any = None, **options: Any) -> Dataset:
+    if options.get("processes") and options.get("workers") is None:
+        options["workers"] = "auto"  # each has its own copy of the object
     return _make(Dataset, Call(_sequence, entry, (items, names), options))
 
 
@@ -231,6 +271,12 @@ def _handles(ops: tuple[Any, ...]) -> tuple[list[Any], list[Any]]:
 def _transform(entry: Entry, options: bytes, *ops: Any) -> tuple[Any, ...]:
     handles, borrowed = _handles(ops)
     return _core.transform_wrap(entry.name, handles, options), borrowed
+
+
+def _column_function(entry: Entry, options: bytes, *parts: Any) -> tuple[Any, ...]:
+    function = _functions.ColumnFunction(*parts)
+    call = function.map
+    return _core.transform_callback(function.name, call, function.random), call
 
 
 def _map(entry: Entry, options: bytes, data: Dataset, *ops: Any) -> tuple[Any, ...]:

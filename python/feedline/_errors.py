@@ -46,11 +46,22 @@ def to_status(exception: BaseException, usual: int) -> tuple[int, bytes, int]:
     if isinstance(exception, MemoryError):
         status = _core.FEED_ERR_NOMEM
     _release_rows(exception)
+    tag = keep(exception, usual)
+    name, detail = type(exception).__name__, str(exception)
+    return status, _message(f"{name}: {detail}" if detail else name), tag
+
+
+def keep(exception: BaseException, usual: int) -> int:
+    """Gives the tag under which it waits."""
     tag = next(_tags)
     (_latest if hasattr(_thread, "has_failed") else _firsts).append((tag, exception, usual))
     _thread.has_failed = True
-    name, detail = type(exception).__name__, str(exception)
-    return status, _message(f"{name}: {detail}" if detail else name), tag
+    return tag
+
+
+def cause_of(tag: int) -> BaseException | None:
+    kept = [*_firsts.copy(), *_latest.copy()] if tag else []
+    return next((exception for its_tag, exception, _ in kept if its_tag == tag), None)
 
 
 def forget_causes() -> None:
@@ -87,8 +98,7 @@ def from_status(status: str, message: str, tag: int) -> BaseException:
     """The exception to raise for a failure of the library."""
     if status == "FEED_ERR_CANCELLED" and _exit.begun and threading.current_thread().daemon:
         return SystemExit()  # ends a daemon thread's loop without a word
-    kept = [*_firsts.copy(), *_latest.copy()] if tag else []
-    cause = next((exception for its_tag, exception, _ in kept if its_tag == tag), None)
+    cause = cause_of(tag)
     if isinstance(cause, KeyboardInterrupt | SystemExit):
         return cause
     error = Error(message, status)

@@ -1,6 +1,8 @@
 """The user's functions, in the form that the extension calls them."""
 
+import importlib
 import inspect
+import io
 import os
 import threading
 import types
@@ -59,7 +61,7 @@ class RowFunction:
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self.random = _takes(function, 1, "rng")
 
-    def _run(self, row: Row, seed: int) -> Any:
+    def _run(self, row: Any, seed: int) -> Any:
         if self.random:
             return self.function(row, np.random.Generator(np.random.PCG64(seed)))
         return self.function(row)
@@ -78,6 +80,50 @@ class RowFunction:
         if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
             raise Misuse(f"the function must yield rows or list them, and gave {_describe(rows)}")
         return map(_as_row, rows)
+
+
+class ColumnFunction(RowFunction):
+    """The same for a function of one column, which may be a member."""
+
+    def __init__(self, function: Callable[..., Any], column: str, pil: bool) -> None:
+        super().__init__(function)
+        if not isinstance(column, str):
+            raise TypeError(f"column is the name of one column, not {_describe(column)}")
+        self.column, self.pil = column, pil
+        if pil:
+            importlib.import_module("PIL.Image")
+
+    def map(self, row: Row, seed: int) -> Row:
+        holder, key = self._place(row)
+        holder[key] = self._run(_as_pil(holder[key]) if self.pil else holder[key], seed)
+        if holder[key] is None:
+            raise Misuse(f"the function must give the new '{self.column}', and gave None")
+        return row
+
+    def _place(self, row: Row) -> tuple[Any, Any]:
+        holder: Any = None
+        value: Any = row
+        try:
+            for name in [self.column] if self.column in row else self.column.split("."):
+                holder, key = value, int(name) if isinstance(value, list) else name
+                value = holder[key]
+        except (LookupError, TypeError, ValueError):
+            message = f"there is no column '{self.column}'; the row has {', '.join(row) or 'none'}"
+            raise LookupError(message) from None
+        return holder, key
+
+
+def _as_pil(value: Any) -> Any:
+    pillow = importlib.import_module("PIL.Image")
+    if isinstance(value, bytes):
+        return pillow.open(io.BytesIO(value)).convert("RGB")
+    shape = getattr(value, "shape", ())
+    if not (len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4 and value.dtype == np.uint8)):
+        what = f"{value.dtype}{list(shape)}" if shape else _describe(value)
+        raise Misuse(
+            f"pil=True needs a file's bytes or H x W x C of uint8, and the column is {what}"
+        )
+    return pillow.fromarray(value[..., 0] if shape[2:] == (1,) else value)
 
 
 def _labeller(names: Names) -> Callable[[Any], Row]:

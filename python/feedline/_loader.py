@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import operator
 import os
 import re
 import threading
@@ -93,12 +94,16 @@ class Loader(LoaderMethods):
         columns: Sequence[str] | None = None,
         pin_memory: bool = False,
         device: Any = None,
+        collate: Callable[[Any], Any] | None = None,
         **options: Any,
     ) -> None:
         if tensors not in ("numpy", "torch"):
             raise Error(f"tensors is 'numpy' or 'torch', not {tensors!r}")
         if tensors != "torch" and (pin_memory or device is not None):
             raise Error("pin_memory and device need tensors='torch'")
+        if collate is not None and not callable(collate):
+            raise TypeError(f"collate is a function of a batch, not a {type(collate).__name__}")
+        self._collate = collate
         text = b" | ".join(filter(None, [spec_options, encode(options)]))
         text, self._alone = _with_ranks(text)
         self._data = data
@@ -142,7 +147,9 @@ class Loader(LoaderMethods):
         _core.loader_begin(self._handle)
         self._loops += 1
         # Built-in parts alone: in a Python __next__, Ctrl-C could come between batch and loop.
-        return iter(functools.partial(_core.loader_next, self._handle, _Epoch(self).peek), None)
+        # Each batch is in a tuple, since what `collate` gives cannot be compared with None.
+        boxes = iter(functools.partial(_core.loader_next, self._handle, _Epoch(self).peek), None)
+        return map(operator.itemgetter(0), boxes)
 
     def __len__(self) -> int:
         """The batches that a whole epoch gives this rank. TypeError where it is unknown."""
@@ -267,7 +274,7 @@ class _Epoch:
             self._turn.release()
 
     def peek(self) -> Any:
-        """The next batch as the user gets it, and its ticket; or None."""
+        """The next batch as the user gets it, in a tuple, and its ticket; or None."""
         loader, peeked = self._loader, self._wait()
         columns = loader._columns
         if peeked is None:
@@ -279,7 +286,16 @@ class _Epoch:
             batch = loader._tensors(batch)
         if members:
             batch = {**batch, **nest(batch, members)} if columns else nest(batch, members)
-        return tuple([batch[name] for name in columns]) if columns else batch, ticket
+        if columns:
+            batch = tuple([batch[name] for name in columns])
+        return (batch if loader._collate is None else _collated(loader._collate, batch),), ticket
+
+
+def _collated(collate: Callable[[Any], Any], batch: Any) -> Any:
+    try:
+        return collate(batch)
+    except StopIteration as error:  # it would look like the end of the epoch
+        raise Error("collate raised StopIteration", "FEED_ERR_STOPPED") from error
 
 
 def _chosen(batch: Row, members: list[str], columns: Sequence[str]) -> Row:

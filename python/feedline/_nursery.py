@@ -93,6 +93,7 @@ class Nursery:
         with theirs:
             pid, wait = self._execute(theirs) if self._inherit is None else self._fork(theirs)
         self._line, self._end = line, weakref.finalize(self, _end, pid, wait, line, os.getpid())
+        self._end.atexit = False  # loaders are stopped first, and then the kernel sees to it
         return line
 
     def _execute(self, line: socket.socket) -> tuple[int, Callable[[], object]]:

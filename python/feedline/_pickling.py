@@ -9,6 +9,7 @@ import ctypes
 import functools
 import io
 import itertools
+import marshal
 import mmap
 import os
 import pickle
@@ -28,6 +29,7 @@ _ALIGNMENT = 64
 _SMALL = 4096  # an array of fewer bytes stays inside the pickle
 _BLOCK = 1 << 20
 _MFD_CLOEXEC = 1
+_REPEATABLE_MARSHAL = 2  # the bytes of later versions depend on reference counts
 
 # A class of __main__ goes to a process by value. It comes back by its number, since unpickling
 # it again would replace the methods of the program's own class.
@@ -124,6 +126,8 @@ def dump_code(value: Any) -> tuple[Parts, list[str]]:
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, types.CodeType):  # cloudpickle would drop the name of its file
+                return marshal.loads, (marshal.dumps(value, _REPEATABLE_MARSHAL),)
             if isinstance(value, types.ModuleType):
                 modules[value.__name__] = None
             elif isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):

@@ -140,6 +140,7 @@ class Process:
         self._poll = select.poll()
         self._poll.register(line, select.POLLIN)
         self.close = weakref.finalize(self, _hang_up, line, os.getpid())
+        self.close.atexit = False
 
     def fileno(self) -> int:
         """Readable when `receive` would not wait."""

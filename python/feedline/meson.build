@@ -2,10 +2,11 @@
 # without being installed: PYTHONPATH=build/python.
 package_folder = python.get_install_dir(subdir: 'feedline', pure: false)
 
-# Named by hand, since meson knows the stable ABI only from 1.3.
+# Named by hand, since meson knows the stable ABI only from 1.3. Free-threaded Python has none.
+free_threaded = python.get_variable('Py_GIL_DISABLED', 0) == 1
 extension = shared_module('_core', extension_sources,
   name_prefix: '',
-  name_suffix: 'abi3.so',
+  name_suffix: free_threaded ? python.get_variable('EXT_SUFFIX').substring(1) : 'abi3.so',
   c_args: library_args,
   dependencies: [feedline_dep, python_headers.partial_dependency(compile_args: true, includes: true)],
   gnu_symbol_visibility: 'hidden',
@@ -34,6 +35,7 @@ package_files = [
   '_figures.py',
   '_functions.py',
   '_handles.py',
+  '_launcher.py',
   '_loader.py',
   '_model.py',
   '_nested.py',
@@ -41,6 +43,7 @@ package_files = [
   '_options.py',
   '_pickling.py',
   '_processes.py',
+  '_seeding.py',
   '_storage.py',
   '_torch.py',
   '_waiting.py',

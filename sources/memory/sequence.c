@@ -26,7 +26,8 @@ static int sequence_read(const feed_dataset *source, feed_row *row, feed_work *w
 {
     const feed_sequence *sequence = source->state;
     feed_row_lend(row, work, SEQUENCE_SALT);
-    int status = sequence->get((int64_t)row->origin.record, row, sequence->user);
+    int status = work->delegate ? work->delegate->call(work->delegate, sequence->user, row)
+                                : sequence->get((int64_t)row->origin.record, row, sequence->user);
     row->work = NULL;
     return feed_error_from_callback(status);
 }

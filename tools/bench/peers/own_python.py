@@ -1,0 +1,134 @@
+"""A dataset written in Python, in as many worker processes as there are cores.
+
+own_python.py feedline|DataLoader text|albumentations|tiny PHOTOS
+
+Both sides are programs that have imported PyTorch and get its tensors. The first epoch is not timed.
+Memory is the peak, in the last epoch, of all the processes' proportional set sizes.
+"""
+
+import json
+import os
+import pathlib
+import random
+import sys
+import time
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+
+WORKERS = len(os.sched_getaffinity(0))
+
+
+class Text:
+    """Hashed character trigrams, with some words dropped."""
+
+    batch = 64
+
+    def __init__(self) -> None:
+        rng = random.Random(0)
+        words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(4, 9))) for _ in range(5000)]
+        self.texts = [" ".join(rng.choices(words, k=200)) for _ in range(3000 * WORKERS)]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, index: int) -> Any:
+        text = " ".join(word for word in self.texts[index].split() if random.random() > 0.1)
+        ids = [zlib.crc32(text[at : at + 3].encode()) % 50000 for at in range(768)]
+        return np.array(ids), index % 4
+
+
+class Albumentations:
+    batch = 64
+
+    def __init__(self) -> None:
+        os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+        import albumentations
+        import cv2
+
+        cv2.setNumThreads(0)
+        self.files = sorted(map(str, pathlib.Path(sys.argv[3]).glob("*/*.jp*g")))[: 320 * WORKERS]
+        self.cv2 = cv2
+        self.transform = albumentations.Compose(
+            [
+                albumentations.RandomResizedCrop((224, 224)),
+                albumentations.HorizontalFlip(),
+                albumentations.RandomBrightnessContrast(),
+                albumentations.Normalize(),
+            ]
+        )
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int) -> Any:
+        image = self.cv2.imread(self.files[index], self.cv2.IMREAD_COLOR_RGB)
+        return self.transform(image=image)["image"], index % 10
+
+
+class Tiny:
+    batch = 256
+
+    def __init__(self) -> None:
+        self.features = np.ones((60_000 * WORKERS, 16), np.float32)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.features[index], index % 10
+
+
+def open_loader(side: str, items: Any) -> Iterable[Any]:
+    if side == "DataLoader":
+        loader: Iterable[Any] = torch.utils.data.DataLoader(
+            items, items.batch, shuffle=True, num_workers=WORKERS, persistent_workers=True
+        )
+        return loader
+    import feedline as fl
+
+    data = fl.sequence(items, names=("x", "y"), shuffle=True, processes=True, workers=WORKERS)
+    return fl.Loader(data.batch(items.batch), tensors="torch", columns=("x", "y"))
+
+
+def family(pid: str = "self") -> list[pathlib.Path]:
+    folder = pathlib.Path("/proc", pid)
+    children = [it for task in folder.glob("task/*/children") for it in task.read_text().split()]
+    return [folder, *(member for child in children for member in family(child))]
+
+
+def mebibytes() -> float:
+    lines = [line for it in family() for line in (it / "smaps_rollup").read_text().splitlines()]
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
+
+def cpu_seconds() -> float:
+    fields = [(it / "stat").read_text().rpartition(") ")[2].split() for it in family()]
+    return sum(int(it[11]) + int(it[12]) for it in fields) / os.sysconf("SC_CLK_TCK")
+
+
+def main() -> None:
+    items: Any = {"text": Text, "albumentations": Albumentations, "tiny": Tiny}[sys.argv[2]]()
+    begun = time.perf_counter()
+    loader = open_loader(sys.argv[1], items)
+    first, *_ = (time.perf_counter() - begun for _ in loader)
+
+    start, cpu = time.perf_counter(), cpu_seconds()
+    rows = sum(len(labels) for _ in range(2) for _, labels in loader)
+    seconds, cpu = time.perf_counter() - start, cpu_seconds() - cpu
+    every = len(items) // items.batch // 8
+    peak = max(mebibytes() for step, _ in enumerate(loader) if step % every == 0)
+    figures = {
+        "rows_per_s": rows / seconds,
+        "cpu_us": cpu / rows * 1e6,
+        "mib": peak,
+        "start": first,
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
