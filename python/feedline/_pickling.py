@@ -18,7 +18,7 @@ import sys
 import traceback
 import types
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def _class_of(number: int) -> type:
 
 
 def _tensor_of(data: Any, dtype: Any, shape: tuple[int, ...], axes: list[int]) -> Any:
-    return sys.modules["torch"].from_numpy(data).view(dtype).view(shape).permute(axes)
+    return sys.modules["torch"].from_numpy(np.asarray(data)).view(dtype).view(shape).permute(axes)
 
 
 def _reduce_tensor(torch: Any, tensor: Any) -> Any:
@@ -57,6 +57,27 @@ def _reduce_tensor(torch: Any, tensor: Any) -> Any:
     dense = tensor.permute(order).resolve_conj().resolve_neg().contiguous()
     data = dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy()
     return _tensor_of, (data, tensor.dtype, tuple(dense.shape), [order.index(it) for it in axes])
+
+
+class _Unwritten(np.ndarray):  # type: ignore[type-arg]
+    """Stands for a part until it is laid out. Its own pages are never touched."""
+
+    write: Callable[[Any], object]
+
+
+class Stack:
+    """Arrives as `torch.stack(tensors)`, which is made right in the shared memory. The tensors are
+    plain and alike, and too large together to go through a socket."""
+
+    def __init__(self, tensors: Sequence[Any]) -> None:
+        self._tensors = tensors
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        tensors, first = self._tensors, self._tensors[0]
+        form = first.dtype, (len(tensors), *first.shape), list(range(first.dim() + 1))
+        part = _Unwritten(len(tensors) * first.nbytes, np.uint8)
+        part.write = lambda into: sys.modules["torch"].stack(tensors, out=_tensor_of(into, *form))
+        return _tensor_of, (pickle.PickleBuffer(part), *form)
 
 
 def _mapped(path: str, mode: Any, start: int, *layout: Any) -> Any:
@@ -170,7 +191,11 @@ def _pieces(parts: Parts) -> Iterator[tuple[int, memoryview]]:
 def lay_out(parts: Parts, memory: Any) -> None:
     whole = np.frombuffer(memory, np.uint8)
     for place, piece in _pieces(parts):
-        whole[place : place + piece.nbytes] = np.frombuffer(piece, np.uint8)  # without the GIL
+        into = whole[place : place + piece.nbytes]
+        if isinstance(piece.obj, _Unwritten):
+            piece.obj.write(into)
+        else:
+            into[:] = np.frombuffer(piece, np.uint8)  # without the GIL
 
 
 def parts_in(memory: Any) -> Parts:

@@ -18,7 +18,6 @@ are the receiver's to write to and to keep. That memory has no name and is not i
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import functools
 import mmap
@@ -36,7 +35,8 @@ from . import _nursery, _pickling
 from ._pickling import Parts
 
 _MESSAGE = b"M"
-_INLINE = 8 << 10  # a smaller message goes through the socket
+INLINE = 8 << 10  # a smaller message goes through the socket
+_IN_USE = -1  # the place of that mark in a segment
 _MOST_LENT = 8  # segments; a receiver that keeps more gets copies, or it would run out of files
 
 
@@ -44,40 +44,41 @@ class Died(Exception):
     """A process has ended. The text says how, as in "exited with status 1"."""
 
 
+def _give_back(segment: mmap.mmap, owner: int) -> None:
+    if os.getpid() == owner:  # and not the child of a fork, which has only dropped its own view
+        segment[_IN_USE] = False
+
+
 class _Wire:
-    """One end of a socket. Each end writes to segments of its own, and uses one again once the
-    other end has said, in a later message, that nothing there refers to it."""
+    """One end of a socket. Each end writes to segments of its own, and uses one again as soon as
+    the other end has marked in it that nothing there refers to it."""
 
     def __init__(self, line: socket.socket) -> None:
         self.line = line
         self._own: list[mmap.mmap] = []
-        self._free: list[int] = []
         self._theirs: dict[int, mmap.mmap] = {}
-        self._lent = 0
-        self._returned: collections.deque[int] = collections.deque()
 
     def _segment(self, size: int) -> tuple[int, list[int]]:
         """Its number, and its descriptor if it is new."""
-        for number in reversed(self._free):
-            if len(self._own[number]) >= size:
-                self._free.remove(number)
+        free = [number for number, segment in enumerate(self._own) if not segment[_IN_USE]]
+        for number in free:
+            if len(self._own[number]) > size:
                 return number, []
         descriptor = _pickling.memory_file(2 * size)  # a page costs nothing until it is written to
-        number = self._free.pop() if self._free else len(self._own)
+        number = free[0] if free else len(self._own)
         self._own[number : number + 1] = [mmap.mmap(descriptor, 0)]
         return number, [descriptor]
 
     def send(self, parts: Parts) -> None:
         size = _pickling.size_of(parts)
-        returned = [self._returned.popleft() for _ in range(len(self._returned))]
-        self._lent -= len(returned)
         content: int | list[bytearray]
-        if size <= _INLINE:
+        if size <= INLINE:
             content, descriptors = list(map(bytearray, parts)), []
         else:
             content, descriptors = self._segment(size)
+            self._own[content][_IN_USE] = True
             _pickling.lay_out(parts, self._own[content])
-        message = _MESSAGE + pickle.dumps((content, returned))
+        message = _MESSAGE + pickle.dumps(content)
         with contextlib.suppress(ConnectionError):  # receive() says why
             socket.send_fds(self.line, [message], descriptors)
         for descriptor in descriptors:
@@ -85,23 +86,21 @@ class _Wire:
 
     def receive(self) -> Parts:
         try:
-            message, descriptors, *_ = socket.recv_fds(self.line, 2 * _INLINE, 1)
+            message, descriptors, *_ = socket.recv_fds(self.line, 2 * INLINE, 1)
         except ConnectionError:
             message = b""
         if not message.startswith(_MESSAGE):
             raise Died(message.removeprefix(_nursery.DIED).decode() or "was killed")
-        content, returned = pickle.loads(message[1:])
-        self._free += returned
+        content = pickle.loads(message[1:])
         if not isinstance(content, int):
             return list(map(memoryview, content))
         for descriptor in descriptors:
             self._theirs[content] = mmap.mmap(descriptor, 0)
             os.close(descriptor)
         memory = np.frombuffer(self._theirs[content], np.uint8)
-        weakref.finalize(memory, self._returned.append, content).atexit = False
-        self._lent += 1
+        weakref.finalize(memory, _give_back, self._theirs[content], os.getpid()).atexit = False
         parts = _pickling.parts_in(memory)
-        if self._lent - len(self._returned) > _MOST_LENT:
+        if sum(segment[_IN_USE] for segment in self._theirs.values()) > _MOST_LENT:
             return [np.array(part).data for part in parts]
         return parts
 

@@ -2,9 +2,18 @@
 
 import random
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+
+def seed_globals(seed: int, seed_torch: Callable[[int], object] | None) -> None:
+    random.seed(seed)
+    # NumPy and PyTorch run the same algorithm on 32 bits, so each gets another half.
+    np.random.seed(seed >> 32)
+    if seed_torch:
+        seed_torch(seed)
 
 
 class Seeder:
@@ -21,11 +30,7 @@ class Seeder:
 
     def __call__(self, seed: int) -> None:
         self._seed = seed
-        random.seed(seed)
-        # NumPy and PyTorch run the same algorithm on 32 bits, so each gets another half.
-        np.random.seed(seed >> 32)
-        if self._seed_torch:
-            self._seed_torch(seed)
+        seed_globals(seed, self._seed_torch)
 
     def _find_torch(self) -> None:
         # torch.manual_seed() seeds every kind of device too, and takes a hundred times as long.

@@ -31,7 +31,7 @@ class Fetcher:
     def __init__(self, loader: Any, plan: Plan) -> None:
         self.dataset = loader.dataset
         self.is_batched: bool = loader.batch_sampler is not None
-        self._collate: Callable[[Any], Any] = loader.collate_fn
+        self.collate_fn: Callable[[Any], Any] = loader.collate_fn
         self._on_error: str = loader.on_error
         self._plan = plan
 
@@ -50,8 +50,8 @@ class Fetcher:
 
     def collate(self, items: Any, bad: Sequence[tuple[str, str]] = ()) -> Fetched:
         if not self.is_batched:
-            return Fetched(self._collate(items[0]), 1, bad)
-        return Fetched(self._collate(items), len(items) if isinstance(items, list) else 1, bad)
+            return Fetched(self.collate_fn(items[0]), 1, bad)
+        return Fetched(self.collate_fn(items), len(items) if isinstance(items, list) else 1, bad)
 
     def probe(self, request: Request, place: int) -> None:
         """Makes one item, to see if the process survives it."""

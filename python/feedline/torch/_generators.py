@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from .. import _seeding
+
 Named = Mapping[str, Any]
 
 KINDS = (torch.Generator, random.Random, np.random.Generator, np.random.RandomState)
@@ -86,9 +88,7 @@ class Aside:
 
 
 def seed_globals(seed: int) -> None:
-    torch.default_generator.manual_seed(seed)
-    random.seed(seed)
-    np.random.seed(seed & 0xFFFFFFFF)
+    _seeding.seed_globals(seed, torch.default_generator.manual_seed)
 
 
 def on_own_draws(items: Iterator[Any], seed: int) -> Iterator[Any]:

@@ -55,7 +55,12 @@ class Stream(data.IterableDataset):
 class DrawingStream(data.IterableDataset):
     def __iter__(self):
         for _ in range(7):
-            yield random.random(), np.random.rand(), torch.rand(()), data.get_worker_info().seed % 99
+            yield (
+                random.random(),
+                np.random.rand(),
+                torch.rand(()),
+                data.get_worker_info().seed % 99,
+            )
 
 
 class Endless(data.Sampler):
@@ -70,7 +75,10 @@ def tensors():
 
 
 def nested(i):
-    return {"a": Pair(np.full((2, 600), i, "float32"), [i / 2, f"é{i}"]), 3: (b"x", np.int16(i), i > 4)}
+    return {
+        "a": Pair(np.full((2, 600), i, "float32"), [i / 2, f"é{i}"]),
+        3: (b"x", np.int16(i), i > 4),
+    }
 
 
 DATASETS = {
@@ -80,7 +88,9 @@ DATASETS = {
     "getitems": ManyAtOnce,
     "tensors": tensors,
     "strided tensors": lambda: data.TensorDataset(torch.arange(ROWS * 2.0).reshape(2, ROWS).T),
-    "subset": lambda: data.Subset(data.Subset(tensors(), torch.arange(ROWS).flip(0)), range(-1, 22)),
+    "subset": lambda: data.Subset(
+        data.Subset(tensors(), torch.arange(ROWS).flip(0)), range(-1, 22)
+    ),
     "concat": lambda: data.ConcatDataset([range(10), range(13)]),
 }
 
@@ -92,7 +102,12 @@ def seeded():
 ARGUMENTS = {
     "none": dict,
     "shuffle": lambda: {"batch_size": 4, "shuffle": True},
-    "generator": lambda: {"batch_size": 5, "shuffle": True, "generator": seeded(), "drop_last": True},
+    "generator": lambda: {
+        "batch_size": 5,
+        "shuffle": True,
+        "generator": seeded(),
+        "drop_last": True,
+    },
     "unbatched": lambda: {"batch_size": None, "shuffle": True},
     "weighted": lambda: {"batch_size": 4, "sampler": data.WeightedRandomSampler(range(ROWS), 30)},
     "distributed": lambda: {"batch_size": 4, "sampler": data.DistributedSampler(range(ROWS), 3, 1)},
@@ -222,7 +237,9 @@ def test_the_native_order_goes_on_across_blocks():
     assert seen.tolist() == [index % ROWS for index in range(80)]
 
 
-@pytest.mark.parametrize("more", [{}, {"num_workers": 1}, {"num_workers": 1, "persistent_workers": True}])
+@pytest.mark.parametrize(
+    "more", [{}, {"num_workers": 1}, {"num_workers": 1, "persistent_workers": True}]
+)
 def test_a_change_between_epochs_is_seen_where_pytorch_sees_it(more):
     def run(kind):
         dataset, native = Items(), tensors()
@@ -232,6 +249,19 @@ def test_a_change_between_epochs_is_seen_where_pytorch_sees_it(more):
         return [first, [list(it) for it in loaders]]
 
     both(run)
+
+
+def test_large_batches_are_stacked_in_shared_memory_and_are_yours_to_keep():
+    def make(index):
+        image = (torch.arange(30_000).reshape(100, 100, 3) + index).permute(2, 0, 1)
+        inner = data.default_collate([image, image]).sum(0)
+        return {
+            "image": image,
+            "inner": inner.numpy(),
+            "mixed": image.to([torch.long, torch.int][index % 2]),
+        }
+
+    two_epochs(lambda: Items(make), dict, batch_size=2, num_workers=1)
 
 
 def test_a_managers_objects_and_shared_values_work_in_workers():
@@ -276,7 +306,9 @@ def test_an_exception_keeps_its_type_and_the_loop_can_go_on(workers):
 
 
 def test_a_timeout_loses_nothing():
-    loop = iter(DataLoader(Items(lambda i: time.sleep(0.5 * (i == 0)) or i), num_workers=1, timeout=0.05))
+    loop = iter(
+        DataLoader(Items(lambda i: time.sleep(0.5 * (i == 0)) or i), num_workers=1, timeout=0.05)
+    )
     with pytest.raises(RuntimeError, match="timed out after 0.05 seconds"):
         next(loop)
     time.sleep(1)

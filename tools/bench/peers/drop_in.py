@@ -6,10 +6,12 @@ The time is that of whole epochs, with the start of their workers. The memory is
 process and all below it, in a further epoch, since looking at it takes time.
 """
 
+import contextlib
 import json
 import os
 import pathlib
 import random
+import re
 import sys
 import threading
 import time
@@ -26,7 +28,9 @@ def image_folder(photos: str) -> tuple[Any, int, int]:
     from torchvision import datasets, transforms
 
     crop, flip = transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip()
-    recipe = transforms.Compose([crop, flip, transforms.ToTensor(), transforms.Normalize(MEAN, STD)])
+    recipe = transforms.Compose(
+        [crop, flip, transforms.ToTensor(), transforms.Normalize(MEAN, STD)]
+    )
     return datasets.ImageFolder(photos, recipe), 64, 1
 
 
@@ -111,14 +115,23 @@ DATASETS = {
 }
 
 
-def mebibytes(pid: int | str) -> float:
-    folder = pathlib.Path(f"/proc/{pid}")
-    try:
-        own = int((folder / "smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
-        children = [it for task in folder.glob("task/*/children") for it in task.read_text().split()]
-    except (OSError, IndexError):  # it has just ended
-        return 0
-    return own + sum(map(mebibytes, children))
+def mebibytes() -> float:
+    """Shared memory counts by its files, since no process need map a batch that is on its way."""
+    private, shared, pids = 0, {}, [str(os.getpid())]
+    for pid in pids:
+        folder = pathlib.Path("/proc", pid)
+        with contextlib.suppress(OSError, KeyError):  # it has just ended
+            sizes = dict(re.findall(r"(\w+): +(\d+)", (folder / "smaps_rollup").read_text()))
+            private += 1024 * (int(sizes["Pss"]) - int(sizes["Pss_Shmem"]))
+            pids += [
+                it for file in folder.glob("task/*/children") for it in file.read_text().split()
+            ]
+            for file in folder.glob("fd/*"):
+                with contextlib.suppress(OSError):
+                    if os.readlink(file).startswith(("/dev/shm/", "/memfd:")):
+                        status = file.stat()
+                        shared[status.st_dev, status.st_ino] = 512 * status.st_blocks
+    return (private + sum(shared.values())) / 2**20
 
 
 def peak_memory(loader: Any) -> float:
@@ -126,7 +139,7 @@ def peak_memory(loader: Any) -> float:
 
     def watch() -> None:
         while not done.wait(0.05):
-            readings.append(mebibytes(os.getpid()))
+            readings.append(mebibytes())
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -134,7 +147,7 @@ def peak_memory(loader: Any) -> float:
         pass
     done.set()
     watcher.join()
-    return max([*readings, mebibytes(os.getpid())])
+    return max([*readings, mebibytes()])
 
 
 def main(package: str, name: str, workers: str, photos: str = "") -> None:
