@@ -16,7 +16,7 @@ static int enter_for(const feed_row *row, PyGILState_STATE *gil)
 
 static int finish(feed_row *row, PyObject *result, result_taker take, PyGILState_STATE gil)
 {
-    int status = result ? take(row, result) : fail_from_exception(FEED_ERR_BAD_ROW);
+    int status = result ? take(row, result) : fail_row_from_exception(row);
     Py_XDECREF(result);
     python_leave(gil);
     return status;
@@ -51,7 +51,7 @@ static int take_rows(feed_row *row, PyObject *rows)
         if (!status)
             status = row_fill(emitted, columns);
     }
-    return !status && PyErr_Occurred() ? fail_from_exception(FEED_ERR_BAD_ROW) : status;
+    return !status && PyErr_Occurred() ? fail_row_from_exception(row) : status;
 }
 
 static int take_row_or_end(feed_row *row, PyObject *columns)

@@ -58,6 +58,8 @@ PyObject *raise_status(int status);
 /* The opposite: takes the pending exception, and gives the status for a callback to return, which
  * is `usual` unless the exception asks for another. */
 int fail_from_exception(int usual);
+/* The same for a user's function that has raised over this row. */
+int fail_row_from_exception(const feed_row *row);
 
 /* A call's result, or its failure raised. text_result() frees the text. */
 PyObject *none_result(int status);

@@ -18,14 +18,15 @@ PyObject *raise_status(int status)
     return NULL;
 }
 
-int fail_from_exception(int usual)
+static int fail_at(int usual, int64_t position)
 {
     PyObject *type, *exception, *traceback;
     PyErr_Fetch(&type, &exception, &traceback);
     PyErr_NormalizeException(&type, &exception, &traceback);
     if (traceback)
         PyException_SetTraceback(exception, traceback);
-    PyObject *failure = PyObject_CallFunction(package.failure, "Oi", exception, usual);
+    PyObject *failure =
+        PyObject_CallFunction(package.failure, "OiL", exception, usual, (long long)position);
     Py_XDECREF(type);
     Py_XDECREF(exception);
     Py_XDECREF(traceback);
@@ -38,6 +39,16 @@ int fail_from_exception(int usual)
     feed_error_set(status, message, tag);
     Py_XDECREF(failure);
     return status;
+}
+
+int fail_from_exception(int usual)
+{
+    return fail_at(usual, INT64_MAX);
+}
+
+int fail_row_from_exception(const feed_row *row)
+{
+    return fail_at(FEED_ERR_BAD_ROW, feed_row_position(row));
 }
 
 PyObject *none_result(int status)

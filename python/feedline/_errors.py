@@ -4,6 +4,7 @@ import collections
 import contextlib
 import inspect
 import itertools
+import math
 import threading
 
 from . import _core, _exit
@@ -28,8 +29,8 @@ class Misuse(TypeError):
 
 # An exception waits here while its tag travels to the consumer with the failed row. That of a row
 # which is skipped is never asked for, so only the latest are kept. Thousands of later rows can fail
-# before the one that ends a run is reported; but a worker takes rows in order, so that one is the
-# first to fail on its thread, and those are kept apart.
+# before the one that ends a run is reported; but no row before it has failed on its thread, and
+# those of which that is true are kept apart.
 _latest: collections.deque[tuple[int, BaseException, int]] = collections.deque(maxlen=4096)
 _firsts: collections.deque[tuple[int, BaseException, int]] = collections.deque(maxlen=1024)
 _thread = threading.local()
@@ -38,7 +39,7 @@ _tags = itertools.count(1)
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
-def to_status(exception: BaseException, usual: int) -> tuple[int, bytes, int]:
+def to_status(exception: BaseException, usual: int, position: int) -> tuple[int, bytes, int]:
     """The status, message and tag with which a callback reports an exception."""
     if isinstance(exception, Misuse):
         return _core.FEED_ERR_DATA, _message(str(exception)), 0
@@ -47,8 +48,9 @@ def to_status(exception: BaseException, usual: int) -> tuple[int, bytes, int]:
         status = _core.FEED_ERR_NOMEM
     _release_rows(exception)
     tag = next(_tags)
-    (_latest if hasattr(_thread, "has_failed") else _firsts).append((tag, exception, usual))
-    _thread.has_failed = True
+    earliest = getattr(_thread, "earliest", math.inf)
+    (_firsts if position < earliest else _latest).append((tag, exception, usual))
+    _thread.earliest = min(position, earliest)
     name, detail = type(exception).__name__, str(exception)
     return status, _message(f"{name}: {detail}" if detail else name), tag
 

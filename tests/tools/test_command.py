@@ -3,15 +3,12 @@
 import contextlib
 import json
 import os
-import pty
 import re
-import select
 import signal
-import subprocess
 import termios
-import time
 
 import pytest
+from terminal import Terminal
 
 ENDLESS = "pipeline: [{range: {count: 1e15, name: count, workers: 2}}, batch: 64]"
 
@@ -82,7 +79,8 @@ def test_help_comes_from_the_option_tables(command):
 
 
 def test_the_trace_has_each_threads_spans(command, spec, tmp_path):
-    path = spec("pipeline: [range: {count: 5000, name: 'a \"b\"'}, batch: 50]")
+    pipeline = "pipeline: [range: {count: 5000, name: 'a \"b\"'}, batch: 50]"
+    path = spec(f"{pipeline}\nprefetch_next_epoch: never")
     command("run", path, "--trace", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     names = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
@@ -91,45 +89,9 @@ def test_the_trace_has_each_threads_spans(command, spec, tmp_path):
         assert sum(span["args"]["rows"] for span in spans) == 5000
 
 
-class Terminal:
-    """feedline run on a terminal of its own."""
-
-    def __init__(self, command, path):
-        self.master, self.slave = pty.openpty()
-        self.usual = termios.tcgetattr(self.slave)
-        self.seen = b""
-        self.process = subprocess.Popen(
-            # A signal that the tests ignore, as under nohup, would stay ignored in the command.
-            ["env", "--default-signal", command.path, "run", path],
-            stdin=self.slave,
-            stderr=self.slave,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-            env={**os.environ, "TERM": "xterm"},
-        )
-
-    def expect(self, pattern):
-        deadline = time.monotonic() + 30
-        while not (found := re.search(pattern.encode(), self.seen)):
-            assert time.monotonic() < deadline, self.seen[-2000:]
-            if select.select([self.master], [], [], 0.1)[0]:
-                self.seen += os.read(self.master, 65536)
-        self.seen = self.seen[found.end() :]
-
-    def expect_restored(self):
-        self.expect(r"\x1b\[\?25h\x1b\[\?7h")
-        assert termios.tcgetattr(self.slave) == self.usual
-
-    def close(self):
-        self.process.kill()
-        self.process.communicate()
-        os.close(self.master)
-        os.close(self.slave)
-
-
 @pytest.fixture
 def terminal(command, spec):
-    with contextlib.closing(Terminal(command, spec(ENDLESS))) as running:
+    with contextlib.closing(Terminal(command, "run", spec(ENDLESS))) as running:
         running.expect(r"count\S* +2 ")
         assert termios.tcgetattr(running.slave) != running.usual
         yield running

@@ -1,10 +1,10 @@
 """feedline train and predict: against PyTorch, under signals, and on the examples."""
 
+import contextlib
 import json
-import os
 import pathlib
-import pty
 import re
+import select
 import signal
 import struct
 import subprocess
@@ -12,6 +12,7 @@ import time
 
 import numpy as np
 import pytest
+from terminal import Terminal
 
 ROWS, BATCH, EPOCHS = 38, 8, 4  # 20 steps, with a short batch in each epoch
 
@@ -308,7 +309,9 @@ def test_a_killed_run_resumes_to_the_same_weights(command, tmp_path, long_run, s
     spec, expected = long_run
     words = ["train", spec, "--save", tmp_path / "run"]
     for number in signals:
-        with subprocess.Popen([command.path, *words], stderr=subprocess.PIPE, text=True) as process:
+        # With a lower priority, it does not run to its end while this process waits for a core.
+        line = ["nice", command.path, *words]
+        with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
             freeze_in_a_save(process, tmp_path)
             process.send_signal(number)
             process.send_signal(signal.SIGCONT)
@@ -352,23 +355,22 @@ def test_ctrl_c_is_heeded_outside_of_the_run_too(command, tmp_path, stage):
 
 
 @pytest.mark.parametrize(
-    ("terminal", "more", "expected"),
+    ("more", "expected"),
     [
-        ("xterm", [], r".*epoch 1/1  █{10}░{10}  1/2  \d+:\d\d left  loss \d.*\r\x1b\[K\."),
-        ("xterm", [{"filter": {"column": "index", "min": 1}}], r".*epoch 1/1  1 in \d.*  loss .*"),
-        ("dumb", [], r"\."),
+        ([], r"epoch 1/1  ░{20}  \d+/500000000000  [\d:]+ left  loss \S"),
+        ([{"filter": {"column": "index", "min": 1}}], r"epoch 1/1  \d+ in \d:\d\d  loss \S"),
     ],
 )
-def test_a_terminal_shows_progress_if_it_can(command, tmp_path, terminal, more, expected):
-    spec = counting_spec(tmp_path, train=[{"range": 4}, *more, {"batch": 2}])
-    screen, line = pty.openpty()
-    subprocess.check_output(
-        [command.path, "train", spec], stderr=line, env=os.environ | {"TERM": terminal}
-    )
-    os.write(line, b".\n")
-    os.close(line)
-    with open(screen, "rb") as shown:
-        assert re.fullmatch(expected, shown.readline().decode().rstrip())
+def test_a_terminal_shows_progress(command, tmp_path, more, expected):
+    spec = counting_spec(tmp_path, train=[{"range": 10**12}, *more, {"batch": 2}])
+    with contextlib.closing(Terminal(command, "train", spec)) as terminal:
+        terminal.expect(expected)
+
+
+def test_a_dumb_terminal_shows_no_progress(command, tmp_path):
+    spec = counting_spec(tmp_path, train=[{"range": 10**12}, {"batch": 2}])
+    with contextlib.closing(Terminal(command, "train", spec, kind="dumb")) as terminal:
+        assert not select.select([terminal.master], [], [], 1)[0]
 
 
 def test_a_wrong_spec_is_refused_with_its_line(command, tmp_path):

@@ -28,13 +28,12 @@ static void each_workers_rows_add_up_to_the_stages(void **state)
     feed_loader_free(loader);
 }
 
-/* The calls of a function after two epochs of 10 rows, once `wanted` are made or time is up. */
-static int calls_after_two_epochs(const char *options, int wanted, int patience_ms)
+/* The calls of a function after an epoch of 10 rows, once `wanted` are made or time is up. */
+static int calls_after_an_epoch(const char *options, int wanted, int patience_ms)
 {
     atomic_int calls = 0;
     feed_loader *loader =
         open_loader(map_call(source("range", "10"), add_draw, &calls, ""), options);
-    epoch_digest(loader);
     epoch_digest(loader);
     for (; calls < wanted && patience_ms > 0; patience_ms--)
         sleep_ms(1);
@@ -44,8 +43,8 @@ static int calls_after_two_epochs(const char *options, int wanted, int patience_
 
 static void a_function_is_called_for_the_next_epoch_only_if_that_is_allowed(void **state)
 {
-    require(calls_after_two_epochs("prefetch_next_epoch=always", 21, 30000) > 20);
-    assert_int_equal(calls_after_two_epochs("", 21, 100), 20);
+    require(calls_after_an_epoch("prefetch_next_epoch=always", 11, 30000) > 10);
+    assert_int_equal(calls_after_an_epoch("", 11, 100), 10);
 }
 
 static void going_ahead_changes_no_epoch_wherever_the_consumer_goes(void **state)
