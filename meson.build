@@ -70,7 +70,15 @@ internal_dep = declare_dependency(
 
 if system_install
   install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
-  import('pkgconfig').generate(libfeedline,
+  # By their flags: by name, `pkg-config --static` would ask for all that curl could be linked to.
+  private_libraries = []
+  foreach it : library_deps
+    private_libraries += (it.type_name() == 'pkgconfig'
+      ? run_command('pkg-config', '--libs', it.name(), check: true).stdout().split() : it)
+  endforeach
+  import('pkgconfig').generate(name: 'feedline',
+    libraries: ['-L${libdir}', '-lfeedline'],
+    libraries_private: private_libraries,
     description: 'A parallel data pipeline that turns files into training batches')
 endif
 

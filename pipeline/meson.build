@@ -5,6 +5,7 @@ library_sources += files(
   'base/error.c',
   'base/json.c',
   'base/json_scan.c',
+  'base/json_text.c',
   'base/parallel.c',
   'base/pattern.c',
   'base/quota.c',

@@ -33,5 +33,5 @@ def view(array: np.ndarray[Any, Any], tensor: Any) -> Any:
     Only so does PyTorch know the block, and hold it back until the copies from it are done.
     """
     if not array.size:
-        return tensor
+        return tensor.clone()  # which holds no block
     return _lent[array.ctypes.data][: array.nbytes].view(tensor.dtype).view(tensor.shape)

@@ -1,11 +1,7 @@
 #include "sources/tables/cell_json.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
-#include "pipeline/base/array.h"
-#include "pipeline/base/slice.h"
 #include "pipeline/base/utf8.h"
 #include "sources/tables/scalars.h"
 
@@ -20,48 +16,16 @@ static void add(const writer *self, const char *mark)
     feed_text_append(self->out, mark, strlen(mark));
 }
 
-static void write_string(const writer *self, const char *text, size_t size)
+void feed_json_add_number(feed_text *out, const feed_value *value, size_t index)
 {
-    add(self, "\"");
-    for (size_t at = 0; at < size; at++) {
-        size_t plain = at;
-        while (at < size && (unsigned char)text[at] >= ' ' && text[at] != '"' && text[at] != '\\')
-            at++;
-        feed_text_append(self->out, text + plain, at - plain);
-        if (at < size && text[at] == '\n')
-            add(self, "\\n");
-        else if (at < size)
-            feed_text_add(self->out, text[at] < ' ' ? "\\u%04x" : "\\%c", text[at]);
-    }
-    add(self, "\"");
-}
-
-static void write_base64(const writer *self, const char *bytes, size_t size)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    add(self, "\"");
-    for (size_t at = 0; at < size; at += 3) {
-        size_t count = FEED_MIN(size - at, 3);
-        uint64_t bits = feed_big_endian(bytes + at, count) << 8 * (3 - count);
-        char four[] = "====";
-        for (size_t i = 0; i <= count; i++)
-            four[i] = digits[bits >> 6 * (3 - i) & 63];
-        feed_text_append(self->out, four, 4);
-    }
-    add(self, "\"");
-}
-
-/* A whole number keeps its point, so that it is read back as a real. */
-static void write_real(const writer *self, double number)
-{
-    if (!isfinite(number)) {
-        add(self, isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
-        return;
-    }
-    size_t start = self->out->size;
-    feed_text_add_real(self->out, number);
-    if (!self->out->failed && !strpbrk(self->out->data + start, ".e"))
-        add(self, ".0");
+    if (feed_type_is_real(value->type))
+        feed_json_add_real(out, feed_value_real(value, index));
+    else if (value->type == FEED_UINT64)
+        feed_json_add_unsigned(out, ((const uint64_t *)value->data)[index]);
+    else if (value->type == FEED_BOOL)
+        feed_text_add(out, "%s", feed_value_int(value, index) ? "true" : "false");
+    else
+        feed_json_add_signed(out, feed_value_int(value, index));
 }
 
 static int write_number(const writer *self, const feed_item *item, size_t index)
@@ -78,17 +42,9 @@ static int write_number(const writer *self, const feed_item *item, size_t index)
     feed_scalar scalar;
     const feed_value number = {leaf->type, .data = &scalar};
     int status = feed_scalar_read(item, index, &scalar);
-    if (status)
-        return status;
-    if (feed_type_is_real(leaf->type))
-        write_real(self, feed_value_real(&number, 0));
-    else if (leaf->type == FEED_BOOL)
-        add(self, feed_value_int(&number, 0) ? "true" : "false");
-    else if (leaf->type == FEED_UINT64)
-        feed_text_add(self->out, "%" PRIu64, (uint64_t)scalar.integer);
-    else
-        feed_text_add(self->out, "%" PRId64, feed_value_int(&number, 0));
-    return FEED_OK;
+    if (!status)
+        feed_json_add_number(self->out, &number, 0);
+    return status;
 }
 
 static int write_leaf(const writer *self, const feed_item *item)
@@ -96,7 +52,7 @@ static int write_leaf(const writer *self, const feed_item *item)
     feed_node_kind kind = item->node->kind;
     int status = FEED_OK;
     if (kind == FEED_NODE_BYTES) {
-        write_base64(self, item->data, item->size);
+        feed_json_add_base64(self->out, item->data, item->size);
     } else if (item->node->type != FEED_TEXT) {
         for (size_t i = 0; !status && i < (kind == FEED_NODE_NUMBER ? item->size : 1); i++) {
             add(self, i ? "," : "");
@@ -107,7 +63,7 @@ static int write_leaf(const writer *self, const feed_item *item)
     } else if (kind == FEED_NODE_JSON) {
         feed_text_append(self->out, item->data, item->size);
     } else {
-        write_string(self, item->data, item->size);
+        feed_json_add_string(self->out, item->data, item->size);
     }
     return status;
 }
@@ -124,7 +80,7 @@ static int write_key(writer *self)
     if (*feed_text_get(&key) == '"')
         feed_text_append(self->out, key.data, key.size);
     else
-        write_string(self, key.data, key.size);
+        feed_json_add_string(self->out, key.data, key.size);
     self->out->failed |= key.failed;
     feed_text_free(&key);
     return status;
@@ -166,7 +122,7 @@ static int write_struct(writer *self, const feed_node *node)
     add(self, "{");
     for (size_t i = 0; !status && i < node->child_count; i++) {
         add(self, i ? "," : "");
-        write_string(self, node->children[i].name, strlen(node->children[i].name));
+        feed_json_add_string(self->out, node->children[i].name, strlen(node->children[i].name));
         add(self, ":");
         status = write_value(self);
     }

@@ -2,8 +2,11 @@
 #ifndef FEED_SOURCES_TABLES_CELL_JSON_H
 #define FEED_SOURCES_TABLES_CELL_JSON_H
 
-#include "pipeline/base/text.h"
+#include "pipeline/base/json_text.h"
 #include "sources/tables/item.h"
+
+/* Element `index` of a tensor. */
+void feed_json_add_number(feed_text *out, const feed_value *value, size_t index);
 
 /* With `iso_times`, dates and times are strings, and otherwise the integers that they are stored
  * as. */

@@ -8,7 +8,7 @@ library_sources += files(
   'export/folder.c',
   'export/format.c',
   'export/image_kind.c',
-  'export/json_text.c',
+  'export/json_cells.c',
   'export/jsonl.c',
   'export/parquet.c',
   'export/parquet_group.c',

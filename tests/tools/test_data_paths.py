@@ -171,3 +171,20 @@ def test_captions_follow_the_class_and_the_file(show):
     assert (first == lines("dog/a.pgm")).all(1).tolist() == [False, True]
     assert (first == lines("cat/b.pgm")).all(1).tolist() == [True, False]
     assert (first == lines("cät/á.pgm")).all()
+
+
+def test_two_files_that_a_shell_matched_are_not_input_and_output(command):
+    for name in "ab":
+        write(f"{name}.csv", f"name\n{name}\n")
+        command("pack", f"{name}.csv", f"{name}.feed")
+    for verb, extension in ("export", "csv"), ("pack", "feed"):
+        before = pathlib.Path(f"b.{extension}").read_bytes()
+        assert "in quotes" in command(verb, f"a.{extension}", f"b.{extension}", status=2).stderr
+        assert pathlib.Path(f"b.{extension}").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["out.parquet", "out.npy", "out.jsonl.zst"])
+def test_what_export_writes_opens_by_its_path(command, show, name):
+    write("in.jsonl", '{"data": 7}\n')
+    command("export", "in.jsonl", name)
+    assert show(name) == show("in.jsonl")

@@ -16,7 +16,7 @@ import feedline as fl
 
 
 def main() -> None:
-    workers = sys.argv[1] if sys.argv[1] == "auto" else int(sys.argv[1])
+    workers: Any = sys.argv[1] if sys.argv[1] == "auto" else int(sys.argv[1])
     sleep_ms, permits, consumer_ms, start = map(float, sys.argv[2:])
     gate = threading.Semaphore(int(permits)) if permits else contextlib.nullcontext()
 

@@ -2,10 +2,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <jansson.h>
 
-#include "cli.h"
+#include "formats.h"
 
 static const cli_flag pack_flags[] = {
     {"level", "N", "zstd's level, up to 19; 0 for no compression (default 3)"},
@@ -107,12 +108,27 @@ static int watch(const feed_records_progress *progress, void *user)
     return cli_interrupted() ? FEED_ERR_CANCELLED : FEED_OK;
 }
 
+/* A shell makes two such operands of `*.csv`, where two files match. */
+static int check_not_two_inputs(const char *input, const char *output)
+{
+    const char *format = format_of(output);
+    if (!format || format_of(input) != format || access(input, F_OK) || access(output, F_OK))
+        return EXIT_DONE;
+    return cli_complain(EXIT_USAGE,
+                        "%s is data too, and would be replaced by the rows of %s; to read both, "
+                        "put a pattern in quotes and add a new name for the output; to replace "
+                        "it, remove it first",
+                        output, input);
+}
+
 static int write_rows(const cli_arguments *arguments, const writer *with)
 {
     const char *path = arguments->operands[1];
     char *options = NULL;
     int result = cli_writer_options(arguments, with->entry, &options);
     packing self = {with, path, .json = cli_value(arguments, "json"), .began = cli_seconds()};
+    if (!result)
+        result = check_not_two_inputs(arguments->operands[0], path);
     if (!result)
         result = cli_open_loader(arguments, "remainder=keep", &self.loader);
     if (!result) {

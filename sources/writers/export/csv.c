@@ -2,7 +2,7 @@
  * a list is JSON. */
 #include "pipeline/parse/numeral.h"
 #include "sources/writers/export/format.h"
-#include "sources/writers/export/json_text.h"
+#include "sources/writers/export/json_cells.h"
 
 static bool needs_quotes(const char *text, size_t size)
 {

@@ -14,7 +14,7 @@
 #include "pipeline/io/file.h"
 #include "sources/writers/export/format.h"
 #include "sources/writers/export/image_kind.h"
-#include "sources/writers/export/json_text.h"
+#include "sources/writers/export/json_cells.h"
 
 #define METADATA "metadata"
 

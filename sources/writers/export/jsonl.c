@@ -1,7 +1,7 @@
 /* JSON lines: an object for each row, with the columns that the row has. */
 #include "pipeline/base/utf8.h"
 #include "sources/writers/export/format.h"
-#include "sources/writers/export/json_text.h"
+#include "sources/writers/export/json_cells.h"
 
 static int encode_object(feed_encoder *encoder, feed_slice row)
 {

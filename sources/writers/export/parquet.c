@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "pipeline/base/utf8.h"
-#include "sources/writers/export/json_text.h"
+#include "sources/writers/export/json_cells.h"
 #include "sources/writers/export/parquet_group.h"
 #include "sources/writers/export/thrift.h"
 

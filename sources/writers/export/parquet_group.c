@@ -5,7 +5,7 @@
 
 #include <libdeflate.h>
 
-#include "sources/writers/export/json_text.h"
+#include "sources/writers/export/json_cells.h"
 #include "sources/writers/export/thrift.h"
 
 enum { PAGE_SIZE = 512 << 10, ZSTD_LEVEL = 1 };

@@ -8,7 +8,7 @@
 #include "sources/writers/export/arrays.h"
 #include "sources/writers/export/format.h"
 #include "sources/writers/export/image_kind.h"
-#include "sources/writers/export/json_text.h"
+#include "sources/writers/export/json_cells.h"
 
 enum { END_SIZE = 2 * FEED_TAR_BLOCK };
 

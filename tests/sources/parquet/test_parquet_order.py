@@ -51,9 +51,13 @@ def test_a_shuffle_gives_each_row_once_and_whole(path):
     assert orders[0] != orders[1]
 
 
-def test_a_sorted_file_that_is_many_windows_large_is_well_mixed(path):
-    batches = column(shuffled(path).select("label").batch(64, drop_last=True), "label")
-    assert min(len(set(labels)) for labels in batches) >= 12
+@pytest.mark.parametrize("group", [1000, 500_000])
+def test_a_sorted_file_that_is_many_windows_large_is_well_mixed(tmp_path, group):
+    path, table = tmp_path / "sorted.parquet", pa.table({"label": np.arange(500_000) // 5000})
+    pq.write_table(table, path, group, use_dictionary=False, data_page_size=1, write_batch_size=100)
+    data = fl.parquet(path, shuffle=True, window="512KiB")
+    batches = column(data.batch(256, drop_last=True), "label")
+    assert min(len(set(labels)) for labels in batches) >= 10
     assert min(np.ptp(labels) for labels in batches) > 50
 
 

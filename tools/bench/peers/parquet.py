@@ -64,7 +64,7 @@ def photos(path: str, workers: str) -> float:
 
     data = datasets.Dataset.from_parquet(path, cache_dir=path + ".cache").with_transform(transform)
     loader = torch.utils.data.DataLoader(data, 64, shuffle=True, num_workers=int(workers))
-    return rate_once_warm(len(batch["label"]) for batch in loader)
+    return float(rate_once_warm(len(batch["label"]) for batch in loader))
 
 
 def text(path: str, cores: str) -> float:
