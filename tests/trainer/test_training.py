@@ -357,7 +357,7 @@ def test_ctrl_c_is_heeded_outside_of_the_run_too(command, tmp_path, stage):
 @pytest.mark.parametrize(
     ("more", "expected"),
     [
-        ([], r"epoch 1/1  ░{20}  \d+/500000000000  [\d:]+ left  loss \S"),
+        ([], r"epoch 1/1  (░){20}  \d+/500000000000  [\d:]+ left  loss \S"),
         ([{"filter": {"column": "index", "min": 1}}], r"epoch 1/1  \d+ in \d:\d\d  loss \S"),
     ],
 )
