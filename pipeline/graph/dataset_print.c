@@ -24,7 +24,7 @@ static void print_arguments(const feed_config *config, feed_transform *const *op
         feed_config_write_value(config, option, &value);
         if (value.data && feed_url_hide_secrets(value.data))
             value.size = strlen(value.data);
-        if (value.size > LONGEST_VALUE) {
+        if (value.data && value.size > LONGEST_VALUE) {
             char *comma = memrchr(value.data, ',', LONGEST_VALUE - strlen("..."));
             if (comma)
                 memcpy(comma + 1, "...", sizeof "...");

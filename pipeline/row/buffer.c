@@ -240,7 +240,7 @@ static bool put_in_cache(feed_buffer *buffer)
     if (buffer->capacity > most)
         return false;
     while (cache->count == FEED_BUFFERS_CACHED || cache->bytes + buffer->capacity > most)
-        give_back(pool, uncache(cache, 0));
+        give_back(pool, uncache(cache, 0)); // NOLINT(*.Malloc): the worker's loader holds the pool
     cache->buffers[cache->count++] = buffer;
     cache->bytes += buffer->capacity;
     return true;
@@ -296,7 +296,7 @@ feed_buffer *feed_buffer_new(feed_buffer_pool *pool, size_t size)
     pool->used += capacity;
     feed_buffer *buffer = take_from_cache(pool, capacity);
     if (!buffer && !(buffer = borrow(pool, class, capacity))) {
-        pool->used -= capacity;
+        pool->used -= capacity; // NOLINT(*.Malloc): the caller holds the pool
         return NULL;
     }
     *buffer = (feed_buffer){1, true, .capacity = capacity, buffer + 1, pool};

@@ -33,9 +33,11 @@
 #define ROUTINE_BACKOFF (10.0 * FEED_SECOND) /* before fewer are tried with no sign of a limit */
 #define LONGEST_BACKOFF (60.0 * FEED_SECOND)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `stage` is a name that it declares
 #define EACH_STAGE(stage, policy)                                                                 \
     for (feed_policy_stage *stage = (policy)->stages; stage < (policy)->stages + (policy)->count; \
          stage++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void set_workers(feed_policy *policy, feed_policy_stage *stage, double count,
                         const char *reason)

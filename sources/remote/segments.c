@@ -69,9 +69,9 @@ static void unlink_segment(segment_store *shared, const segment *own)
     *link = own->next;
 }
 
-static void drop(segment *own)
+static void drop(segment_store *shared, segment *own)
 {
-    unlink_segment(own->file->shared, own);
+    unlink_segment(shared, own);
     own->file->call.store->held -= own->size;
     free(own);
 }
@@ -80,7 +80,7 @@ static void drop(segment *own)
 static void forget_parents(segment_store *shared)
 {
     while (shared->generation != feed_fork_generation() && shared->list)
-        drop(shared->list);
+        drop(shared, shared->list);
     shared->generation = feed_fork_generation();
 }
 
@@ -111,7 +111,7 @@ static bool make_room(const feed_remote_file *file, size_t size)
             oldest = !own->users && !own->file->in_order ? own : oldest;
         if (!oldest)
             return false;
-        drop(oldest);
+        drop(file->shared, oldest);
     }
     return true;
 }
@@ -160,10 +160,10 @@ static int load(segment *own)
     return status;
 }
 
-static void let_go(segment *own)
+static void let_go(segment_store *shared, segment *own)
 {
     if (!--own->users && (own->state == DROPPED || !own->unread))
-        drop(own);
+        drop(shared, own);
 }
 
 static bool is_closing(const void *file)
@@ -190,7 +190,7 @@ static void *fetch_ahead(void *argument)
         int status = load(first);
         if (status && !file->failure && (file->failure = malloc(sizeof *file->failure)))
             feed_failure_catch(file->failure, status);
-        let_go(first);
+        let_go(file->shared, first);
     }
     feed_stores_unlock();
     return NULL;
@@ -241,7 +241,7 @@ static int read_segment(feed_remote_file *file, segment *own, char *data, size_t
         own->next = file->shared->list;
         file->shared->list = own;
     }
-    let_go(own);
+    let_go(file->shared, own);
     return status;
 }
 
@@ -306,7 +306,7 @@ void feed_segments_close(feed_remote_file *file)
     for (segment *own = shared->list, *next; own; own = next) {
         next = own->next;
         if (own->file == file)
-            drop(own);
+            drop(shared, own);
     }
     for (size_t i = 0; i < RECENT; i++)
         shared->recent[i].file = shared->recent[i].file == file ? NULL : shared->recent[i].file;

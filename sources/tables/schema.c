@@ -22,8 +22,8 @@ int feed_node_add_children(feed_node *node, size_t count)
     if (count > FEED_SCHEMA_MAX_NODES)
         return feed_fail(FEED_ERR_DATA, "there are more columns than the limit of %d",
                          FEED_SCHEMA_MAX_NODES);
-    int depth = 0;
-    for (const feed_node *above = node; above; above = above->parent)
+    int depth = 1;
+    for (const feed_node *above = node->parent; above; above = above->parent)
         depth++;
     if (depth > FEED_SCHEMA_MAX_DEPTH)
         return feed_fail(FEED_ERR_DATA, "a column is nested deeper than the limit of %d",
