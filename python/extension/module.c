@@ -18,14 +18,15 @@ PyObject *raise_status(int status)
     return NULL;
 }
 
-int fail_from_exception(int usual)
+static int fail_at(int usual, int64_t position)
 {
     PyObject *type, *exception, *traceback;
     PyErr_Fetch(&type, &exception, &traceback);
     PyErr_NormalizeException(&type, &exception, &traceback);
     if (traceback)
         PyException_SetTraceback(exception, traceback);
-    PyObject *failure = PyObject_CallFunction(package.failure, "Oi", exception, usual);
+    PyObject *failure =
+        PyObject_CallFunction(package.failure, "OiL", exception, usual, (long long)position);
     Py_XDECREF(type);
     Py_XDECREF(exception);
     Py_XDECREF(traceback);
@@ -38,6 +39,16 @@ int fail_from_exception(int usual)
     feed_error_set(status, message, tag);
     Py_XDECREF(failure);
     return status;
+}
+
+int fail_from_exception(int usual)
+{
+    return fail_at(usual, INT64_MAX);
+}
+
+int fail_row_from_exception(const feed_row *row)
+{
+    return fail_at(FEED_ERR_BAD_ROW, feed_row_position(row));
 }
 
 PyObject *none_result(int status)
@@ -120,8 +131,9 @@ static PyObject *quote(PyObject *module, PyObject *args)
 
 static PyObject *connect(PyObject *module, PyObject *args)
 {
-    if (!PyArg_ParseTuple(args, "OOOOOO", &package.as_array, &package.to_parts, &package.from_json,
-                          &package.nest, &package.error, &package.failure))
+    if (!PyArg_ParseTuple(args, "OOOOOOO", &package.array_type, &package.as_array,
+                          &package.to_parts, &package.from_json, &package.nest, &package.error,
+                          &package.failure))
         return NULL;
     Py_INCREF(args); /* for good, and with it the functions */
     return Py_NewRef(Py_None);

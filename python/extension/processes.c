@@ -75,6 +75,7 @@ typedef struct {
     const char *kind;
     PyObject *find; /* (the function's address in the program, the row's seed) -> the function */
     PyObject *pickle_cause, *cause;
+    long long position; /* of the latest row */
 } server;
 
 static int call_function(const char *kind, PyObject *function, int64_t index, feed_row *row)
@@ -88,7 +89,8 @@ static int call_function(const char *kind, PyObject *function, int64_t index, fe
 
 static int serve_row(uintptr_t callback, int64_t index, feed_row *row, void *user)
 {
-    const server *self = user;
+    server *self = user;
+    self->position = feed_row_position(row);
     PyGILState_STATE gil;
     int status = python_enter(&gil);
     if (status)
@@ -109,7 +111,8 @@ static const void *serve_cause(uint64_t tag, size_t *size, void *user)
     if (python_enter(&gil))
         return NULL;
     Py_XDECREF(self->cause);
-    self->cause = PyObject_CallFunction(self->pickle_cause, "K", (unsigned long long)tag);
+    self->cause =
+        PyObject_CallFunction(self->pickle_cause, "KL", (unsigned long long)tag, self->position);
     char *data = NULL;
     Py_ssize_t length = 0;
     if (!self->cause || PyBytes_AsStringAndSize(self->cause, &data, &length))

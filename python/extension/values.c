@@ -322,6 +322,17 @@ static int set_parts(feed_row *row, const char *name, PyObject *parts, PyObject 
     return status;
 }
 
+/* True for an array that needs no converting. Two raw bytes could also be a record of two fields.
+ */
+static bool is_plain_array(PyObject *object, feed_value *value)
+{
+    if ((PyObject *)Py_TYPE(object) != package.array_type)
+        return false;
+    bool plain = value_from_array(object, value) && value->type != FEED_BFLOAT16;
+    PyErr_Clear();
+    return plain;
+}
+
 static int set_value(feed_row *row, const char *name, PyObject *object, PyObject *columns)
 {
     if (object == Py_None) {
@@ -333,6 +344,9 @@ static int set_value(feed_row *row, const char *name, PyObject *object, PyObject
         return number == -1 && PyErr_Occurred() ? fail_from_exception(FEED_ERR_BAD_ROW)
                                                 : feed_row_set_int(row, name, number);
     }
+    feed_value array;
+    if (is_plain_array(object, &array))
+        return feed_row_set(row, name, &array);
     bool is_text = PyUnicode_CheckExact(object);
     if ((is_text || PyList_Check(object)) && is_handed_on(row, name, object))
         return FEED_OK;

@@ -47,6 +47,7 @@ __all__ = [name for name in dir() if not name.startswith("_") and not hasattr(_b
 __version__: str = _core.version
 
 _core.connect(
+    _numpy.ndarray,
     _numpy.asarray,
     _nested.to_parts,
     _nested.from_json,

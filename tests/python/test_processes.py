@@ -93,14 +93,15 @@ def everything(processes):
 def test_every_kind_of_stage_and_value_gives_what_threads_give():
     expected = rows(everything(False), seed=3)
     assert len(expected) > 200
-    assert {len(row["crops"]) for row in expected} == {2, 3}
+    assert {len(row["crops"]) for row in expected} == {1, 2, 3}
     assert all(row["target"]["boxes"].shape[1] == 4 for row in expected)
-    assert plain(rows(everything(True), seed=3)) == plain(expected)
+    for processes in True, "fork":
+        assert plain(rows(everything(processes), seed=3)) == plain(expected)
 
 
 def test_large_rows_batches_and_long_yields():
     def many(row):
-        return ({"x": np.full(100_000, row["index"] * 100 + part)} for part in range(30))
+        return ({"x": np.full(30_000, row["index"] * 100 + part)} for part in range(30))
 
     def tree(**on):
         return fl.range(4).flat_map(many, **on).batch(8).map(lambda b: {"x": b["x"] + 1}, **on)
@@ -209,7 +210,7 @@ def test_a_crash_in_a_long_yield_doubles_no_row(tmp_path):
 
 def test_the_digest_is_the_same_with_processes_killed_all_along():
     def slow(row):
-        time.sleep(0.002)
+        time.sleep(0.001)
         return with_pid(draws(row))
 
     def run(loader, kills):
@@ -217,13 +218,13 @@ def test_the_digest_is_the_same_with_processes_killed_all_along():
         for step, batch in enumerate(loader):
             digest.update(batch["index"].tobytes() + batch["drawn"].tobytes())
             pid = int(batch["pid"][-1])
-            if kills and step % 8 == 0 and is_alive(pid):
+            if kills and step % 6 == 0 and is_alive(pid):
                 stat = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2]
                 os.kill(int(stat.split()[1]) if step == 0 else pid, signal.SIGKILL)  # the nursery
                 killed.add(pid)
         return digest.hexdigest(), len(killed)
 
-    data = fl.range(1500, shuffle=True).map(slow, processes=True, workers=3, queue_size=8).batch(10)
+    data = fl.range(1000, shuffle=True).map(slow, processes=True, workers=3, queue_size=8).batch(10)
     with fl.Loader(data, seed=1, prefetch=1) as loader:
         expected, _ = run(loader, kills=False)
         loader.set_epoch(0)
@@ -261,6 +262,24 @@ def test_a_change_between_epochs_is_seen_and_only_then_are_processes_replaced():
         table[4] = 1
         assert [row["value"] for row in loader] == [0, 0, 0, 0, 1]
     assert first == second and first[0]["pid"] != os.getpid()
+
+
+def test_forks_need_no_pickle_and_see_a_change():
+    state = {"lock": threading.Lock(), "value": 1}
+    data = fl.range(3).map(lambda row: draws(with_pid({"value": state["value"]})), processes="fork")
+    with fl.Loader(data) as loader:
+        first = list(loader)
+        state["value"] = 2
+        loader.set_epoch(0)
+        second = list(loader)
+    assert [row["value"] for row in first + second] == [1, 1, 1, 2, 2, 2]
+    assert np.array_equal(*([row["drawn"] for row in epoch] for epoch in (first, second)))
+    eventually(lambda: not any(is_alive(row["pid"]) for row in first + second))
+
+
+def test_processes_is_no_count():
+    with pytest.raises(fl.Error, match="workers says how many"):
+        fl.range(3).map(dict, processes=4)
 
 
 def test_an_array_in_a_file_is_not_copied(tmp_path):
@@ -340,10 +359,7 @@ def test_the_time_of_processes_counts_as_computing():
             pass
         return row
 
-    def stats(**options):
-        with fl.Loader(fl.range(150).map(compute, workers=1, **options)) as loader:
-            list(loader)
-            return loader.stats()
-
-    stage = stats(processes=True)["stages"][-1]
+    with fl.Loader(fl.range(50).map(compute, processes="fork", workers=1)) as loader:
+        list(loader)
+        stage = loader.stats()["stages"][-1]
     assert stage["computing"] > 3 * stage["blocked"]

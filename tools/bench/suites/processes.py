@@ -1,5 +1,6 @@
 """Datasets written in Python, with processes=True and under DataLoader with as many workers."""
 
+import itertools
 import statistics
 import subprocess
 
@@ -10,8 +11,14 @@ DATASETS = {
     "albumentations": ("albumentations", "albumentations"),
     "tiny": ("Tiny items", "torch"),
 }
-FIGURES = {"rows_per_s": "rows/s", "mib": "MiB", "start": "s to the first batch"}
-SIDES = "feedline", "DataLoader"
+FIGURES = {
+    "rows_per_s": "rows/s",
+    "cpu_us": "µs of CPU a row",
+    "mib": "MiB",
+    "start": "s to the first batch",
+}
+OURS = {"new": "processes=True", "fork": 'processes="fork"'}
+PEER = "DataLoader"
 
 
 def measure(bench: Bench) -> None:
@@ -26,10 +33,11 @@ def measure(bench: Bench) -> None:
             continue
         photos = [bench.photos] if name == "albumentations" else []
         rounds = [
-            [run_json([python, script, side, name, *photos], path) for side in SIDES]
+            {side: run_json([python, script, side, name, *photos], path) for side in (*OURS, PEER)}
             for _ in range(bench.repeats)
         ]
-        for key, unit in FIGURES.items():
-            ours, theirs = (statistics.median(it[side][key] for it in rounds) for side in (0, 1))
-            title_of = f"{title} in processes"
-            bench.record(Result(title_of, unit, ours, {SIDES[1]: theirs}, key != "rows_per_s"))
+        for (side, option), (key, unit) in itertools.product(OURS.items(), FIGURES.items()):
+            ours, peer = (statistics.median(run[it][key] for run in rounds) for it in (side, PEER))
+            bench.record(
+                Result(f"{title}, {option}", unit, ours, {PEER: peer}, key != "rows_per_s")
+            )
