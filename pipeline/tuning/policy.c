@@ -61,6 +61,8 @@ static int most_for(const feed_policy *policy, const feed_policy_stage *stage)
 {
     bool cramped = stage->sum.short_of_memory > CRAMPED * policy->span && !stage->now.busy;
     int enough = feed_view_enough_for(&stage->now, policy->cores);
+    if (stage->room_for)
+        enough = FEED_MIN(enough, stage->room_for);
     return cramped ? stage->workers : stage->most ? FEED_MIN(enough, stage->most) : enough;
 }
 
@@ -104,7 +106,9 @@ static void note_idleness(feed_policy *policy)
 static void trim(feed_policy *policy, feed_policy_stage *stage)
 {
     int enough = feed_view_enough_for(&stage->now, policy->cores), before = stage->workers;
-    if (stage->now.latency > 0 && stage->workers > 2 * enough)
+    if (stage->room_for && stage->workers > stage->room_for)
+        set_workers(policy, stage, stage->room_for, "its processes take too much memory");
+    else if (stage->now.latency > 0 && stage->workers > 2 * enough)
         set_workers(policy, stage, enough, "its rows compute, and it has more workers than cores");
     else if (stage->idle_for >= fmax(PATIENCE, stage->patience))
         set_workers(policy, stage, ceil(stage->peak_need * HEADROOM),

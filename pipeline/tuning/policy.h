@@ -20,6 +20,7 @@ typedef struct feed_policy_stage {
     feed_totals tick;
     bool automatic;
     int most;           /* workers that an epoch has rows for, or 0 */
+    int room_for;       /* workers whose processes there is memory for, or 0 */
     int workers;        /* a step may change it, */
     const char *reason; /* and then says why, in static text */
 

@@ -117,20 +117,17 @@ static void steer_loader(feed_tuner *tuner, const feed_pool_reading *pool)
                                 FEED_CLAMP(needed, FEED_MAX(pool->workers - 1, 1), most));
 }
 
-/* The most workers that the stage has rows for and, with processes, memory; or 0 for any number. */
-static int most_workers(const feed_tuner *tuner, const feed_stage *stage)
+/* The workers whose processes there is memory for, or 0 if the stage has none. */
+static int room_for(const feed_tuner *tuner, const feed_stage *stage)
 {
-    int64_t rows = feed_stage_pass_length(stage), most = rows > 0 ? rows : FEED_MAX_WORKERS;
+    int most = stage->crew ? PROCESSES_FOR_A_CORE * tuner->policy.cores : 0;
     feed_crew_reading own = feed_crew_read(stage->crew);
-    if (stage->crew)
-        most = FEED_MIN(most, (int64_t)PROCESSES_FOR_A_CORE * tuner->run->cores);
-    if (own.memory > 0 && own.running > 0) {
-        int64_t room = tuner->process_budget;
-        for (size_t i = 0; i < tuner->run->stage_count; i++)
-            room -= feed_crew_read(tuner->run->stages[i]->crew).memory;
-        most = FEED_CLAMP(own.running + room / FEED_DIVIDE_UP(own.memory, own.running), 1, most);
-    }
-    return most < FEED_MAX_WORKERS ? (int)most : 0;
+    if (own.memory <= 0 || own.running <= 0)
+        return most;
+    int64_t room = tuner->process_budget + own.memory;
+    for (size_t i = 0; i < tuner->run->stage_count; i++)
+        room -= feed_crew_read(tuner->run->stages[i]->crew).memory;
+    return (int)FEED_CLAMP(room / FEED_DIVIDE_UP(own.memory, own.running), 1, most);
 }
 
 static void steer(feed_tuner *tuner, const feed_readings *tick)
@@ -145,7 +142,9 @@ static void steer(feed_tuner *tuner, const feed_readings *tick)
         own->tick = tick->pools[i].meter.totals;
         own->workers = tick->pools[i].workers;
         own->automatic = run->stages[i]->automatic;
-        own->most = most_workers(tuner, run->stages[i]);
+        int64_t rows = feed_stage_pass_length(run->stages[i]);
+        own->most = rows > 0 && rows < FEED_MAX_WORKERS ? (int)rows : 0;
+        own->room_for = room_for(tuner, run->stages[i]);
         /* A trial must not be judged by workers that have no process yet. */
         if (feed_crew_read(run->stages[i]->crew).starting ||
             own->tick.starting > OFTEN_STARTING * own->tick.working)

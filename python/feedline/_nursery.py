@@ -29,10 +29,11 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
+from ._pickling import memory_file
+
 DIED = b"X"  # FEED_PROCESS_DIED
 
 _PR_SET_PDEATHSIG = 1
-_LARGEST_ORDER = 1 << 18
 _MOST_DESCRIPTORS = 8
 
 # Each worker is meant to fill one core.
@@ -122,14 +123,17 @@ class Nursery:
     ) -> None:
         """Has a new worker run `main(*descriptors)`, of which the first is its socket. `main` is
         pickled by name. It does not wait, and a nursery that has died is replaced."""
-        order = pickle.dumps((sys.path, sys.argv, list(modules), pickle.dumps(main)))
-        with self._lock:
+        # It goes in a file, since a long command line does not fit in a message.
+        with self._lock, open(memory_file(0), "r+b") as order:
+            pickle.dump((sys.path, sys.argv, list(modules), pickle.dumps(main)), order)
+            order.seek(0)
+            message = [b"!"], [order.fileno(), *descriptors]
             if self._closed:
                 raise ValueError("the worker processes have been closed")
             try:
-                socket.send_fds(self._line or self._begin(), [order], descriptors)
+                socket.send_fds(self._line or self._begin(), *message)
             except ConnectionError:
-                socket.send_fds(self._begin(), [order], descriptors)
+                socket.send_fds(self._begin(), *message)
 
     def close(self) -> None:
         """Kills the nursery, its workers, and whatever those have started."""
@@ -192,15 +196,14 @@ class _Keeper:
             if self.alarm in ready:
                 os.read(self.alarm, 4096)
             if self.line.fileno() in ready:
-                order, descriptors, *_ = socket.recv_fds(
-                    self.line, _LARGEST_ORDER, _MOST_DESCRIPTORS
-                )
-                if not order:
+                _, descriptors, *_ = socket.recv_fds(self.line, 1, _MOST_DESCRIPTORS)
+                if not descriptors:
                     return
-                self.bear(order, descriptors)
+                self.bear(*descriptors)
 
-    def bear(self, order: bytes, descriptors: list[int]) -> None:
-        sys.path[:], sys.argv[:], modules, main = pickle.loads(order)
+    def bear(self, order: int, *descriptors: int) -> None:
+        with open(order, "rb") as file:
+            sys.path[:], sys.argv[:], modules, main = pickle.load(file)
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         for name in modules:

@@ -2,6 +2,7 @@ unit_tests += {
   'ahead': files('loader/test_ahead.c'),
   'bad_rows': files('exec/test_bad_rows.c'),
   'hooks': files('exec/test_hooks.c'),
+  'launcher': files('processes/test_launcher.c'),
   'options': files('options/test_options.c'),
   'policy': files('tuning/test_policy.c', 'tuning/machine.c'),
   'ranks': files('loader/test_ranks.c'),

@@ -36,6 +36,11 @@ def test_the_python_guide(run_guide):
     assert len(names["model"].history) == 2
 
 
+def test_the_guide_to_processes(run_guide):
+    drawn = run_guide("docs/processes.md")["batch"]["x"] - np.arange(900, 1000)
+    assert len(set(drawn)) == 100 and drawn.min() >= 0 and drawn.max() < 1
+
+
 @pytest.mark.filterwarnings("ignore:.*worker processes")
 def test_both_sides_of_the_dataloader_guide_give_the_same_rows(run_guide):
     pytest.importorskip("torchvision")

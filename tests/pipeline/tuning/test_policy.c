@@ -149,6 +149,24 @@ static void random_pipelines_come_near_their_best(void **state)
     require(100 * near >= 95 * count && worst >= 0.7);
 }
 
+static void processes_keep_to_the_memory_that_there_is(void **state)
+{
+    feed_policy_stage stage = {.automatic = true, .workers = 2};
+    feed_policy policy = {16, 1, &stage};
+    const int rooms[] = {6, 3};
+    const double tick = 0.1 * FEED_SECOND;
+    for (size_t i = 0; i < FEED_COUNT(rooms); i++) {
+        stage.room_for = rooms[i];
+        for (int ticks = 0; ticks < 30; ticks++) {
+            double work = stage.workers * tick, rows = work / FEED_MILLISECOND;
+            stage.tick =
+                (feed_totals){rows, rows, tick, tick, .working = work, .spent = work, .cpu = work};
+            feed_policy_step(&policy, tick, tick);
+        }
+        assert_int_equal(stage.workers, rooms[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +175,7 @@ int main(void)
         cmocka_unit_test(the_cores_follow_the_slow_stage),
         cmocka_unit_test(a_steady_pipeline_is_left_nearly_alone),
         cmocka_unit_test(a_consumers_pause_costs_no_workers),
+        cmocka_unit_test(processes_keep_to_the_memory_that_there_is),
         cmocka_unit_test(random_pipelines_come_near_their_best),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -48,6 +48,10 @@ static void the_verdict_names_the_limit_and_the_cure(void **state)
     expect_verdict(four, asleep, 1, "for other threads");
     asleep.seen_locked = 3;
     expect_verdict(four, asleep, 1, "on a lock");
+    four.calls_on_threads = one.calls_on_threads = true;
+    expect_verdict(four, asleep, 1, "give the stage processes=True");
+    expect_verdict(one, (feed_totals){.working = 1, .cpu = 1}, 1, "give it processes=True");
+    expect_verdict(four, (feed_totals){.working = 4, .starting = 2}, 0, "50% of the time starting");
     asleep.held_back = 4;
     expect_verdict(four, asleep, 1, "stand idle");
     asleep.short_of_memory = 1;
