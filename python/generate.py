@@ -156,7 +156,8 @@ AFTER_FIRST = {
 
 
 PROCESSES = Extra(
-    "processes: bool = False", "run its Python functions in processes, one for each worker"
+    'processes: bool | Literal["fork"] = False',
+    "run its Python functions in processes, one for each worker: new ones, or forks of this one",
 )
 TRAILING = {
     ("source", "sequence"): PROCESSES,

@@ -33,9 +33,11 @@
 #define ROUTINE_BACKOFF (10.0 * FEED_SECOND) /* before fewer are tried with no sign of a limit */
 #define LONGEST_BACKOFF (60.0 * FEED_SECOND)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `stage` is a name that it declares
 #define EACH_STAGE(stage, policy)                                                                 \
     for (feed_policy_stage *stage = (policy)->stages; stage < (policy)->stages + (policy)->count; \
          stage++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void set_workers(feed_policy *policy, feed_policy_stage *stage, double count,
                         const char *reason)
@@ -59,6 +61,8 @@ static int most_for(const feed_policy *policy, const feed_policy_stage *stage)
 {
     bool cramped = stage->sum.short_of_memory > CRAMPED * policy->span && !stage->now.busy;
     int enough = feed_view_enough_for(&stage->now, policy->cores);
+    if (stage->room_for)
+        enough = FEED_MIN(enough, stage->room_for);
     return cramped ? stage->workers : stage->most ? FEED_MIN(enough, stage->most) : enough;
 }
 
@@ -102,7 +106,9 @@ static void note_idleness(feed_policy *policy)
 static void trim(feed_policy *policy, feed_policy_stage *stage)
 {
     int enough = feed_view_enough_for(&stage->now, policy->cores), before = stage->workers;
-    if (stage->now.latency > 0 && stage->workers > 2 * enough)
+    if (stage->room_for && stage->workers > stage->room_for)
+        set_workers(policy, stage, stage->room_for, "its processes take too much memory");
+    else if (stage->now.latency > 0 && stage->workers > 2 * enough)
         set_workers(policy, stage, enough, "its rows compute, and it has more workers than cores");
     else if (stage->idle_for >= fmax(PATIENCE, stage->patience))
         set_workers(policy, stage, ceil(stage->peak_need * HEADROOM),

@@ -46,12 +46,13 @@
 
 /* The package's functions that the extension calls, set by connect(). */
 extern struct package {
-    PyObject *as_array;  /* numpy.asarray */
-    PyObject *to_parts;  /* (any value, batch size) -> the columns that row_fill() stores */
-    PyObject *from_json; /* text -> its value */
-    PyObject *nest;      /* (dict, names of members) -> the dict with those in their places */
-    PyObject *error;     /* (status name, message, tag) -> the exception to raise */
-    PyObject *failure;   /* (exception, status) -> (status, message, tag) */
+    PyObject *array_type; /* numpy.ndarray */
+    PyObject *as_array;   /* numpy.asarray */
+    PyObject *to_parts;   /* (any value, batch size) -> the columns that row_fill() stores */
+    PyObject *from_json;  /* text -> its value */
+    PyObject *nest;       /* (dict, names of members) -> the dict with those in their places */
+    PyObject *error;      /* (status name, message, tag) -> the exception to raise */
+    PyObject *failure;    /* (exception, status) -> (status, message, tag) */
 } package;
 
 /* The library's failure as an exception. raise_status() raises it, unless another is
@@ -62,6 +63,8 @@ PyObject *raise_status(int status);
 /* The opposite: takes the pending exception, and gives the status for a callback to return, which
  * is `usual` unless the exception asks for another. */
 int fail_from_exception(int usual);
+/* The same for a user's function that has raised over this row. */
+int fail_row_from_exception(const feed_row *row);
 
 /* A call's result, or its failure raised. text_result() frees the text. */
 PyObject *none_result(int status);

@@ -16,6 +16,7 @@ from . import _core, _functions
 from ._arrow import table_of
 from ._catalog import Entry, Takes
 from ._columns import to_column
+from ._errors import Error
 from ._methods import DatasetMethods
 from ._options import Options, anchored, encode, frozen, with_first
 
@@ -62,7 +63,7 @@ def _make(kind: type[Made], call: Call) -> Made:
     in_processes = call.entry.name in _MAY_USE_PROCESSES and options.pop("processes", None)
     made._handle, *made._borrowed = call.build(call.entry, encode(options), *call.parts)
     if in_processes:
-        _give_processes(made)
+        _give_processes(made, in_processes)
     return made
 
 
@@ -75,12 +76,15 @@ def _functions_in(made: Described) -> Iterator[Any]:
             yield from _functions_in(part)
 
 
-def _give_processes(stage: Described) -> None:
+def _give_processes(stage: Described, how: Any) -> None:
     """A stage with no function of Python's has nothing to do there."""
+    if how is not True and how != "fork":
+        raise Error(f"processes is True, False or 'fork', not {how!r}; workers says how many")
     if functions := list(_functions_in(stage)):
-        from ._launcher import Job  # few programs need all that it imports
+        from . import _launcher  # few programs need all that it imports
 
-        stage._borrowed.append(functools.partial(Job, stage._made_by.entry.name, functions))
+        job = _launcher.ForkingJob if how == "fork" else _launcher.PicklingJob
+        stage._borrowed.append(functools.partial(job, stage._made_by.entry.name, functions))
         _core.dataset_set_launcher(stage._handle, stage._borrowed[-1])
 
 

@@ -133,6 +133,8 @@ def _labeller(names: Names) -> Callable[[Any], Row]:
         raise ValueError(f"names has one name twice: {labels}")
 
     def label(item: Any) -> Row:
+        if type(item) is tuple and len(item) == len(labels) > 0:  # the checks cost a tiny item more
+            return dict(zip(labels, item))  # noqa: B905
         if not labels:
             if isinstance(item, Mapping):
                 return dict(item)

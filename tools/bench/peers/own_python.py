@@ -1,9 +1,9 @@
 """A dataset written in Python, in as many worker processes as there are cores.
 
-own_python.py feedline|DataLoader text|albumentations|tiny PHOTOS
+own_python.py new|fork|DataLoader text|albumentations|tiny PHOTOS
 
-Both sides are programs that have imported PyTorch and get its tensors. The first epoch is not timed.
-Memory is the peak, in the last epoch, of all the processes' proportional set sizes.
+Both sides are programs that have imported PyTorch and get its tensors. The rate leaves out the
+first epoch. Memory is the peak, in the last epoch, of the processes' proportional set sizes.
 """
 
 import json
@@ -50,7 +50,7 @@ class Albumentations:
         import cv2
 
         cv2.setNumThreads(0)
-        self.files = sorted(map(str, pathlib.Path(sys.argv[3]).glob("*/*.jp*g")))[: 320 * WORKERS]
+        self.files = sorted(map(str, pathlib.Path(sys.argv[3]).glob("*/*")))[: 320 * WORKERS]
         self.cv2 = cv2
         self.transform = albumentations.Compose(
             [
@@ -90,7 +90,8 @@ def open_loader(side: str, items: Any) -> Iterable[Any]:
         return loader
     import feedline as fl
 
-    data = fl.sequence(items, names=("x", "y"), shuffle=True, processes=True, workers=WORKERS)
+    how: Any = side == "new" or side
+    data = fl.sequence(items, names=("x", "y"), shuffle=True, processes=how, workers=WORKERS)
     return fl.Loader(data.batch(items.batch), tensors="torch", columns=("x", "y"))
 
 
