@@ -81,10 +81,13 @@ def python_surface() -> Iterator[str]:
     """What is written by hand. The rest is made from the options."""
     package = ROOT / "python" / "feedline"
     exported = r"^from \.(\w+) import (\w+) as"
-    for module, name in re.findall(exported, (package / "__init__.py").read_text(), re.MULTILINE):
-        for node in ast.parse((package / f"{module}.py").read_text()).body:
-            if getattr(node, "name", None) == name:
-                yield from python_names(node, "python ")
+    for folder, owner in (package, "python "), (package / "torch", "python torch."):
+        for module, name in re.findall(
+            exported, (folder / "__init__.py").read_text(), re.MULTILINE
+        ):
+            for node in ast.parse((folder / f"{module}.py").read_text()).body:
+                if getattr(node, "name", None) == name:
+                    yield from python_names(node, owner)
 
 
 def surface(build: pathlib.Path, reference: str, manual: str) -> str:

@@ -23,6 +23,7 @@ from ._plan import Plan
 from ._tally import Tally
 from ._workers import MOST_AHEAD, Job, Rota, Workers, item_batches
 
+_USUAL_BATCH = 64  # for a batch sampler that does not say
 _SPARE_ROWS = 16  # on each side of a batch, from which `replace` may take
 
 
@@ -37,16 +38,18 @@ class Epoch:
         self._is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)
         self._generators = _order.generators_of(loader)
         self._aside = _generators.Aside()
-        size = getattr(loader.batch_sampler, "batch_size", None) or 1
-        self._spare_steps = -(-_SPARE_ROWS // size) if loader.on_error == "replace" else 0
+        size = getattr(loader.batch_sampler, "batch_size", None)
+        self._spare_steps = -(-_SPARE_ROWS // (size or 1)) if loader.on_error == "replace" else 0
         self._pins = bool(loader.pin_memory) and _can_pin()
         self._pinner: concurrent.futures.Executor | None = None
         self._pinned: dict[int, concurrent.futures.Future[Any]] = {}
         self.native = None
         if plan.part:
-            self.native = Native(plan, plan.part, -(-BLOCK_ROWS // size), self._pins)
+            self.native = Native(
+                plan, plan.part, -(-BLOCK_ROWS // (size or _USUAL_BATCH)), self._pins
+            )
             self.native.workers = loader._threads
-        self.tally = Tally(loader, size)
+        self.tally = Tally(loader)
         self.step = 0
         self.has_started = self.has_ended = self._has_failed = False
         self._jobs: dict[int, Job] = {}
@@ -66,11 +69,9 @@ class Epoch:
         if self.workers:
             return iter(())
         batches = item_batches(loader, loader.dataset)
-        return batches if loader.seed is None else self._on_own_draws(loader, batches)
-
-    @staticmethod
-    def _on_own_draws(loader: Any, batches: Iterator[Any]) -> Iterator[Any]:
-        yield from _generators.on_own_draws(batches, loader._key())
+        if loader.seed is None:
+            return batches
+        return _generators.on_own_draws(batches, lambda: loader._key())  # once the epoch is settled
 
     def _begin(self) -> None:
         """The sampler and the generator get the calls of PyTorch's iterators, in their order."""
@@ -124,7 +125,9 @@ class Epoch:
         finally:
             _generators.restore(self._generators, kept)
         if not (self.workers and self._is_iterable):
-            self._order.verify(self.step, state["check"] if state["rank"] == _state.rank() else None)
+            self._order.verify(
+                self.step, state["check"] if state["rank"] == _state.rank() else None
+            )
 
     def _start_rota(self, workers: Workers) -> None:
         workers.settle()
@@ -149,7 +152,9 @@ class Epoch:
         }
 
     def generators_used(self) -> set[str]:
-        return {name for it in self._order.history.values() for name in it} if self._order else set()
+        return (
+            {name for it in self._order.history.values() for name in it} if self._order else set()
+        )
 
     # A step.
 
@@ -160,11 +165,12 @@ class Epoch:
         return self.workers.count * min(self._loader.prefetch_factor or 2, MOST_AHEAD)
 
     def _draw(self, ahead: int) -> None:
-        start = self.step - max(self._spare_steps, 1)
+        latest = self.step - 1  # which is made again if its delivery is interrupted
+        start = latest - max(self._spare_steps, 1)
         stop = self.step + ahead + self._spare_steps
         if self.native:
             block = self.native.block_steps
-            start, stop = min(start, self.step // block * block), -(-stop // block) * block
+            start, stop = min(start, latest // block * block), -(-stop // block) * block
         self._need_order().draw(start, stop)
 
     def _seed(self, step: int) -> int:

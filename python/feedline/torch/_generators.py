@@ -4,7 +4,7 @@ import base64
 import contextlib
 import hashlib
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -91,11 +91,11 @@ def seed_globals(seed: int) -> None:
     _seeding.seed_globals(seed, torch.default_generator.manual_seed)
 
 
-def on_own_draws(items: Iterator[Any], seed: int) -> Iterator[Any]:
+def on_own_draws(items: Iterator[Any], seed: Callable[[], int]) -> Iterator[Any]:
     """Runs an iterator as if nothing else drew from the global generators."""
     aside, end = Aside(), object()
     with aside:
-        seed_globals(seed)
+        seed_globals(seed())
         own = torch.get_rng_state(), random.getstate()
     while True:
         with aside:

@@ -14,6 +14,7 @@ from .. import _torch
 from .._errors import Error
 from .._figures import Workers as WorkerCount
 from .._figures import worker_count
+from .._loader import Loader
 from . import _generators, _order, _plan, _state, _tally
 from ._epoch import Epoch
 from ._fetching import Fetcher
@@ -24,6 +25,12 @@ Item = TypeVar("Item", covariant=True)
 
 _KEPT_BAD_ROWS = 1000
 _DATA_PIPES = torch.utils.data.IterDataPipe, torch.utils.data.MapDataPipe
+
+
+def _checked(stage: str) -> str:
+    if stage not in (_plan.STAGE, _tally.STAGE):
+        raise Error(f"a DataLoader's stages are 'native' and 'python', not {stage!r}")
+    return stage
 
 
 class _Loop:
@@ -74,16 +81,22 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         multiprocessing_context: Any = None,
         generator: Any = None,
         *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
         on_error: Literal["error", "skip", "replace"] = "error",
         max_errors: int | str | None = None,
         seed: int | None = None,
         native: bool = True,
-        **options: Any,
     ) -> None:
         super().__init__(
             *(dataset, batch_size, shuffle, sampler, batch_sampler, num_workers, collate_fn),
             *(pin_memory, drop_last, timeout, worker_init_fn, multiprocessing_context, generator),
-            **options,
+            prefetch_factor=prefetch_factor,
+            persistent_workers=persistent_workers,
+            pin_memory_device=pin_memory_device,
+            in_order=in_order,
         )
         if on_error not in ("error", "skip", "replace"):
             raise Error(f"on_error is 'error', 'skip' or 'replace', not {on_error!r}")
@@ -197,7 +210,9 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         else:
             position = {"epoch": self._epoch, "step": 0, "base": self._base, "history": {}}
             position["sampler_epochs"] = _order.sampler_epochs(self)
-        return _state.save(self, position, self._latest.generators_used() if self._latest else set())
+        return _state.save(
+            self, position, self._latest.generators_used() if self._latest else set()
+        )
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Has the next loop go on from a saved position. The generators that the loader draws
@@ -220,8 +235,8 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         With None for the stage, or a count alone, it sets both."""
         if not (stage is None or isinstance(stage, str)) or stage == "auto":
             stage, workers = None, stage
-        if stage not in (None, _plan.STAGE, _tally.STAGE):
-            raise Error(f"a DataLoader's stages are 'native' and 'python', not {stage!r}")
+        if stage is not None:
+            _checked(stage)
         if self._is_iterable:
             raise Error("an iterable dataset keeps its workers, since its batches depend on them")
         count = worker_count(workers)
@@ -238,11 +253,13 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
     def workers(self, stage: str = _tally.STAGE) -> int:
         """The processes of the stage "python", or the threads that "native" has now."""
         loop = self._latest
-        if stage == _plan.STAGE:
-            return loop.native.loader.workers(stage) if loop and loop.native and loop.native.loader else 0
-        if stage != _tally.STAGE:
-            raise Error(f"a DataLoader's stages are 'native' and 'python', not {stage!r}")
+        if _checked(stage) == _plan.STAGE:
+            return self._native_loader.workers(stage) if self._native_loader else 0
         return self._process_count() if loop is None or loop.workers else 0
+
+    @property
+    def _native_loader(self) -> Loader | None:
+        return self._latest.native.loader if self._latest and self._latest.native else None
 
     def errors(self) -> list[dict[str, Any]]:
         """The latest thousand bad rows, each with its "stage", "origin", "message" and "epoch"."""
@@ -251,27 +268,31 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
     def stats(self) -> dict[str, Any]:
         """The figures of the latest loop. Under "native" are those of a Loader, or None."""
         loop = self._latest
-        figures = (loop.tally if loop else _tally.Tally(self, 1)).figures()
+        figures = (loop.tally if loop else _tally.Tally(self)).figures()
         native = loop.native if loop else None
         return figures | {
             "processes": self.workers(),
             "processes_replaced": loop.workers.replaced if loop and loop.workers else 0,
             "rows_left_to_python": native.rows_left if native else 0,
-            "native": native.loader.stats() if native and native.loader else None,
+            "native": self._native_loader.stats() if self._native_loader else None,
         }
 
     def report(self) -> str:
         """The plan and the figures of the latest loop, as text."""
-        loop, it = self._latest, self.stats()
+        it = self.stats()
         lines = [
             self.plan,
             f"{it['rows']:,} rows in {it['batches']:,} batches, at {it['rows_per_s']:,.0f} rows/s; "
             f"{it['errors']:,} were bad. The loop waited for {it['waiting']:.0%} of its time.",
         ]
         if it["processes_replaced"]:
-            lines.append(f"Worker processes that ended and were replaced: {it['processes_replaced']}")
+            lines.append(
+                f"Worker processes that ended and were replaced: {it['processes_replaced']}"
+            )
         if it["rows_left_to_python"]:
-            lines.append(f"Rows that failed natively and went to Python: {it['rows_left_to_python']}")
-        if loop and loop.native and loop.native.loader:
-            lines += ["", loop.native.loader.report()]
+            lines.append(
+                f"Rows that failed natively and went to Python: {it['rows_left_to_python']}"
+            )
+        if self._native_loader:
+            lines += ["", self._native_loader.report()]
         return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 import sys
@@ -21,6 +22,10 @@ STAGE = "native"
 
 # torchvision's datasets that keep uint8 images in `data`, and their classes in `targets`.
 _IN_MEMORY = ("CIFAR10", "CIFAR100", "FashionMNIST", "KMNIST", "MNIST")
+
+# TIFF is not among them, since Pillow turns it by its orientation.
+_READ_ALIKE = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+_LOOKED_AT = 64  # files of a folder
 
 
 class Part:
@@ -115,6 +120,14 @@ class _Images(Part):
         return [columns["image"], torch.utils.data.default_collate([*map(self._target, records)])]
 
 
+def _is_deep_gray(path: str) -> bool:
+    if not path.lower().endswith(".png"):
+        return False
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read(26)[24:] == b"\x10\0"  # the depth and the colour type
+    return False
+
+
 class _Folder(_Images):
     def __init__(self, dataset: Any) -> None:
         vision = sys.modules["torchvision"]
@@ -123,6 +136,13 @@ class _Folder(_Images):
             raise Stays("it has a loader of its own")
         super().__init__(dataset, 3)
         self._samples = list(dataset.samples)
+        paths = [os.fsdecode(sample[0]) for sample in self._samples]
+        for path in paths:
+            if not path.lower().endswith(_READ_ALIKE):
+                raise Stays(f"Pillow may read a file such as {path} in its own way")
+        for path in paths[:: len(paths) // _LOOKED_AT + 1]:
+            if _is_deep_gray(path):
+                raise Stays(f"Pillow clips 16-bit grey, as in {path}, where feedline scales it")
 
     def rows(self, records: list[int], workers: int | str) -> Dataset:
         paths = [os.fsencode(self._samples[record][0]) for record in records]
@@ -196,6 +216,7 @@ class Plan:
         if not collates and loader.batch_sampler is not None:
             self._leftovers.append(f"{name_of(loader.collate_fn)}: it is the collate_fn")
         self.is_whole = bool(self.part and self.part.is_whole and collates)
+        self._skips_init = bool(self.is_whole and loader.worker_init_fn and loader.num_workers)
 
     def record(self, index: Any) -> int:
         for indices in self._subsets:
@@ -204,7 +225,12 @@ class Plan:
 
     def text(self, processes: int) -> str:
         lines = [f"Native, on threads: {', '.join(self.part.names)}"] if self.part else []
+        if self._skips_init:
+            lines.append("worker_init_fn is not called, since no process is needed")
         if self._leftovers:
-            where = f"{processes} worker process{'es' * (processes > 1)}"
-            lines.append(f"Python, in {where if processes and not self.is_whole else 'this process'}:")
-        return "\n".join([*lines, *(f"  {line}" for line in self._leftovers)])
+            apart = processes and not self.is_whole
+            where = (
+                f"{processes} worker process{'es' * (processes > 1)}" if apart else "this process"
+            )
+            lines += [f"Python, in {where}:", *(f"  {line}" for line in self._leftovers)]
+        return "\n".join(lines)

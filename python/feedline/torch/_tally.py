@@ -28,16 +28,18 @@ def parse_limit(limit: int | str | None) -> tuple[float, bool]:
 
 
 class Tally:
-    def __init__(self, loader: Any, batch_size: int) -> None:
+    def __init__(self, loader: Any) -> None:
         self._limit = loader.max_errors
         self._amount, self._is_share = parse_limit(loader.max_errors)
         self._replaces = loader.on_error == "replace"
         self._kept = loader._bad_rows
         self._length = None
         if self._is_share:
-            with contextlib.suppress(TypeError):
-                own = loader.batch_size is not None or loader.batch_sampler is None
-                self._length = len(loader.sampler) if own else len(loader) * batch_size
+            with contextlib.suppress(TypeError, AttributeError):
+                if loader.batch_size is None and loader.batch_sampler is not None:
+                    self._length = len(loader) * loader.batch_sampler.batch_size
+                else:
+                    self._length = len(loader.sampler)
         self.good = self.bad = 0
         self._rows = self._batches = 0
         self._began: float | None = None
@@ -71,7 +73,9 @@ class Tally:
 
     def end(self) -> None:
         if self.bad and not self.good:
-            last = "; the last is {origin}: {message}".format(**self._kept[-1]) if self._kept else ""
+            last = (
+                "; the last is {origin}: {message}".format(**self._kept[-1]) if self._kept else ""
+            )
             raise Error(f"all {self.bad} rows of the epoch are bad{last}", "FEED_ERR_BAD_ROW")
         self._hold_limit(self.bad, self._length or self.good + self.bad, "")
 

@@ -119,7 +119,8 @@ def under_lightning(run, model):
         enable_progress_bar=False,
         enable_model_summary=False,
     )
-    trainer.fit(Module(), ckpt_path=max(run.folder.glob("*.ckpt"), default=None))
+    given = data_of(run) if run.framework == "lightning alone" and not run.reload else None
+    trainer.fit(Module(), given, ckpt_path=max(run.folder.glob("*.ckpt"), default=None))
 
 
 def under_transformers(run, model):

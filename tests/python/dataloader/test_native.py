@@ -10,6 +10,7 @@ torch = pytest.importorskip("torch")
 torchvision = pytest.importorskip("torchvision")
 
 from feedline.torch import DataLoader  # noqa: E402
+from PIL import Image  # noqa: E402
 from torchvision import transforms as v1  # noqa: E402
 from torchvision.datasets import ImageFolder  # noqa: E402
 from torchvision.transforms import v2  # noqa: E402
@@ -162,8 +163,11 @@ def test_datasets_in_memory(name, shape):
 @pytest.mark.parametrize("t", [v1, v2], ids=["v1", "v2"])
 def test_draws_match_in_distribution(photos, t):
     steps = [t.RandomResizedCrop(8), t.RandomHorizontalFlip(0.2), t.TrivialAugmentWide()]
-    steps += [t.PILToTensor(), t.ConvertImageDtype(), t.RandomErasing(0.3)] if t is v2 else [
-        t.ToTensor(), t.RandomErasing(0.3, value="random")]
+    steps += (
+        [t.PILToTensor(), t.ConvertImageDtype(), t.RandomErasing(0.3)]
+        if t is v2
+        else [t.ToTensor(), t.RandomErasing(0.3, value="random")]
+    )
     dataset = ImageFolder(photos, t.Compose(steps))
     torch.manual_seed(0)
     ours, theirs = (kind(dataset, 600, sampler=[0] * 600) for kind in (DataLoader, data.DataLoader))
@@ -216,6 +220,14 @@ def test_unlike_sizes_and_wrong_indices_fail_as_in_pytorch(photos):
         next(loop)
         with pytest.raises(IndexError):
             next(loop)
+
+
+@pytest.mark.parametrize(("name", "why"), [("0.tif", "its own way"), ("0.png", "16-bit grey")])
+def test_files_that_pillow_reads_otherwise_stay_with_it(tmp_path, name, why):
+    (tmp_path / "a").mkdir()
+    Image.fromarray(np.full((4, 4), 200, np.uint16)).save(tmp_path / "a" / name)
+    dataset = ImageFolder(tmp_path, v1.ToTensor())
+    assert why in DataLoader(dataset).plan and levels_apart(dataset) == 0
 
 
 def test_names_that_are_not_utf8_or_look_like_patterns(photos, tmp_path):

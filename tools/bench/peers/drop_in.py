@@ -2,8 +2,9 @@
 
 python drop_in.py feedline|torch DATASET WORKERS [PHOTOS]
 
-The time is that of whole epochs, with the start of their workers. The memory is the peak PSS of the
-process and all below it, in a further epoch, since looking at it takes time.
+The time is that of whole epochs, with the start of their workers. The memory is the peak of the
+process and all below it, without mapped files. It is that of a further epoch, since looking at it
+takes time.
 """
 
 import contextlib
@@ -122,7 +123,7 @@ def mebibytes() -> float:
         folder = pathlib.Path("/proc", pid)
         with contextlib.suppress(OSError, KeyError):  # it has just ended
             sizes = dict(re.findall(r"(\w+): +(\d+)", (folder / "smaps_rollup").read_text()))
-            private += 1024 * (int(sizes["Pss"]) - int(sizes["Pss_Shmem"]))
+            private += 1024 * int(sizes["Pss_Anon"])
             pids += [
                 it for file in folder.glob("task/*/children") for it in file.read_text().split()
             ]
