@@ -59,7 +59,7 @@ def _reduce_tensor(torch: Any, tensor: Any) -> Any:
     return _tensor_of, (data, tensor.dtype, tuple(dense.shape), [order.index(it) for it in axes])
 
 
-class _Unwritten(np.ndarray):  # type: ignore[type-arg]
+class _Unwritten(np.ndarray):
     """Stands for a part until it is laid out. Its own pages are never touched."""
 
     write: Callable[[Any], object]
@@ -75,7 +75,7 @@ class Stack:
     def __reduce__(self) -> tuple[Any, ...]:
         tensors, first = self._tensors, self._tensors[0]
         form = first.dtype, (len(tensors), *first.shape), list(range(first.dim() + 1))
-        part = _Unwritten(len(tensors) * first.nbytes, np.uint8)
+        part: Any = _Unwritten(len(tensors) * first.nbytes, np.uint8)
         part.write = lambda into: sys.modules["torch"].stack(tensors, out=_tensor_of(into, *form))
         return _tensor_of, (pickle.PickleBuffer(part), *form)
 

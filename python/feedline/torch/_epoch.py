@@ -32,7 +32,7 @@ class Epoch:
     since frameworks call `set_epoch` and `load_state_dict` in between."""
 
     def __init__(self, loader: Any, plan: Plan, workers: Workers | None) -> None:
-        self._loader = weakref.proxy(loader)  # which holds this
+        self._loader: Any = weakref.proxy(loader)  # which holds this
         self._plan, self.workers = plan, workers
         self._fetcher = workers.fetcher if workers else Fetcher(loader, plan)
         self._is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)

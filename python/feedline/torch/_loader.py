@@ -106,8 +106,8 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         self.on_error, self.max_errors, self.native = on_error, max_errors, native
         self.seed = None if seed is None else int(seed)
         self._cue = _torch.Cue()
-        if sampler is None:
-            self.sampler.set_epoch = self._cue.set_epoch
+        if sampler is None:  # Lightning tells only a sampler of the epoch
+            vars(self.sampler)["set_epoch"] = self._cue.set_epoch
         self._threads: WorkerCount = num_workers or "auto"
         self._processes: int | None = None  # as set_workers() has it
         self._bad_rows: collections.deque[dict[str, Any]] = collections.deque(maxlen=_KEPT_BAD_ROWS)
@@ -142,7 +142,7 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         count = self._process_count()
         return Workers(self, Fetcher(self, plan), count) if count and not plan.is_whole else None
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         """The next epoch; after `load_state_dict`, the rest of the saved one."""
         if isinstance(self.dataset, _DATA_PIPES):
             return iter(super().__iter__())
@@ -230,11 +230,13 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
             self._epoch, self._resume = self._epoch + 1, None  # the sampler has been moved on
         return self._resume
 
-    def set_workers(self, stage: str | WorkerCount | None, workers: WorkerCount = "auto") -> None:
+    def set_workers(self, stage: str | int | None, workers: WorkerCount = "auto") -> None:
         """Sets the threads of the stage "native" or the processes of "python", while it runs.
         With None for the stage, or a count alone, it sets both."""
-        if not (stage is None or isinstance(stage, str)) or stage == "auto":
+        if isinstance(stage, int):
             stage, workers = None, stage
+        elif stage == "auto":
+            stage = None
         if stage is not None:
             _checked(stage)
         if self._is_iterable:

@@ -23,7 +23,8 @@ _END = object()
 
 def samplers_of(loader: Any) -> list[Any]:
     """The sampler, the batch sampler, and those that they wrap."""
-    found, waiting = [], [loader]
+    found: list[Any] = []
+    waiting = [loader]
     while waiting:
         outer = waiting.pop()
         for name in "batch_sampler", "sampler":
@@ -39,7 +40,9 @@ def generators_of(loader: Any) -> Named:
     found = {**_generators.GLOBAL}
     for number, owner in enumerate([loader, *samplers_of(loader)]):
         for name, value in getattr(owner, "__dict__", {}).items():
-            if isinstance(value, _generators.KINDS) and not any(value is it for it in found.values()):
+            if isinstance(value, _generators.KINDS) and not any(
+                value is it for it in found.values()
+            ):
                 found[f"{number}.{name}"] = value
     return found
 

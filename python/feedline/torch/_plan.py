@@ -15,6 +15,7 @@ import torch
 from .. import _sources, ops
 from .._dataset import Dataset
 from .._errors import Error
+from .._figures import Workers
 from .._functions import Row
 from ._transforms import Moved, Stays, move, name_of, steps_of
 
@@ -35,7 +36,7 @@ class Part:
     leftovers: list[str]  # what stays in Python, and why
     is_whole = True  # whether `batch` can stand for the items, collated
 
-    def rows(self, records: list[int], workers: int | str) -> Dataset:
+    def rows(self, records: list[int], workers: Workers) -> Dataset:
         """With a column `place`, a row that is not in its place stands for one that failed."""
         raise NotImplementedError
 
@@ -62,7 +63,7 @@ class _Tensors(Part):
         except (TypeError, Error) as refusal:
             raise Stays(str(refusal)) from None
 
-    def rows(self, records: list[int], workers: int | str) -> Dataset:
+    def rows(self, records: list[int], workers: Workers) -> Dataset:
         # Copying rows is too little work to be worth a fixed number of threads.
         return _sources.arrays(self._columns, indices=records, name=STAGE)
 
@@ -144,7 +145,7 @@ class _Folder(_Images):
             if _is_deep_gray(path):
                 raise Stays(f"Pillow clips 16-bit grey, as in {path}, where feedline scales it")
 
-    def rows(self, records: list[int], workers: int | str) -> Dataset:
+    def rows(self, records: list[int], workers: Workers) -> Dataset:
         paths = [os.fsencode(self._samples[record][0]) for record in records]
         files = _sources.arrays({"path": paths, "place": np.arange(len(paths))}, name="files")
         read = ops.read_file(output="image"), ops.decode_image(exif=False)
@@ -171,7 +172,7 @@ class _InMemory(_Images):
         super().__init__(dataset, shape[3])
         self._targets = dataset.targets
 
-    def rows(self, records: list[int], workers: int | str) -> Dataset:
+    def rows(self, records: list[int], workers: Workers) -> Dataset:
         images = _sources.arrays({"image": self._data}, indices=records, name="images")
         return images.map(*self._moved.ops(), name=STAGE, workers=workers)
 

@@ -1,7 +1,7 @@
 """feedline's loaders under Hugging Face's accelerate.
 
-    model, optimizer = accelerator.prepare(model, optimizer)
-    loader = feedline.torch.accelerate.prepare(accelerator, loader)
+model, optimizer = accelerator.prepare(model, optimizer)
+loader = feedline.torch.accelerate.prepare(accelerator, loader)
 """
 
 from __future__ import annotations
@@ -62,7 +62,9 @@ class Prepared(DataLoaderStateMixin):
         self._shard = None
         if not isinstance(loader, Loader):
             self._shard = shard if shard is not None else _sharded(accelerator, loader)
-            own = {it: getattr(loader, it) for it in _OWN_ARGUMENTS if isinstance(loader, DataLoader)}
+            own = {
+                it: getattr(loader, it) for it in _OWN_ARGUMENTS if isinstance(loader, DataLoader)
+            }
             is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)
             if is_iterable and accelerator.num_processes > 1 and own.get("seed") is None:
                 own["seed"] = broadcast_object_list([torch.initial_seed()])[0]  # one order for all

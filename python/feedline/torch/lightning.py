@@ -1,6 +1,6 @@
 """Lightning's Trainer, fed by feedline.
 
-    trainer = Trainer(callbacks=[feedline.torch.lightning.ExactResume()])
+trainer = Trainer(callbacks=[feedline.torch.lightning.ExactResume()])
 """
 
 from __future__ import annotations

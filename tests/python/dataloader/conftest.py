@@ -9,7 +9,9 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(os.path.dirname(__file__)):
-            item.add_marker(pytest.mark.filterwarnings("ignore:.*(fork|worker processes|pin_memory)"))
+            item.add_marker(
+                pytest.mark.filterwarnings("ignore:.*(fork|worker processes|pin_memory)")
+            )
 
 
 @pytest.fixture(scope="session")

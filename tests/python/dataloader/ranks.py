@@ -202,7 +202,8 @@ def main():
         run = types.SimpleNamespace(**json.loads(line))
         run.folder, pids = pathlib.Path(run.folder), []
         with tempfile.TemporaryDirectory() as meeting:
-            for run.rank in range(run.ranks):
+            for rank in range(run.ranks):
+                run.rank = rank
                 pids.append(start(run, meeting))
             codes = [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]
         print(json.dumps(codes), flush=True)

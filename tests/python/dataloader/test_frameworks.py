@@ -42,7 +42,13 @@ def train(tmp_path_factory):
             """For each rank, the rows of each step, and then the weights if it came so far."""
             folder.mkdir(exist_ok=True)
             stderr.truncate(0)
-            options = {**DEFAULTS, "kill_after": None, "folder": str(folder), "name": name, **options}
+            options = {
+                **DEFAULTS,
+                "kill_after": None,
+                "folder": str(folder),
+                "name": name,
+                **options,
+            }
             print(json.dumps(options), file=server.stdin, flush=True)
             codes = json.loads(server.stdout.readline() or "[]")
             assert expected in codes and (expected or not any(codes)), complaints.read_text()

@@ -1,5 +1,6 @@
 """What runs natively gives torchvision's results, and what might not stays in Python."""
 
+import os
 import shutil
 
 import feedline as fl
@@ -203,6 +204,14 @@ def test_a_bad_file_fails_as_in_pytorch_or_is_skipped_or_replaced(damaged):
     assert [len(labels) for _, labels in DataLoader(dataset, 4, on_error="replace")] == [4, 4, 4]
     with pytest.raises(fl.Error, match="all 1 rows of the epoch are bad"):
         list(DataLoader(dataset, sampler=[bad], on_error="skip"))
+
+
+def test_a_missing_file_fails_as_in_pytorch(damaged):
+    dataset, bad = damaged
+    os.remove(dataset.samples[bad][0])
+    for arguments in {"batch_size": 4}, {"sampler": [bad]}:
+        with pytest.raises(FileNotFoundError):
+            list(DataLoader(dataset, **arguments))
 
 
 def test_what_pillow_is_told_to_accept_is_accepted(damaged, monkeypatch):

@@ -61,7 +61,9 @@ def indices(batches):
 def augmented(photos, *more):
     vision = pytest.importorskip("torchvision")
     t = vision.transforms
-    return vision.datasets.ImageFolder(photos, t.Compose([t.RandomResizedCrop(3), t.ToTensor(), *more]))
+    return vision.datasets.ImageFolder(
+        photos, t.Compose([t.RandomResizedCrop(3), t.ToTensor(), *more])
+    )
 
 
 def add_noise(image):
@@ -103,7 +105,9 @@ def test_ranks_that_are_seeded_alike_draw_differently():
 
 LOADERS = {
     "shuffle": lambda _, **more: DataLoader(Noisy(), 4, True, **more),
-    "generator": lambda _, **more: DataLoader(Noisy(), 4, True, generator=torch.Generator(), **more),
+    "generator": lambda _, **more: DataLoader(
+        Noisy(), 4, True, generator=torch.Generator(), **more
+    ),
     "numpy": lambda _, **more: DataLoader(Noisy(), 4, sampler=NumPySampler(False), **more),
     "own numpy": lambda _, **more: DataLoader(Noisy(), None, sampler=NumPySampler(True), **more),
     "native": lambda photos, **more: DataLoader(augmented(photos), 2, True, **more),
@@ -207,7 +211,7 @@ def test_skip_and_replace(workers):
     assert [it["origin"] for it in skipping.errors()] == [f"item {it}" for it in bad]
     assert skipping.errors()[0]["message"].startswith("ZeroDivisionError")
     assert (skipping.stats()["rows"], skipping.stats()["errors"]) == (5, 5)
-    replaced = sum(indices(make(on_error="replace", seed=0)), [])
+    replaced = [*itertools.chain(*indices(make(on_error="replace", seed=0)))]
     assert set(replaced) == {0, 2, 3, 8, 9}
     assert [place for place, index in enumerate(replaced) if place != index] == list(bad)
 
@@ -218,7 +222,9 @@ def test_max_errors():
         loop = iter(DataLoader(fail_at(1, 9), 4, on_error="replace", max_errors=limit))
         next(loop), next(loop)
         for _ in range(2):
-            with pytest.raises(fl.Error, match=f"2 rows are bad, and max_errors is {limit}.*item 9"):
+            with pytest.raises(
+                fl.Error, match=f"2 rows are bad, and max_errors is {limit}.*item 9"
+            ):
                 next(loop)
 
 
@@ -297,4 +303,4 @@ def test_an_interrupted_wait_loses_no_batch():
             next(loop)
     finally:
         signal.signal(signal.SIGALRM, previous)
-    assert sum(indices(loop), []) == list(range(ROWS))
+    assert [*itertools.chain(*indices(loop))] == list(range(ROWS))

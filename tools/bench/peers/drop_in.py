@@ -158,7 +158,7 @@ def main(package: str, name: str, workers: str, photos: str = "") -> None:
         from torch.utils.data import DataLoader  # type: ignore[assignment,unused-ignore]
 
     dataset, batch_size, epochs = DATASETS[name](photos)
-    loader = DataLoader(dataset, batch_size, shuffle=True, num_workers=int(workers))
+    loader: Any = DataLoader(dataset, batch_size, shuffle=True, num_workers=int(workers))
     start = time.perf_counter()
     batches = sum(1 for _ in range(epochs) for _ in loader)
     rate = len(dataset) * batches / len(loader) / (time.perf_counter() - start)

@@ -30,7 +30,10 @@ def compare(bench: Bench, name: str, workers: int) -> None:
         for _ in range(bench.repeats)
     ]
     title = f"Drop-in: {title}" + ("" if workers else ", with no workers")
-    for key, heading, unit in ("rows_per_s", title, "rows/s"), ("memory", f"{title}; memory", "MiB"):
+    for key, heading, unit in (
+        ("rows_per_s", title, "rows/s"),
+        ("memory", f"{title}; memory", "MiB"),
+    ):
         ours, theirs = (statistics.median(it[side][key] for it in rounds) for side in (0, 1))
         bench.record(Result(heading, unit, ours, {"DataLoader": theirs}, key == "memory"))
 
