@@ -12,7 +12,7 @@
  * the collector have no more chunks to handle. */
 #define CHUNK_NANOSECONDS (400.0 * FEED_MICROSECOND)
 #define CHUNK_NANOSECONDS_PER_WORKER (100.0 * FEED_MICROSECOND)
-#define REMOTE_CHUNK_NANOSECONDS (4.0 * FEED_MILLISECOND) /* it wakes a process, too */
+#define REMOTE_CHUNK_NANOSECONDS (8.0 * FEED_MILLISECOND) /* it wakes a process, too */
 #define CHUNK_ROWS 512
 
 /* For each worker. The rows are what lets the others go on while one has a row that takes a

@@ -41,7 +41,7 @@ _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 _PROGRAM = (
-    "import sys; line, program, *sys.path = sys.argv[1:]; del sys.argv[1:]; "
+    "import os, sys; os.setpgid(0, 0); line, program, *sys.path = sys.argv[1:]; del sys.argv[1:]; "
     f"import {__name__} as it; it.run(int(line), int(program))"
 )
 
@@ -105,7 +105,6 @@ class Nursery:
             stdin=subprocess.DEVNULL,
             pass_fds=[line.fileno()],
             env={**os.environ, **_ONE_THREAD},
-            start_new_session=True,  # Ctrl-C is for the program
         )
         return process.pid, process.wait
 
@@ -115,7 +114,7 @@ class Nursery:
         program, pid = os.getpid(), os.fork()
         if not pid:
             heritage = self._inherit
-            _run_and_exit(lambda: (os.setsid(), run(line.detach(), program)))
+            _run_and_exit(lambda: run(line.detach(), program))
         return pid, lambda: os.waitpid(pid, 0)
 
     def start(
@@ -257,6 +256,12 @@ def run(line: int, program: int) -> None:
         if os.getppid() != program:
             os.killpg(0, signal.SIGKILL)
 
+    # A group of its own spares it Ctrl-C, which is for the program. A session would too, and would
+    # make all the workers together count as one for the scheduler.
+    os.setpgid(0, 0)
+    if os.isatty(0):
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)

@@ -3,7 +3,8 @@
 own_python.py new|fork|DataLoader text|albumentations|tiny PHOTOS
 
 Both sides are programs that have imported PyTorch and get its tensors. The rate leaves out the
-first epoch. Memory is the peak, in the last epoch, of the processes' proportional set sizes.
+first epoch. Memory is the peak, in the last epoch, of the processes' proportional set sizes and
+of the shared memory that has come since the start.
 """
 
 import json
@@ -101,34 +102,34 @@ def family(pid: str = "self") -> list[pathlib.Path]:
     return [folder, *(member for child in children for member in family(child))]
 
 
-def mebibytes() -> float:
-    lines = [line for it in family() for line in (it / "smaps_rollup").read_text().splitlines()]
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+def kibibytes(file: pathlib.Path, name: str) -> int:
+    lines = file.read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
 
 
-def cpu_seconds() -> float:
-    fields = [(it / "stat").read_text().rpartition(") ")[2].split() for it in family()]
-    return sum(int(it[11]) + int(it[12]) for it in fields) / os.sysconf("SC_CLK_TCK")
+def shared() -> int:
+    """The machine's, since no process maps a batch that is on its way from DataLoader's workers."""
+    return kibibytes(pathlib.Path("/proc/meminfo"), "Shmem")
+
+
+def mebibytes(shared_before: int) -> float:
+    files = [it / "smaps_rollup" for it in family()]
+    own = sum(kibibytes(file, "Pss") - kibibytes(file, "Pss_Shmem") for file in files)
+    return (own + shared() - shared_before) / 1024
 
 
 def main() -> None:
     items: Any = {"text": Text, "albumentations": Albumentations, "tiny": Tiny}[sys.argv[2]]()
-    begun = time.perf_counter()
+    before, begun = shared(), time.perf_counter()
     loader = open_loader(sys.argv[1], items)
     first, *_ = (time.perf_counter() - begun for _ in loader)
 
-    start, cpu = time.perf_counter(), cpu_seconds()
+    start = time.perf_counter()
     rows = sum(len(labels) for _ in range(2) for _, labels in loader)
-    seconds, cpu = time.perf_counter() - start, cpu_seconds() - cpu
+    seconds = time.perf_counter() - start
     every = len(items) // items.batch // 8
-    peak = max(mebibytes() for step, _ in enumerate(loader) if step % every == 0)
-    figures = {
-        "rows_per_s": rows / seconds,
-        "cpu_us": cpu / rows * 1e6,
-        "mib": peak,
-        "start": first,
-    }
-    print(json.dumps(figures))
+    peak = max(mebibytes(before) for step, _ in enumerate(loader) if step % every == 0)
+    print(json.dumps({"rows_per_s": rows / seconds, "mib": peak, "start": first}))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ DATASETS = {
 }
 FIGURES = {
     "rows_per_s": "rows/s",
-    "cpu_us": "µs of CPU a row",
     "mib": "MiB",
     "start": "s to the first batch",
 }
