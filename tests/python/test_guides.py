@@ -45,7 +45,7 @@ def test_the_guide_to_processes(run_guide):
 def test_both_sides_of_the_dataloader_guide_give_the_same_rows(run_guide):
     pytest.importorskip("torchvision")
     names = run_guide("docs/dataloader.md")
-    assert names["loader"].plan.startswith("Native, on threads: ImageFolder, RandomResizedCrop")
+    assert names["loader"].plan.startswith("Native: ImageFolder, RandomResizedCrop")
     (kept,) = fl.Loader(names["kept"], columns=("image", "label"))
     images, labels = names["images"].numpy(), names["labels"].numpy()
     np.testing.assert_allclose(images[labels.argsort()], kept[0][kept[1].argsort()], atol=1e-5)

@@ -15,7 +15,7 @@ from torch.utils.data._utils.pin_memory import pin_memory
 
 from .._errors import Error
 from .._processes import Died
-from . import _generators, _order, _state
+from . import _collating, _generators, _order, _state
 from ._fetching import Fetched, Fetcher, Request
 from ._native import BLOCK_ROWS, Native
 from ._order import Order
@@ -34,10 +34,11 @@ class Epoch:
     def __init__(self, loader: Any, plan: Plan, workers: Workers | None) -> None:
         self._loader: Any = weakref.proxy(loader)  # which holds this
         self._plan, self.workers = plan, workers
-        self._fetcher = workers.fetcher if workers else Fetcher(loader, plan)
+        self._fetcher = Fetcher(loader, plan)
+        self._fetcher.collate_fn = _collating.quicker(loader.collate_fn, is_sent=False)
         self._is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)
         self._generators = _order.generators_of(loader)
-        self._aside = _generators.Aside()
+        self._aside = loader._aside
         size = getattr(loader.batch_sampler, "batch_size", None)
         self._spare_steps = -(-_SPARE_ROWS // (size or 1)) if loader.on_error == "replace" else 0
         self._pins = bool(loader.pin_memory) and _can_pin()

@@ -23,21 +23,30 @@ def mix(*numbers: int) -> int:
     return int.from_bytes(hashlib.blake2b(b"%r" % (numbers,), digest_size=8).digest(), "big") >> 1
 
 
-def _listed(state: Any) -> Any:
+def _state_of(generator: Any) -> Any:
+    if isinstance(generator, torch.Generator):
+        return generator.get_state().numpy().tobytes()
+    if hasattr(generator, "getstate"):
+        return generator.getstate()
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    return generator.get_state(legacy=False)
+
+
+def _plain(state: Any) -> Any:
+    if isinstance(state, bytes):
+        return base64.b64encode(state).decode()
     if isinstance(state, dict):
-        return {key: _listed(value) for key, value in state.items()}
+        return {key: _plain(value) for key, value in state.items()}
+    if isinstance(state, tuple):
+        return [list(it) if isinstance(it, tuple) else it for it in state]
     return state.tolist() if isinstance(state, np.ndarray) else state
 
 
-def _state_of(generator: Any) -> Any:
-    if isinstance(generator, torch.Generator):
-        return base64.b64encode(generator.get_state().numpy().tobytes()).decode()
-    if hasattr(generator, "getstate"):
-        version, words, gauss = generator.getstate()
-        return [version, list(words), gauss]
-    if isinstance(generator, np.random.Generator):
-        return _listed(generator.bit_generator.state)
-    return _listed(generator.get_state(legacy=False))
+def _are_equal(state: Any, other: Any) -> bool:
+    if isinstance(state, dict):
+        return all(_are_equal(state[key], other[key]) for key in state)
+    return np.array_equal(state, other) if isinstance(state, np.ndarray) else state == other
 
 
 def _put(generator: Any, state: Any) -> None:
@@ -52,7 +61,7 @@ def _put(generator: Any, state: Any) -> None:
 
 
 def save(generators: Named) -> dict[str, Any]:
-    return {name: _state_of(generator) for name, generator in generators.items()}
+    return {name: _plain(_state_of(generator)) for name, generator in generators.items()}
 
 
 def restore(generators: Named, states: Named) -> None:
@@ -63,9 +72,11 @@ def restore(generators: Named, states: Named) -> None:
 @contextlib.contextmanager
 def noting_use(generators: Named, used: dict[str, Any]) -> Iterator[None]:
     """Fills `used` with the earlier states of those that the block draws from."""
-    before = save(generators)
+    before = {name: _state_of(generator) for name, generator in generators.items()}
     yield
-    used.update({name: before[name] for name, it in save(generators).items() if it != before[name]})
+    for name, state in before.items():
+        if not _are_equal(state, _state_of(generators[name])):
+            used[name] = _plain(state)
 
 
 class Aside:
@@ -74,17 +85,19 @@ class Aside:
     def __init__(self) -> None:
         # NumPy is slow to set a state, and quick to change the generator that has it.
         self._stand_in = np.random.MT19937(0)
+        self._kept: list[tuple[Any, Any, Any]] = []
 
     def __enter__(self) -> None:
         numpy: Any = np.random
-        self._kept = torch.get_rng_state(), random.getstate(), numpy.get_bit_generator()
+        self._kept.append((torch.get_rng_state(), random.getstate(), numpy.get_bit_generator()))
         numpy.set_bit_generator(self._stand_in)
 
     def __exit__(self, *_: object) -> None:
         numpy: Any = np.random
-        torch.set_rng_state(self._kept[0])
-        random.setstate(self._kept[1])
-        numpy.set_bit_generator(self._kept[2])
+        kept = self._kept.pop()
+        torch.set_rng_state(kept[0])
+        random.setstate(kept[1])
+        numpy.set_bit_generator(kept[2])
 
 
 def seed_globals(seed: int) -> None:

@@ -105,6 +105,7 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         _tally.parse_limit(max_errors)
         self.on_error, self.max_errors, self.native = on_error, max_errors, native
         self.seed = None if seed is None else int(seed)
+        self._aside = _generators.Aside()
         self._cue = _torch.Cue()
         if sampler is None:  # Lightning tells only a sampler of the epoch
             vars(self.sampler)["set_epoch"] = self._cue.set_epoch

@@ -56,7 +56,7 @@ class Native:
         tasks = order.between(block * self.block_steps, (block + 1) * self.block_steps)
         try:
             sizes = [len(task) for task in tasks]
-            self._records = [*map(self._plan.record, itertools.chain.from_iterable(tasks))]
+            self._records = self._plan.records(itertools.chain.from_iterable(tasks))
         except (TypeError, IndexError):
             sizes, self._records = [], None
         self._starts = [0, *itertools.accumulate(sizes)]
@@ -86,6 +86,13 @@ class Native:
         block, within = divmod(step, self.block_steps)
         if block != self._block:
             self._read_block(order, block)
+        if self._plan.is_whole and self._records:
+            records = self._records[slice(*self._starts[within : within + 2])]
+            try:
+                if records and (columns := self._part.at_once(records)):
+                    return records, columns
+            except IndexError:  # a negative one, which the dataset understands, or a wrong one
+                return self._left([None] * len(records))
         is_open = (within and step == self._next_step) or self._open(step, seed)
         if not is_open or self._records is None:
             return self._left([None] * len(order[step]))
@@ -99,10 +106,10 @@ class Native:
             return self._left([None] * (stop - start))
         self._next_step = step + 1
         if self._is_stacked:
-            (columns,) = taken
-            if "place" not in columns or np.array_equal(columns["place"], range(start, stop)):
-                return self._records[start:stop], columns
-            taken = [{name: it[i] for name, it in columns.items()} for i in range(stop - start)]
+            (batch,) = taken
+            if "place" not in batch or np.array_equal(batch["place"], range(start, stop)):
+                return self._records[start:stop], batch
+            taken = [{name: it[i] for name, it in batch.items()} for i in range(stop - start)]
         places = enumerate(taken, start)
         return self._left([row if row.get("place", at) == at else None for at, row in places])
 

@@ -6,7 +6,7 @@ import contextlib
 import operator
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from .._functions import Row
 from ._transforms import Moved, Stays, move, name_of, steps_of
 
 STAGE = "native"
+SMALL_BATCH = 128 << 10  # bytes
 
 # torchvision's datasets that keep uint8 images in `data`, and their classes in `targets`.
 _IN_MEMORY = ("CIFAR10", "CIFAR100", "FashionMNIST", "KMNIST", "MNIST")
@@ -39,6 +40,10 @@ class Part:
     def rows(self, records: list[int], workers: Workers) -> Dataset:
         """With a column `place`, a row that is not in its place stands for one that failed."""
         raise NotImplementedError
+
+    def at_once(self, records: list[int]) -> Row | None:
+        """A batch's columns, if they are made sooner than they could be had from a thread."""
+        return None
 
     def item(self, record: int, row: Row) -> Any:
         raise NotImplementedError
@@ -62,6 +67,13 @@ class _Tensors(Part):
             _sources.arrays(self._columns)
         except (TypeError, Error) as refusal:
             raise Stays(str(refusal)) from None
+        self._row_bytes = sum(it[:1].nbytes for it in dataset.tensors)
+
+    def at_once(self, records: list[int]) -> Row | None:
+        if len(records) * self._row_bytes > SMALL_BATCH:
+            return None
+        chosen = torch.from_numpy(np.array(records, np.int64))
+        return {name: it.index_select(0, chosen) for name, it in self._columns.items()}
 
     def rows(self, records: list[int], workers: Workers) -> Dataset:
         # Copying rows is too little work to be worth a fixed number of threads.
@@ -219,13 +231,16 @@ class Plan:
         self.is_whole = bool(self.part and self.part.is_whole and collates)
         self._skips_init = bool(self.is_whole and loader.worker_init_fn and loader.num_workers)
 
+    def records(self, indices: Iterable[Any]) -> list[int]:
+        for subset in self._subsets:
+            indices = map(subset.__getitem__, indices)
+        return [*map(operator.index, indices)]
+
     def record(self, index: Any) -> int:
-        for indices in self._subsets:
-            index = indices[index]
-        return operator.index(index)
+        return self.records([index])[0]
 
     def text(self, processes: int) -> str:
-        lines = [f"Native, on threads: {', '.join(self.part.names)}"] if self.part else []
+        lines = [f"Native: {', '.join(self.part.names)}"] if self.part else []
         if self._skips_init:
             lines.append("worker_init_fn is not called, since no process is needed")
         if self._leftovers:

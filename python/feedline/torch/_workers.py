@@ -5,27 +5,25 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import functools
 import multiprocessing
 import multiprocessing.util
 import random
 import select
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data._utils import collate, worker
+from torch.utils.data._utils import worker
 
-from .._pickling import Stack
-from .._processes import INLINE, Died, Process, Team
+from .._processes import Died, Process, Team
+from . import _collating
 from ._fetching import Fetched, Fetcher, Request
 
 MOST_AHEAD = 8  # requests for one process; more could fill its socket in both directions
 _LIVES = 3
-_LARGE = 8 * INLINE
 
 
 def item_batches(loader: Any, dataset: Any) -> Iterator[Any]:
@@ -35,40 +33,6 @@ def item_batches(loader: Any, dataset: Any) -> Iterator[Any]:
 
 
 # In a worker process.
-
-
-def _are_large_and_alike(tensors: Sequence[Any]) -> bool:
-    first = tensors[0]
-    if first.layout != torch.strided or first.is_nested or len(tensors) * first.nbytes < _LARGE:
-        return False
-    form = torch.Tensor, torch.strided, first.dtype, first.shape, True, False, False
-    return all(
-        isinstance(it, torch.Tensor)
-        and (type(it), it.layout, it.dtype, it.shape, it.is_cpu, it.requires_grad, it.is_quantized)
-        == form
-        for it in tensors
-    )
-
-
-def _as_if_no_worker(stack: Callable[..., Any], tensors: Sequence[Any], **options: Any) -> Any:
-    """In a worker, PyTorch would stack tensors in /dev/shm, which is often small."""
-    info, worker._worker_info = worker._worker_info, None
-    try:
-        return stack(tensors, **options)
-    finally:
-        worker._worker_info = info
-
-
-def _collate_for_sending(items: Any) -> Any:
-    """default_collate, for a result that nothing in this process will look at."""
-    usual = collate.default_collate_fn_map
-
-    def stack(tensors: Sequence[Any], **options: Any) -> Any:
-        if _are_large_and_alike(tensors):
-            return Stack(tensors)
-        return usual[torch.Tensor](tensors, **options)
-
-    return collate.collate(items, collate_fn_map={**usual, torch.Tensor: stack})
 
 
 @dataclass
@@ -82,13 +46,8 @@ class _Recipe:
 
     def __call__(self, number: int, count: int, base_seed: int) -> Callable[[Any], Any]:
         multiprocessing.util._run_after_forkers()  # type: ignore[attr-defined]
-        stack = collate.default_collate_fn_map[torch.Tensor]
-        collate.default_collate_fn_map[torch.Tensor] = functools.partial(_as_if_no_worker, stack)
-        if (
-            self.fetcher.collate_fn is collate.default_collate
-            and stack is collate.collate_tensor_fn
-        ):
-            self.fetcher.collate_fn = _collate_for_sending
+        _collating.keep_out_of_dev_shm()
+        self.fetcher.collate_fn = _collating.quicker(self.fetcher.collate_fn, is_sent=True)
         self._number = number
         self._seed(base_seed)
         worker._worker_info = worker.WorkerInfo(

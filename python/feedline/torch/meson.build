@@ -1,5 +1,6 @@
 torch_files = [
   '__init__.py',
+  '_collating.py',
   '_epoch.py',
   '_fetching.py',
   '_generators.py',

@@ -14,7 +14,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from feedline.torch import DataLoader, _epoch  # noqa: E402
+from feedline.torch import DataLoader, _epoch, _plan  # noqa: E402
 
 data = torch.utils.data
 ROWS = 23
@@ -229,11 +229,19 @@ def test_loops_that_overlap_break_or_never_end(workers):
     both(run)
 
 
+@pytest.mark.parametrize("dataset", ["tensors", "subset"])
+@pytest.mark.parametrize("arguments", ARGUMENTS)
+def test_tensors_that_are_large_enough_for_threads(dataset, arguments):
+    with mock.patch.object(_plan, "SMALL_BATCH", 0):
+        two_epochs(DATASETS[dataset], ARGUMENTS[arguments])
+
+
 def test_the_native_order_goes_on_across_blocks():
-    with mock.patch.object(_epoch, "BLOCK_ROWS", 7):
+    with mock.patch.object(_epoch, "BLOCK_ROWS", 7), mock.patch.object(_plan, "SMALL_BATCH", 0):
         two_epochs(tensors, ARGUMENTS["shuffle"])
         loader = DataLoader(tensors(), 4, sampler=itertools.cycle(range(ROWS)))
         seen = torch.cat([batch[1] // 6 for batch in itertools.islice(loader, 20)])
+    assert loader.stats()["native"] and not loader.stats()["rows_left_to_python"]
     assert seen.tolist() == [index % ROWS for index in range(80)]
 
 

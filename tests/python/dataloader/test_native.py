@@ -120,7 +120,7 @@ def with_option(transform):
 def test_the_leading_part_moves_and_the_plan_says_why_no_more(photos, steps, why):
     dataset = ImageFolder(photos, v1.Compose([v1.CenterCrop(30), *steps]))
     plan = DataLoader(dataset).plan
-    assert plan.startswith("Native, on threads: ImageFolder, CenterCrop") and why in plan
+    assert plan.startswith("Native: ImageFolder, CenterCrop") and why in plan
     assert levels_apart(dataset, batch_size=5) <= 1
 
 
@@ -157,7 +157,7 @@ def test_datasets_in_memory(name, shape):
         dataset.data, dataset.targets = dataset.data.numpy(), dataset.targets.tolist()
     dataset.target_transform = None
     dataset.transform = v1.Compose([v1.Pad(2), v1.ToTensor(), v1.Normalize(0.5, 0.2)])
-    assert DataLoader(dataset).plan == f"Native, on threads: {name}, Pad, ToTensor, Normalize"
+    assert DataLoader(dataset).plan == f"Native: {name}, Pad, ToTensor, Normalize"
     assert levels_apart(dataset, batch_size=4) < 0.001
 
 
