@@ -64,7 +64,7 @@ def _with_ranks(options: bytes) -> tuple[bytes, bool]:
 
 
 def _retire(loader: Loader) -> None:
-    if _exit and not _exit.begun:
+    if _exit and _exit.begun is False:  # late in the exit, the names of both modules are None
         _exit.running.discard(loader)
         _blocks.take_back()
         if not _exit.running:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import copy
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeVar
@@ -48,8 +49,9 @@ class _Loop:
     def __len__(self) -> int:
         return len(self._loader)
 
-    def __del__(self) -> None:
-        self._epoch.close()
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_exiting():
+            self._epoch.close()
 
 
 class DataLoader(torch.utils.data.DataLoader[Item]):

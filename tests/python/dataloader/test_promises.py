@@ -304,3 +304,14 @@ def test_an_interrupted_wait_loses_no_batch():
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert [*itertools.chain(*indices(loop))] == list(range(ROWS))
+
+
+def test_a_program_may_end_in_the_middle_of_its_loops(program):
+    code = """
+        import torch
+        from feedline.torch import DataLoader
+        large = torch.utils.data.TensorDataset(torch.zeros(9, 99_999))
+        torch.loops = [iter(DataLoader(it, num_workers=1)) for it in (range(9), large)]
+        print([len(next(loop)) for loop in torch.loops])
+    """
+    assert program(code) == "[1, 1]"
