@@ -117,7 +117,7 @@ def _as_pil(value: Any) -> Any:
     pillow = importlib.import_module("PIL.Image")
     if isinstance(value, bytes):
         return pillow.open(io.BytesIO(value)).convert("RGB")
-    shape = getattr(value, "shape", ())
+    shape: tuple[int, ...] = getattr(value, "shape", ())
     if not (len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4 and value.dtype == np.uint8)):
         what = f"{value.dtype}{list(shape)}" if shape else _describe(value)
         raise Misuse(

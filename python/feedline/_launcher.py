@@ -102,6 +102,7 @@ def _pickle_cause(tag: int, position: int) -> bytes:
 def _serve(kind: str, line: int, questions: int, answers: int, snapshot: int | None = None) -> None:
     """A process's life."""
     seed, failure = Seeder(), None
+    functions: dict[int, Function]
     try:
         functions = _nursery.heritage if snapshot is None else _pickling.load_snapshot(snapshot)
     except Exception as error:

@@ -165,6 +165,10 @@ def _on_parents_death(number: int) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(number))
 
 
+def _end_all() -> None:
+    os.killpg(0, signal.SIGKILL)
+
+
 def _cause(status: int) -> str:
     code = os.waitstatus_to_exitcode(status)
     if code >= 0:
@@ -197,7 +201,7 @@ class _Keeper:
             if self.line.fileno() in ready:
                 _, descriptors, *_ = socket.recv_fds(self.line, 1, _MOST_DESCRIPTORS)
                 if not descriptors:
-                    return
+                    _end_all()
                 self.bear(*descriptors)
 
     def bear(self, order: int, *descriptors: int) -> None:
@@ -213,13 +217,14 @@ class _Keeper:
         gc.freeze()  # or each worker's collector would write to, and so copy, every object
         nursery, pid = os.getpid(), os.fork()
         if not pid:
-            _run_and_exit(lambda: (self.become_worker(nursery), main(*descriptors)))
+            _run_and_exit(lambda: self.work(nursery, main, descriptors))
         self.workers[pid] = adopt_socket(descriptors[0])
         self.poll.register(descriptors[0], 0)  # for a hang-up alone
         for descriptor in descriptors[1:]:
             os.close(descriptor)
 
-    def become_worker(self, nursery: int) -> None:
+    def work(self, nursery: int, main: Callable[..., object], descriptors: Iterable[int]) -> None:
+        """A worker's life, from the fork on."""
         _on_parents_death(signal.SIGKILL)
         if os.getppid() != nursery:
             os._exit(1)
@@ -232,6 +237,7 @@ class _Keeper:
         os.close(self.bell)
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)
+        main(*descriptors)
 
     def bury(self) -> None:
         for pid in list(self.workers):
@@ -254,7 +260,7 @@ def run(line: int, program: int) -> None:
     # The signal also comes when just the thread that started this process ends.
     def check_program(*_: object) -> None:
         if os.getppid() != program:
-            os.killpg(0, signal.SIGKILL)
+            _end_all()
 
     # A group of its own spares it Ctrl-C, which is for the program. A session would too, and would
     # make all the workers together count as one for the scheduler.
@@ -272,4 +278,3 @@ def run(line: int, program: int) -> None:
     with contextlib.suppress(AttributeError):  # workers are killed, and flush nothing then
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     _Keeper(adopt_socket(line)).run()
-    os.killpg(0, signal.SIGKILL)
