@@ -8,24 +8,49 @@
 /* The deaths that make a row bad; and those, with no row to blame, that end the run. */
 enum { DEATHS_OF_A_ROW = 3, DEATHS_IN_VAIN = 10 };
 
+enum { SUSPECTS = 64 };
+#define DEATH_BITS UINT64_C(3)
+
 /* What one thread has to do with one process. */
 typedef struct {
     feed_delegate base;
+    feed_crew *crew;
     feed_process process;
     bool enlisted;
 
     size_t row_count;     /* see feed_crew_enlist() */
     feed_stretch waiting; /* the answers for work->rows_ahead */
 
-    size_t singly;    /* so many more rows were with a process that died */
-    uint64_t suspect; /* the id of the one that it was in, or 0 */
+    size_t singly; /* so many more rows were with a process that died */
 } driver;
 
 struct feed_crew {
     feed_job job;
     bool open;
     _Atomic(driver *) spare;
+
+    /* Rows that killed a process before their turn, which may come on another worker. Each word is
+     * an id with the deaths in its lowest bits. A count that is overwritten costs one more death.
+     */
+    atomic_ullong suspects[SUSPECTS];
 };
+
+static atomic_ullong *place_of(feed_crew *crew, uint64_t id)
+{
+    return &crew->suspects[id % SUSPECTS];
+}
+
+static int deaths_of(feed_crew *crew, uint64_t id)
+{
+    uint64_t word = *place_of(crew, id);
+    return (word | DEATH_BITS) == (id | DEATH_BITS) ? (int)(word & DEATH_BITS) : 0;
+}
+
+static void note_death(feed_crew *crew, uint64_t id)
+{
+    int deaths = deaths_of(crew, id) + 1;
+    *place_of(crew, id) = (id & ~DEATH_BITS) | FEED_MIN((uint64_t)deaths, DEATH_BITS);
+}
 
 /* One callback for one row, over however many processes it takes. */
 typedef struct {
@@ -86,7 +111,7 @@ static int ask(driver *self, errand *task, size_t most)
     task->deaths_in_vain += !begun;
     task->deaths += begun == 1;
     if (begun > 1)
-        self->suspect = task->row[begun - 1].id;
+        note_death(self->crew, task->row[begun - 1].id);
     if (order.count > 1)
         self->singly = order.count - 1;
     return status;
@@ -168,10 +193,8 @@ static int call(feed_delegate *base, void *callback, feed_row *row)
                    work,
                    most ? &self->waiting : &own};
     self->row_count = 0;
-    if (self->suspect && self->suspect == row->id) {
-        self->suspect = 0;
-        task.deaths = 1;
-    }
+    if ((task.deaths = deaths_of(self->crew, row->id)))
+        *place_of(self->crew, row->id) = 0;
     int status = FEED_OK;
     if (most && work->rows_ahead) {
         work->rows_ahead--;
@@ -184,8 +207,8 @@ static int call(feed_delegate *base, void *callback, feed_row *row)
         status = take_answer(self, &task);
     if (status == FEED_DIED)
         status = try_again(self, &task);
-    if (status == FEED_ERR_CANCELLED)
-        work->rows_ahead = 0;
+    if (status < 0 && status != FEED_ERR_BAD_ROW)
+        work->rows_ahead = 0; /* their answers may have gone with the segments */
     return status;
 }
 
@@ -193,7 +216,7 @@ static driver *driver_new(feed_crew *crew)
 {
     driver *self = malloc(sizeof *self);
     if (self)
-        *self = (driver){{call}, feed_process_make(&crew->job)};
+        *self = (driver){{call}, crew, feed_process_make(&crew->job)};
     return self;
 }
 

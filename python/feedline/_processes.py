@@ -72,6 +72,7 @@ class _Wire:
         returned = [self._returned.popleft() for _ in range(len(self._returned))]
         self._lent -= len(returned)
         content: int | list[bytearray]
+        descriptors: list[int]
         if size <= _INLINE:
             content, descriptors = list(map(bytearray, parts)), []
         else:
@@ -93,7 +94,7 @@ class _Wire:
         content, returned = pickle.loads(message[1:])
         self._free += returned
         if not isinstance(content, int):
-            return list(map(memoryview, content))
+            return [memoryview(part) for part in content]
         for descriptor in descriptors:
             self._theirs[content] = mmap.mmap(descriptor, 0)
             os.close(descriptor)

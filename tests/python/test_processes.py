@@ -150,6 +150,22 @@ def test_pytorchs_generator_is_seeded_even_in_the_row_that_imports_it(tmp_path, 
         assert len({row["drawn"][0] for row in first}) == 3
 
 
+def test_torchvision_gives_the_same_bytes_with_any_workers():
+    transforms = pytest.importorskip("torchvision.transforms")
+    recipe = transforms.Compose([transforms.RandomResizedCrop(8), transforms.ToTensor()])
+    photo = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype="uint8")
+
+    def crops(workers):
+        data = fl.arrays({"image": [photo] * 20})
+        return column(
+            data.map(ops.apply(recipe, pil=True), processes="fork", workers=workers), "image"
+        )
+
+    one = crops(1)
+    assert one[0].shape == (3, 8, 8) and len({crop.tobytes() for crop in one}) > 15
+    assert np.array_equal(crops(3), one)
+
+
 def test_an_exception_keeps_its_class_its_lines_and_its_cause():
     class Refusal(Exception):
         def __init__(self, index, why):
@@ -334,6 +350,21 @@ def test_nothing_outlives_a_program_that_is_killed():
         assert "/dev/shm" not in pathlib.Path(f"/proc/{pids[1]}/maps").read_text()
         program.kill()
     eventually(lambda: not any(map(is_alive, pids)))
+
+
+def test_ctrl_c_is_for_the_program_alone(program):
+    code = """
+        import os, signal, time
+        data = fl.range(9).map(lambda row: {"pid": os.getpid()}, processes=True, workers=1)
+        with fl.Loader(data) as loader:
+            before = {row["pid"] for row in loader}
+            try:
+                os.killpg(0, signal.SIGINT)
+                time.sleep(10)
+            except KeyboardInterrupt:
+                print(len(list(loader)), all(os.path.exists(f"/proc/{pid}") for pid in before))
+    """
+    assert program(code, start_new_session=True) == "9 True"
 
 
 def test_a_script_needs_no_main_guard_and_may_hold_locks(program):
