@@ -72,6 +72,7 @@ class _Wire:
     def send(self, parts: Parts) -> None:
         size = _pickling.size_of(parts)
         content: int | list[bytearray]
+        descriptors: list[int]
         if size <= INLINE:
             content, descriptors = list(map(bytearray, parts)), []
         else:
@@ -93,7 +94,7 @@ class _Wire:
             raise Died(message.removeprefix(_nursery.DIED).decode() or "was killed")
         content = pickle.loads(message[1:])
         if not isinstance(content, int):
-            return list(map(memoryview, content))
+            return [memoryview(part) for part in content]
         for descriptor in descriptors:
             self._theirs[content] = mmap.mmap(descriptor, 0)
             os.close(descriptor)
