@@ -37,6 +37,9 @@ static void streams(void **state)
 /* Each batch is large enough to be mapped, and mmap() counts as an allocation. */
 static void large_batches_on_many_workers(void **state)
 {
+#ifdef __SANITIZE_THREAD__
+    skip(); /* its gigabytes take minutes there */
+#endif
     assert_steady("range: 40000, map: {workers: 32, ops: [one_hot: {column: index, num_classes: "
                   "40000, dtype: uint8, "
                   "output: x}]}, batch: 8");
