@@ -8,8 +8,9 @@ through feedline's DataLoader. For a subclass of Trainer, put `TrainerMixin` bef
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -31,6 +32,7 @@ class _Batches(torch.utils.data.IterableDataset[Any]):
         self.prepared = prepared
         self.given = 0  # in what Trainer takes for the epoch
         self.stand_ins = 0
+        self.on_resume: Callable[[], object] | None = None
 
     def _endlessly(self) -> Iterator[Any]:
         """Trainer takes data of unknown length for one epoch, also when it resumes."""
@@ -44,6 +46,8 @@ class _Batches(torch.utils.data.IterableDataset[Any]):
     def __iter__(self) -> Iterator[Any]:
         self.given, self.stand_ins = self.stand_ins, 0
         yield from itertools.repeat(None, self.given)
+        if self.given and self.on_resume:
+            self.on_resume()
         for batch in self.prepared if has_length(self.prepared) else self._endlessly():
             self.given += 1
             yield batch
@@ -106,10 +110,19 @@ class TrainerMixin:
 
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
         self._base()._load_optimizer_and_scheduler(checkpoint)
-        if checkpoint is not None and not self.args.ignore_data_skip:
-            feed = self._feed
-            given = feed.prepared._load(checkpoint, _NAME)["given"]
-            feed.dataset.stand_ins = given % len(feed) if has_length(feed) else given
+        if checkpoint is None or self.args.ignore_data_skip:
+            return
+        feed = self._feed
+        given = feed.prepared._load(checkpoint, _NAME)["given"]
+        feed.dataset.stand_ins = given % len(feed) if has_length(feed) else given
+        if feed.dataset.stand_ins:
+            feed.dataset.on_resume = functools.partial(self._base()._load_rng_state, checkpoint)
+
+    def _load_rng_state(self, checkpoint: str | None) -> None:
+        """Within an epoch, Trainer calls this after its first batches. Those may have drawn
+        already, so it has been done before them."""
+        if self._feed.dataset.on_resume is None:
+            self._base()._load_rng_state(checkpoint)
 
 
 class _Evaluation:

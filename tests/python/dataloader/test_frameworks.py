@@ -86,8 +86,8 @@ CASES = [
     *itertools.product(FRAMEWORKS, ["DataLoader", "Loader", "no length"], ["middle"]),
     ("lightning", "no length", "last batch"),
     ("lightning", "epoch_batches", "epoch's end"),
-    ("transformers", "epoch_batches", "last batch"),
-    ("accelerate", "iterable", "last batch"),
+    ("transformers", "iterable", "last batch"),
+    ("accelerate", "epoch_batches", "last batch"),
 ]
 if os.getenv("FEED_TEST_MATRIX"):
     KINDS = "DataLoader", "iterable", "Loader", "epoch_batches", "no length"
