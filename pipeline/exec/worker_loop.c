@@ -4,6 +4,7 @@
 #include "pipeline/base/cancel.h"
 #include "pipeline/exec/pool_state.h"
 #include "pipeline/exec/worker_pool.h"
+#include "pipeline/processes/protocol.h"
 
 /* A worker whose chunk turns out far slower or larger than the chunks before it gives the rest of
  * it back. It looks at the clock only every few rows. */
@@ -17,6 +18,13 @@ static _Thread_local int own_id;
 bool feed_worker_pool_thread_of(const feed_run *run)
 {
     return own_run == run;
+}
+
+static bool has_overrun(const feed_worker_pool *pool, size_t rows, int64_t began)
+{
+    if (pool->config.limits.remote)
+        return feed_now() - began > FEED_EXCHANGE_TIME;
+    return rows % ROWS_BETWEEN_LOOKS == 0 && feed_now() - began > OVERRUN;
 }
 
 /* Works on the chunk's next rows. One row is timed by itself, and stands for them all. */
@@ -39,9 +47,7 @@ static feed_chunk_cost process(feed_worker_pool *pool, feed_chunk *chunk, int64_
             break; /* the row may have been cut short, so it is never finished */
         cost.bytes += bytes;
         cost.rows++;
-        bool looks = cost.rows % ROWS_BETWEEN_LOOKS == 0 || pool->config.limits.remote;
-        if (!work->rows_ahead &&
-            (cost.bytes > most_bytes || (looks && feed_now() - began > OVERRUN)))
+        if (!work->rows_ahead && (cost.bytes > most_bytes || has_overrun(pool, cost.rows, began)))
             break;
     }
     work->rows_ahead = 0;
@@ -108,6 +114,9 @@ static void work_on(feed_worker *self, feed_chunk *chunk, feed_work *work)
         feed_meter_note_row(&self->meter, timed_row + chunk->read_time, (int64_t)cost.rows);
     pthread_mutex_unlock(&self->lock);
 
+    /* Waiting for a core must not shrink a process's chunks, since each makes it wait again. */
+    if (pool->config.limits.remote && after.sleeps == before.sleeps)
+        cost.nanoseconds = after.cpu - before.cpu;
     self->latest = cost;
     chunk->finished += cost.rows;
     chunk->bytes += cost.bytes;

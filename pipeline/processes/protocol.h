@@ -15,6 +15,9 @@
 /* Past so many bytes, no further question or answer joins the others. */
 enum { FEED_EXCHANGE_BYTES = 2 << 20 };
 
+/* Nor does an answer, after so long. */
+#define FEED_EXCHANGE_TIME (100 * FEED_MILLISECOND)
+
 /* At the start of the questions' segment. */
 typedef struct {
     atomic_size_t begun;  /* questions of this order, which tells the one that killed a process */

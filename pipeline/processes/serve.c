@@ -11,7 +11,6 @@
 #include "pipeline/processes/protocol.h"
 #include "pipeline/processes/segment.h"
 
-#define OVERRUN (20 * FEED_MILLISECOND)
 #define IDLE_BUFFERS ((size_t)64 << 20)
 
 /* Measuring its memory takes a large process long, and may take only this share of its time. */
@@ -148,7 +147,7 @@ static int carry_out(session *self)
     feed_stretch in = {&self->questions, sizeof *board, self->order.end};
     feed_report *report = &self->report;
     size_t count = self->order.count;
-    int64_t deadline = feed_now() + OVERRUN;
+    int64_t deadline = feed_now() + FEED_EXCHANGE_TIME;
     report->count = 0;
     do {
         board->begun = ++report->count;

@@ -3,8 +3,8 @@
 own_python.py new|fork|DataLoader text|albumentations|tiny PHOTOS
 
 Both sides are programs that have imported PyTorch and get its tensors. The rate leaves out the
-first epoch. Memory is the peak, in the last epoch, of the processes' proportional set sizes and
-of the shared memory that has come since the start.
+first epoch. Memory is the peak, in the last epoch, of the processes' anonymous pages, each counted
+once, and of the shared memory that has come since the start.
 """
 
 import json
@@ -114,7 +114,7 @@ def shared() -> int:
 
 def mebibytes(shared_before: int) -> float:
     files = [it / "smaps_rollup" for it in family()]
-    own = sum(kibibytes(file, "Pss") - kibibytes(file, "Pss_Shmem") for file in files)
+    own = sum(kibibytes(file, "Pss_Anon") for file in files)
     return (own + shared() - shared_before) / 1024
 
 
