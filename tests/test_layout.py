@@ -8,7 +8,19 @@ import re
 ROOT = pathlib.Path(__file__).parents[1]
 MOST_MODULES = 20
 
-ENGINE = ["base", "io", "options", "row", "parse", "graph", "exec", "tuning", "report", "loader"]
+ENGINE = [
+    "base",
+    "io",
+    "options",
+    "row",
+    "parse",
+    "jpeg",
+    "graph",
+    "exec",
+    "tuning",
+    "report",
+    "loader",
+]
 INSIDES = {"pipeline/exec", "pipeline/tuning", "pipeline/loader"}
 
 # Each part's folders, lowest first. Beside its own earlier ones, a part sees only the engine.

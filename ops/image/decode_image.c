@@ -7,8 +7,14 @@ typedef struct {
     feed_texts column;
     int mode;
     bool exif;
-    int64_t max_pixels;
+    int64_t max_pixels, marks_memory;
 } decode_opts;
+
+typedef struct {
+    feed_view_state view;
+    feed_cpu_level level;
+    feed_mark_store marks;
+} decode_state;
 
 static const char *const mode_names[] = {"rgb", "gray", "rgba", "unchanged", NULL};
 
@@ -28,6 +34,10 @@ static const feed_option decode_options[] = {
     {FEED_OPTION(feed_column_opts, output, TEXT,
                  "the column to write; unless it is given, the one that was read goes"),
      .def = "image"},
+    {FEED_OPTION(
+         decode_opts, marks_memory, SIZE,
+         "memory for the seek marks of JPEG files, which make crops faster in later epochs"),
+     .def = "256MiB", .max = FEED_MANY, .tuning = true},
     {0},
 };
 
@@ -202,6 +212,27 @@ static int check_partners(const feed_row *row, const feed_column *made)
     return status;
 }
 
+static int decode_init(feed_transform *transform)
+{
+    const decode_opts *opts = transform->config.values;
+    decode_state *state = transform->state;
+    state->level = feed_cpu();
+    return feed_mark_store_init(&state->marks, opts->marks_memory);
+}
+
+static void decode_deinit(feed_transform *transform)
+{
+    feed_mark_store_destroy(&((decode_state *)transform->state)->marks);
+}
+
+static int open_jpeg(const feed_step *step, const feed_encoded *file, feed_slice marks,
+                     feed_view *view)
+{
+    decode_state *state = step->transform->state;
+    const feed_jpeg_aids aids = {state->level, marks, &state->marks};
+    return feed_jpeg_open(file, &aids, &view->jpeg, &view->source.image);
+}
+
 static int decode_open(const feed_step *step, feed_row *row, feed_view *view)
 {
     const decode_opts *opts = feed_step_opts(step);
@@ -216,7 +247,7 @@ static int decode_open(const feed_step *step, feed_row *row, feed_view *view)
     feed_orientation turn = {0};
     if (!matches(&(signature){STARTS("\xff\xd8")}, &file))
         status = decode_whole(&file, &view->source, &turn);
-    else if (!(status = feed_jpeg_open(&file, &view->jpeg, &view->source.image)))
+    else if (!(status = open_jpeg(step, &file, feed_column_annex(column), view)))
         turn = feed_jpeg_orientation(view->jpeg);
     view->mark = mark_for(step, turn);
     return status ? status
@@ -236,10 +267,11 @@ const feed_transform_def feed_transform_decode_image = {
          "Decodes a JPEG, PNG, WebP, GIF, TIFF, BMP or PNM file into uint8[H, W, C]. Of a JPEG "
          "it decodes only what the crops and resizes right after it need.",
          .options = decode_options, .options_size = sizeof(decode_opts)},
-    .state_size = sizeof(feed_view_state),
+    .state_size = sizeof(decode_state),
     .init = feed_view_init,
+    .deinit = decode_deinit,
     .apply = feed_view_apply,
     .fuse = decode_fuse,
     .decodes_images = true,
-    .family = &(const feed_view_step){.open = decode_open},
+    .family = &(const feed_view_step){decode_init, decode_open},
 };

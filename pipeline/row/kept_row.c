@@ -138,6 +138,7 @@ int feed_row_recall(feed_row *row, const feed_kept_row *kept, bool last, feed_wo
         to->mark = from->mark;
         to->form = from->form;
         to->member = from->member;
+        to->annex = 0;
         to->exclusive = !from->data || (last && from->exclusive);
         to->value = (feed_value){(feed_type)from->type, from->rank, from->data, from->size,
                                  feed_buffer_ref(from->buffer)};

@@ -64,7 +64,8 @@ static int put(feed_row *row, const char *name, feed_value value, bool exclusive
     if (!column)
         return append(row, (feed_column){name, exclusive, .value = value});
     feed_buffer_unref(column->value.buffer);
-    *column = (feed_column){name, exclusive, column->mark, .member = column->member, value};
+    *column =
+        (feed_column){name, exclusive, column->mark, .member = column->member, .value = value};
     return FEED_OK;
 }
 
@@ -114,6 +115,17 @@ int feed_column_set_form(feed_column *column, feed_form form)
     }
     column->form = (uint8_t)form;
     return FEED_OK;
+}
+
+feed_slice feed_column_annex(const feed_column *column)
+{
+    const feed_value *value = &column->value;
+    if (!column->annex || !value->buffer)
+        return (feed_slice){0};
+    const char *at = (const char *)value->data + value->size;
+    size_t used = (size_t)(at - (const char *)value->buffer->data);
+    return used + column->annex <= value->buffer->capacity ? feed_slice_of(at, column->annex)
+                                                           : (feed_slice){0};
 }
 
 void feed_row_drop_column(feed_row *row, feed_column *column)

@@ -9,6 +9,7 @@
 
 #include <feedline/dataset.h>
 
+#include "pipeline/base/slice.h"
 #include "pipeline/base/text.h"
 #include "pipeline/row/value.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     uint8_t mark;     /* a transform's note for later ones; it outlasts a new value of the column */
     uint8_t form;     /* a feed_form */
     bool member;      /* see feed_row_is_member(); it outlasts a new value too */
+    uint32_t annex;   /* so many bytes follow the value's data: a JPEG's seek marks, from a pack */
     feed_value value; /* with no buffer, the data is the dataset's */
 } feed_column;
 
@@ -98,6 +100,10 @@ int feed_row_alias(feed_row *row, feed_column *column, const char *name);
 
 /* For a form that comes from outside: FEED_ERR_BAD_ROW unless the value is what it says. */
 int feed_column_set_form(feed_column *column, feed_form form);
+
+/* The bytes of `annex`, or an empty slice. Nothing upholds them when the data is cut or moved, so
+ * they are safe to read, but must prove by themselves that they belong to it. */
+feed_slice feed_column_annex(const feed_column *column);
 
 void feed_row_drop_column(feed_row *row, feed_column *column);
 

@@ -7,7 +7,14 @@
 #include "sources/records/format.h"
 
 /* The parts of a column's `kind`. */
-enum { TYPE_MASK = 0x0f, FORM_SHIFT = 4, FORM_MASK = 0x03, MEMBER = 0x40, LAST_KIND = 0x7f };
+enum {
+    TYPE_MASK = 0x0f,
+    FORM_SHIFT = 4,
+    FORM_MASK = 0x03,
+    MEMBER = 0x40,
+    MARKED = 0x80,
+    LAST_KIND = 0xff,
+};
 
 static void put_number(feed_text *out, uint64_t number)
 {
@@ -121,7 +128,8 @@ typedef struct {
     feed_value value; /* with no data */
     size_t count;
     feed_form form;
-    bool member;
+    bool member, marked;
+    uint64_t marks; /* so many bytes follow the data */
 } stored_column;
 
 static bool take_shape(feed_slice *in, stored_column *column)
@@ -132,6 +140,10 @@ static bool take_shape(feed_slice *in, stored_column *column)
     column->value = (feed_value){.type = (feed_type)(kind & TYPE_MASK), .rank = (int)rank};
     column->form = (feed_form)(kind >> FORM_SHIFT & FORM_MASK);
     column->member = kind & MEMBER;
+    column->marked = kind & MARKED;
+    column->marks = 0;
+    if (column->marked && (column->value.type != FEED_BYTES || rank))
+        return false;
     if (column->value.type > FEED_TEXT || column->form > FEED_FORM_OBJECT)
         return false;
     column->count = 1;
@@ -144,12 +156,25 @@ static bool take_shape(feed_slice *in, stored_column *column)
     return column->count <= feed_slice_size(*in);
 }
 
+static bool take_marked(feed_slice *in, stored_column *column)
+{
+    uint64_t size;
+    feed_slice marks;
+    if (!take_number(in, UINT32_MAX, &column->marks) || !take_number(in, UINT64_MAX, &size) ||
+        !take_bytes(in, size, &column->data))
+        return false;
+    column->value.size = size;
+    return take_bytes(in, column->marks, &marks);
+}
+
 static bool take_column(feed_slice *in, stored_column *column)
 {
     feed_value *value = &column->value;
     if (!take_string(in, true, &column->name) ||
         memchr(column->name.at, 0, feed_slice_size(column->name)) || !take_shape(in, column))
         return false;
+    if (column->marked)
+        return take_marked(in, column);
     if (!feed_type_is_string(value->type)) {
         value->size = column->count * feed_type_size(value->type);
         return take_bytes(in, value->size, &column->data);
@@ -173,6 +198,7 @@ static bool take_column(feed_slice *in, stored_column *column)
 static int copy_column(stored_column *column, const char *name, feed_row *row, feed_work *work)
 {
     feed_value *value = &column->value;
+    value->size += column->marks;
     int status = feed_work_allocate(work, value);
     if (status)
         return status;
@@ -184,6 +210,7 @@ static int copy_column(stored_column *column, const char *name, feed_row *row, f
     } else {
         memcpy(value->data, column->data.at, value->size);
     }
+    value->size -= column->marks;
     return feed_row_put(row, name, value);
 }
 
@@ -220,10 +247,48 @@ int feed_record_decode(feed_stored_row record, feed_row *row, feed_work *work)
             return status;
         feed_column *added = &row->columns[row->count - 1];
         added->member = column.member;
+        added->annex = (uint32_t)column.marks;
         if (column.form && feed_column_set_form(added, column.form))
             return fail_malformed();
     }
     return feed_slice_size(in) || row->count < columns ? fail_malformed() : FEED_OK;
+}
+
+static void put_marked(const stored_column *column, feed_slice marks, feed_text *out)
+{
+    put_string(out, column->name.at, feed_slice_size(column->name));
+    put_number(out, FEED_BYTES | MARKED | (column->member ? MEMBER : 0));
+    put_number(out, 0);
+    put_number(out, feed_slice_size(marks));
+    put_string(out, column->data.at, feed_slice_size(column->data));
+    feed_text_append(out, marks.at, feed_slice_size(marks));
+}
+
+int feed_record_add_marks(feed_slice record, feed_jpeg_scan *scan, feed_cpu_level level,
+                          feed_text *out)
+{
+    /* Marks add a few parts in a hundred, which a record of half the limit has room for. */
+    bool has_room = feed_slice_size(record) <= FEED_RECORDS_MAX_ROW / 2;
+    const char *copied = record.at;
+    uint64_t columns = 0;
+    take_number(&record, FEED_RECORDS_MAX_COLUMNS, &columns);
+    for (uint64_t i = 0; has_room && i < columns; i++) {
+        const char *start = record.at;
+        stored_column column;
+        if (!take_column(&record, &column))
+            return fail_malformed();
+        feed_slice marks = {0};
+        if (column.value.type == FEED_BYTES && !column.value.rank &&
+            feed_jpeg_make_marks(scan, column.data, level, &marks))
+            return FEED_ERR_NOMEM;
+        if (!marks.at)
+            continue;
+        feed_text_append(out, copied, (size_t)(start - copied));
+        put_marked(&column, marks, out);
+        copied = record.at;
+    }
+    feed_text_append(out, copied, (size_t)(record.end - copied));
+    return out->failed ? feed_fail_nomem() : FEED_OK;
 }
 
 int feed_record_number(feed_slice record, const char *name, int64_t *number)

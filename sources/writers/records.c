@@ -11,6 +11,7 @@ enum { LOAD_SIZE = 256 << 10 };
 typedef struct {
     feed_writer_opts writer;
     int64_t level, block_size;
+    bool marks;
 } pack_opts;
 
 static const feed_option pack_options[] = {
@@ -20,6 +21,9 @@ static const feed_option pack_options[] = {
                  "rows that are compressed together: larger blocks make a smaller file, and "
                  "smaller ones a faster shuffled read"),
      .def = "4KiB", .min = 1, .max = 64 << 20},
+    {FEED_OPTION(pack_opts, marks, BOOL,
+                 "keep seek marks beside JPEG files: about 2% more bytes, for faster crops"),
+     .def = "true"},
     FEED_WRITER_OPTIONS,
     {0},
 };
@@ -32,6 +36,7 @@ typedef struct {
     feed_writer writer;
     feed_shards shards;
     size_t notes_size;
+    feed_cpu_level level;
 
     /* Of the last file. */
     feed_records_entry *index;
@@ -110,6 +115,7 @@ static int pack_open(feed_writer *writer)
     feed_text notes = {0};
     write_notes(self, true, &notes);
     self->notes_size = notes.size;
+    self->level = feed_cpu();
     bool failed = notes.failed;
     feed_text_free(&notes);
     if (failed)
@@ -134,6 +140,44 @@ static int pack_gather(feed_writer *writer, const feed_row *batch, int64_t index
     return feed_record_encode(batch, index, rows);
 }
 
+/* One worker's memory for adding marks to a load. */
+typedef struct {
+    feed_jpeg_scan scan;
+    feed_text records;
+    uint64_t *offsets;
+    size_t capacity;
+} marker;
+
+static void marker_destroy(void *pointer)
+{
+    marker *own = pointer;
+    feed_jpeg_scan_destroy(&own->scan);
+    feed_text_free(&own->records);
+    free(own->offsets);
+}
+
+/* Changes *rows to a copy with marks, unless nothing in them begins as a JPEG does. */
+static int add_marks(const packer *self, feed_work *work, feed_record_list *rows)
+{
+    static const char key;
+    const uint64_t *offsets = rows->offsets;
+    if (!memmem(rows->data + offsets[0], offsets[rows->count] - offsets[0], "\xff\xd8\xff", 3))
+        return FEED_OK;
+    marker *own = feed_work_scratch(work, &key, sizeof *own, marker_destroy);
+    if (!own || FEED_RESERVE(own->offsets, own->capacity, rows->count + 1))
+        return FEED_ERR_NOMEM;
+    own->records.size = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        feed_slice record = {rows->data + offsets[i], rows->data + offsets[i + 1]};
+        int status = feed_record_add_marks(record, &own->scan, self->level, &own->records);
+        if (status)
+            return status;
+        own->offsets[i + 1] = own->records.size;
+    }
+    *rows = (feed_record_list){own->records.data, own->offsets, rows->count};
+    return FEED_OK;
+}
+
 static int pack_encode(const feed_writer *writer, const feed_load *load, feed_work *work,
                        feed_blocks *blocks)
 {
@@ -142,7 +186,10 @@ static int pack_encode(const feed_writer *writer, const feed_load *load, feed_wo
         feed_work_scratch(work, writer, sizeof *maker, feed_block_maker_destroy);
     if (!maker)
         return FEED_ERR_NOMEM;
-    int status = feed_blocks_make(maker, load->rows, (size_t)opts->block_size, (int)opts->level);
+    feed_record_list rows = load->rows;
+    int status = opts->marks ? add_marks((const packer *)writer, work, &rows) : FEED_OK;
+    if (!status)
+        status = feed_blocks_make(maker, rows, (size_t)opts->block_size, (int)opts->level);
     *blocks = (feed_blocks){feed_slice_of(feed_text_get(&maker->blocks), maker->blocks.size),
                             maker->facts, maker->count};
     return status;

@@ -45,7 +45,7 @@ static void decode_reduced(const uint8_t *data, size_t size, int reduction)
     feed_jpeg *jpeg = NULL;
     feed_image shape;
     feed_pixels pixels = {0};
-    if (size && !feed_jpeg_open(&file, &jpeg, &shape)) {
+    if (size && !feed_jpeg_open(&file, &(feed_jpeg_aids){feed_cpu()}, &jpeg, &shape)) {
         int height = shape.height / reduction, width = shape.width / reduction;
         const feed_box wanted = {height / 3, width / 2, height / 3 + 1, width / 4 + 1};
         feed_box box = wanted;

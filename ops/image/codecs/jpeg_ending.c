@@ -37,17 +37,33 @@ static int check_end(j_decompress_ptr decoder, const uint8_t *start)
     return FEED_OK;
 }
 
+static void drop_lines(j_decompress_ptr decoder, JDIMENSION count)
+{
+    JSAMPARRAY line = decoder->mem->alloc_sarray(
+        (j_common_ptr)decoder, JPOOL_IMAGE, decoder->output_width * FEED_IMAGE_MAX_CHANNELS, 1);
+    for (JDIMENSION i = 0; i < count; i++)
+        jpeg_read_scanlines(decoder, line, 1);
+}
+
+/* Where units are four blocks high and colour is blended between lines, libjpeg-turbo 2.1 can lose
+ * count of the rows that it skips. */
+void feed_jpeg_pass_lines(j_decompress_ptr decoder, JDIMENSION count)
+{
+    if (decoder->max_v_samp_factor > 2)
+        drop_lines(decoder, count);
+    else
+        jpeg_skip_scanlines(decoder, count);
+}
+
 int feed_jpeg_check_rest(j_decompress_ptr decoder, const uint8_t *start)
 {
     JDIMENSION left = decoder->output_height - decoder->output_scanline;
     if (jpeg_input_complete(decoder))
         return FEED_OK;
     if (left) {
-        JSAMPARRAY line = decoder->mem->alloc_sarray(
-            (j_common_ptr)decoder, JPOOL_IMAGE, decoder->output_width * FEED_IMAGE_MAX_CHANNELS, 1);
         /* Skipping the last line too would skip the decoding. */
-        jpeg_skip_scanlines(decoder, left - 1);
-        jpeg_read_scanlines(decoder, line, 1);
+        feed_jpeg_pass_lines(decoder, left - 1);
+        drop_lines(decoder, 1);
     }
     return check_end(decoder, start);
 }

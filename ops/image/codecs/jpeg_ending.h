@@ -12,6 +12,9 @@
 /* So many bytes after the last line mean nothing: a line end, or half a marker. */
 enum { FEED_JPEG_SPARE_BYTES = 16 };
 
+/* Goes past lines that are not wanted. It may jump. */
+void feed_jpeg_pass_lines(j_decompress_ptr decoder, JDIMENSION count);
+
 /* For a decoder that has given its last wanted line. It may decode on, and so may jump. */
 int feed_jpeg_check_rest(j_decompress_ptr decoder, const uint8_t *start);
 
