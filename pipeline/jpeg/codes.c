@@ -22,30 +22,38 @@ const uint8_t feed_jpeg_places[3 * FEED_BLOCK_SIZE] = {
     AT(056), AT(065), AT(074), AT(075), AT(066),
     AT(057), AT(067), AT(076), AT(077), FOUR(FOUR(FOUR(AT(077), AT(077))))};
 
+static bool holds(const feed_code_table *table, const uint8_t *source)
+{
+    return table->filled && !memcmp(table->source, source, feed_jpeg_codes_size(source));
+}
+
 /* Codes count up, from the shortest on. */
 static bool fill_codes(feed_code_table *table, const uint8_t *source, bool ac)
 {
+    table->filled = false;
+    memcpy(table->source, source, feed_jpeg_codes_size(source));
     memset(table->first, 0, sizeof table->first);
-    table->symbols = source + FEED_LONGEST_CODE;
-    for (int length = 1, place = 0, next = 0; length <= FEED_LONGEST_CODE; length++, next *= 2) {
+    int place = FEED_LONGEST_CODE;
+    for (int length = 1, next = 0; length <= FEED_LONGEST_CODE; length++, next *= 2) {
         table->offset[length] = place - next;
         table->end[length] = next + source[length - 1];
         if (table->end[length] >= 1 << length)
             return false;
         for (; next < table->end[length]; next++) {
-            feed_code code = {length, table->symbols[place++]};
+            feed_code code = {length, source[place++]};
             if (ac ? code.symbol % 16 > AC_SIZE : code.symbol > DC_SIZE)
                 return false;
             for (int spare = FEED_LOOK_BITS - length, i = 0; spare >= 0 && i < 1 << spare; i++)
                 table->first[(next << spare) + i] = code;
         }
     }
+    table->filled = true;
     return true;
 }
 
 bool feed_code_table_fill(feed_code_table *table, const uint8_t *source)
 {
-    return fill_codes(table, source, false);
+    return holds(table, source) || fill_codes(table, source, false);
 }
 
 static void fill_stride(feed_run_table *table, unsigned look)
@@ -72,6 +80,8 @@ static void fill_stride(feed_run_table *table, unsigned look)
 
 bool feed_run_table_fill(feed_run_table *table, const uint8_t *source)
 {
+    if (holds(&table->codes, source))
+        return true;
     if (!fill_codes(&table->codes, source, true))
         return false;
     for (unsigned look = 0; look < FEED_LOOKS; look++)

@@ -25,10 +25,12 @@ typedef struct {
 } feed_code;
 
 typedef struct {
-    const uint8_t *symbols;
-    int32_t end[FEED_LONGEST_CODE + 1];    /* the first number that is no code of this length */
-    int32_t offset[FEED_LONGEST_CODE + 1]; /* from a code of this length to its symbol's place */
-    feed_code first[FEED_LOOKS];           /* by the next bits, if it lies in them */
+    bool filled;
+    uint8_t source[FEED_LONGEST_CODE + 256]; /* the counts and the symbols, as in the file */
+    int32_t end[FEED_LONGEST_CODE + 1];      /* the first number that is no code of this length */
+    int32_t
+        offset[FEED_LONGEST_CODE + 1]; /* from a code of this length to its symbol in `source` */
+    feed_code first[FEED_LOOKS];       /* by the next bits, if it lies in them */
 } feed_code_table;
 
 /* By the next bits: a *stride*, which is a run that lies in them whole, and then one whose code
@@ -41,28 +43,36 @@ typedef struct {
     feed_code_table codes;
 } feed_run_table;
 
-/* Each is false if the file's table is no good. */
+/* Each is false if the file's table is no good. Many files have the same, so a table starts as
+ * zeros, and is left as it is if it can be. */
 bool feed_code_table_fill(feed_code_table *table, const uint8_t *source);
 bool feed_run_table_fill(feed_run_table *table, const uint8_t *source);
 
-/* It works on data in which nothing is escaped, and touches 8 bytes beyond its place. */
+/* It works on data in which nothing is escaped, and touches 16 bytes beyond its place. */
 typedef struct {
-    const uint8_t *data;
-    size_t at;      /* in bits */
-    uint64_t ahead; /* at least 30 bits from there on, at the top */
+    const uint8_t *next;
+    uint64_t ahead; /* the bits from its place on, at the top */
+    size_t count;   /* of those, the ones before `next`: at least 29 */
 } feed_bit_reader;
 
-FEED_ALWAYS_INLINE uint64_t feed_bits_at(const uint8_t *data, size_t at)
+FEED_ALWAYS_INLINE feed_bit_reader feed_bits_at(const uint8_t *data, size_t at)
 {
-    return feed_big_endian(data + at / 8, 8) << at % 8;
+    data += at / 8;
+    return (feed_bit_reader){data + 7, feed_big_endian(data, 8) << at % 8, 56 - at % 8};
 }
 
-/* The load does not wait for `count`, which is 1 to 27. Gives what was passed. */
+FEED_ALWAYS_INLINE size_t feed_bits_place(const feed_bit_reader *in, const uint8_t *data)
+{
+    return (size_t)(in->next - data) * 8 - in->count;
+}
+
+/* Gives the next 1 to 27 bits. Topping up comes first, so that it need not wait for `count`. */
 FEED_ALWAYS_INLINE unsigned feed_bits_take(feed_bit_reader *in, unsigned count)
 {
     unsigned taken = (unsigned)(in->ahead >> (-count % 64));
-    in->ahead = feed_bits_at(in->data, in->at) << count;
-    in->at += count;
+    in->ahead = (in->ahead | feed_big_endian(in->next, 8) >> in->count) << count;
+    in->next += (in->count ^ 63) / 8;
+    in->count = (in->count | 56) - count;
     return taken;
 }
 
@@ -80,7 +90,7 @@ FEED_ALWAYS_INLINE feed_code feed_code_find(const feed_code_table *table, uint64
          __builtin_expect(!found.length, false) && length <= FEED_LONGEST_CODE; length++) {
         int32_t number = (int32_t)(ahead >> (64 - length));
         if (number < table->end[length])
-            found = (feed_code){length, table->symbols[number + table->offset[length]]};
+            found = (feed_code){length, table->source[number + table->offset[length]]};
     }
     return found;
 }

@@ -64,16 +64,21 @@ static bool read_steps(reading *in, const uint8_t *at, size_t size)
     return true;
 }
 
+size_t feed_jpeg_codes_size(const uint8_t *table)
+{
+    size_t size = FEED_LONGEST_CODE;
+    for (int i = 0; i < FEED_LONGEST_CODE; i++)
+        size += table[i];
+    return size;
+}
+
 static bool read_codes(reading *in, const uint8_t *at, size_t size)
 {
     for (size_t own; size; at += own, size -= own) {
         if (size <= FEED_LONGEST_CODE || *at >> 4 > 1 || *at % 16 >= TABLES)
             return false;
-        size_t symbols = 0;
-        for (int length = 1; length <= FEED_LONGEST_CODE; length++)
-            symbols += at[length];
-        own = 1 + FEED_LONGEST_CODE + symbols;
-        if (own > size || symbols > 256)
+        own = 1 + feed_jpeg_codes_size(at + 1);
+        if (own > size || own > 1 + FEED_LONGEST_CODE + 256)
             return false;
         (*at >> 4 ? in->ac : in->dc)[*at % 16] = at + 1;
     }

@@ -42,6 +42,9 @@ typedef struct {
 /* False unless the file begins as an ordinary one. */
 bool feed_jpeg_header_read(feed_jpeg_header *header, feed_slice file);
 
+/* The bytes of a table of codes, by the counts that begin it. */
+size_t feed_jpeg_codes_size(const uint8_t *table);
+
 /* The step of the coefficient that comes at `index` in the file's order. */
 static inline unsigned feed_jpeg_step(const feed_jpeg_component *component, int index)
 {

@@ -11,7 +11,7 @@ enum { CHECK_SIZE = 8, INTERVAL_SIZE = 2, HEAD_SIZE = CHECK_SIZE + INTERVAL_SIZE
 enum { AT_BITS = 28, DC_BITS = 12, DC_BIAS = 1 << (DC_BITS - 1) };
 
 /* Closer marks than these would save less than they cost to store and to check. */
-enum { BYTES_FOR_MARK = 384, LEAST_INTERVAL = 4, MOST_IN_ROW = 32 };
+enum { BYTES_FOR_MARK = 288, LEAST_INTERVAL = 4, MOST_IN_ROW = 32 };
 
 static feed_marks_layout layout_of(const feed_jpeg_header *header, int interval)
 {

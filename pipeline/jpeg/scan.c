@@ -60,7 +60,7 @@ static bool unescape(feed_jpeg_scan *scan, size_t stretches)
 FEED_ALWAYS_INLINE bool read_units(feed_jpeg_scan *scan, int first, int count, size_t end,
                                    bool wanted, feed_jpeg_blocks *out)
 {
-    feed_bit_reader in = {scan->data, scan->place.at, feed_bits_at(scan->data, scan->place.at)};
+    feed_bit_reader in = feed_bits_at(scan->data, scan->place.at);
     const feed_block_kind *last = scan->kinds + scan->kind_count;
     for (int unit = first; unit < first + count; unit++) {
         for (const feed_block_kind *kind = scan->kinds; kind < last; kind++) {
@@ -72,10 +72,10 @@ FEED_ALWAYS_INLINE bool read_units(feed_jpeg_scan *scan, int first, int count, s
                                  to))
                 return false;
         }
-        if (in.at > end)
+        if (feed_bits_place(&in, scan->data) > end)
             return false;
     }
-    scan->place.at = in.at;
+    scan->place.at = feed_bits_place(&in, scan->data);
     return true;
 }
 
