@@ -32,6 +32,14 @@ static void a_reduced_jpeg(void **state)
                "map: {on_error: skip, ops: [decode_image, resize: 8]}]");
 }
 
+static void a_jpeg_with_seek_marks(void **state)
+{
+    sweep_spec(
+        text_of("pipeline: [files: '%s', repeat: 2, "
+                "map: {on_error: skip, ops: [decode_image: {column: data}, center_crop: 8]}]",
+                project_path("tests/fuzz/seeds/jpeg/420.jpg")));
+}
+
 static void the_other_formats(void **state)
 {
     const char *files[] = {
@@ -56,6 +64,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_photo_recipe),
         cmocka_unit_test(a_reduced_jpeg),
+        cmocka_unit_test(a_jpeg_with_seek_marks),
         cmocka_unit_test(the_other_formats),
     };
     return cmocka_run_group_tests(tests, make_folder, NULL);

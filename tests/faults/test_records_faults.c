@@ -1,5 +1,6 @@
 /* Fault sweeps over writing and reading record files, and over exporting. */
 #include <glob.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "pipeline/base/random.h"
@@ -9,6 +10,7 @@ typedef struct {
     const char *options;
     int (*write)(feed_loader *, const char *, const char *, feed_records_watcher, void *);
     char *path, *pattern;
+    const char *files; /* to pack, in place of numbers */
 } packing;
 
 /* Hashes the names and bytes of all files in the folder, hidden ones too. */
@@ -37,7 +39,8 @@ static int pack(const void *argument, uint64_t *digest)
     uint64_t before = hash_folder(job->pattern);
     feed_dataset *data = NULL;
     feed_loader *loader = NULL;
-    int status = feed_dataset_source("range", "60", &data);
+    int status =
+        feed_dataset_source(job->files ? "files" : "range", job->files ? job->files : "60", &data);
     if (!status)
         status = feed_dataset_apply(&data, "batch", "16");
     if (!status)
@@ -70,6 +73,14 @@ static void packing_and_reading(void **state)
                "batch: 50]");
 }
 
+static void packing_jpeg_files(void **state)
+{
+    char files[PATH_MAX], path[PATH_MAX];
+    snprintf(files, sizeof files, "%s", project_path("tests/fuzz/seeds/jpeg/42*.jpg"));
+    snprintf(path, sizeof path, "%s", scratch_path("photos.feed"));
+    sweep("seek marks", pack, &(packing){"", feed_records_write, path, path, files});
+}
+
 static void exporting(void **state)
 {
     sweep_packing("parquet", "parquet", "shard_rows=40 | group_size=400 | types=photo:image");
@@ -81,6 +92,7 @@ static void exporting(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(packing_and_reading),
+                                       cmocka_unit_test(packing_jpeg_files),
                                        cmocka_unit_test(exporting)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

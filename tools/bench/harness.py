@@ -53,6 +53,15 @@ def run_json(words: Sequence[object], env: Mapping[str, str] | None = None) -> A
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def copy_apart(photo: pathlib.Path, folder: pathlib.Path, count: int) -> None:
+    """Makes copies that differ after their end marker. Equal files would share their seek marks,
+    and links the processor's cache too, as the files of no dataset do."""
+    folder.mkdir(parents=True, exist_ok=True)
+    data = photo.read_bytes()
+    for copy in range(count):
+        (folder / f"{copy}-{photo.name}").write_bytes(data + str(copy).encode())
+
+
 def figure(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
@@ -76,15 +85,14 @@ class Bench:
 
     @functools.cached_property
     def photos(self) -> pathlib.Path:
-        """The user's class folders, or the sample photos linked a few thousand times."""
+        """The user's class folders, or a few thousand copies of the sample photos."""
         if self.user_folder:
             return self.user_folder
         files = sorted(self.data("photos").glob("*/*"))
-        for copy in range(-(-PHOTO_COUNT // len(files))):
-            for file in files:
-                link = self.scratch / "photos" / file.parent.name / f"{copy}-{file.name}"
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(file)
+        for file in files:
+            copy_apart(
+                file, self.scratch / "photos" / file.parent.name, -(-PHOTO_COUNT // len(files))
+            )
         return self.scratch / "photos"
 
     def spec(self, text: str) -> pathlib.Path:

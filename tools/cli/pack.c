@@ -11,6 +11,7 @@
 static const cli_flag pack_flags[] = {
     {"level", "N", "zstd's level, up to 19; 0 for no compression (default 3)"},
     {"block-size", "SIZE", "rows that are compressed together (default 4KiB)"},
+    {"no-marks", NULL, "leave out the seek marks that make crops of JPEG files faster"},
     {"shard-rows", "N", "split into OUT-00000.feed and so on, of this many rows"},
     {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},
     {"seed", "N", "the seed, in place of the spec's"},

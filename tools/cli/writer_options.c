@@ -1,17 +1,22 @@
 /* From a command's flags to the options of a writer. */
 #include "cli.h"
 
+#include <string.h>
+
+/* An option that is true unless it is given has the flag --no-NAME. */
 static int write_option(const cli_arguments *arguments, const feed_option *option, FILE *to)
 {
     char flag[64];
-    snprintf(flag, sizeof flag, "%s", option->name);
+    bool is_on = option->type == FEED_OPT_BOOL && option->def && !strcmp(option->def, "true");
+    const char *truth = is_on ? "false" : "true";
+    snprintf(flag, sizeof flag, "%s%s", is_on ? "no-" : "", option->name);
     for (char *letter = flag; *letter; letter++)
         if (*letter == '_')
             *letter = '-';
     const char *const *values = cli_values(arguments, flag);
     for (size_t i = 0; values[i]; i++) {
         char *quoted;
-        int status = feed_option_quote(option->type == FEED_OPT_BOOL ? "true" : values[i], &quoted);
+        int status = feed_option_quote(option->type == FEED_OPT_BOOL ? truth : values[i], &quoted);
         if (status)
             return status;
         bool is_list = option->type == FEED_OPT_TEXTS || option->type == FEED_OPT_PAIRS;

@@ -2,15 +2,14 @@
 
 import json
 import os
-import random
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
 
-from harness import BUILD, HERE, Bench, Result, run_json
-from recipes import TORCHVISION, example_on, jpeg_files, run_of
+from harness import HERE, Bench, Result, run_json
+from recipes import FLOOR, TORCHVISION, example_on, floor_on, run_of
 
 PEERS = {name: ("torchvision", peer) for name, peer in TORCHVISION.items()} | {
     "tf.data": ("tensorflow", "tf_data"),
@@ -18,7 +17,6 @@ PEERS = {name: ("torchvision", peer) for name, peer in TORCHVISION.items()} | {
     "SPDL": ("spdl", "spdl"),
     "MindSpore": ("mindspore", "mindspore"),
 }
-FLOOR = "libjpeg-turbo alone (the floor)"
 
 Figures = dict[str, float]
 
@@ -43,9 +41,8 @@ def contenders(bench: Bench) -> dict[str, Callable[[], Figures]]:
     run = run_of(bench, "photos.yaml", bench.photos, 4000 * bench.cores)
     first = bench.spec(example_on("photos.yaml", bench.photos) + "  - take: 1\n")
     found: dict[str, Callable[[], Figures]] = {"feedline": partial(our_figures, bench, run, first)}
-    if files := sorted({file.resolve() for file in jpeg_files(bench.photos)[:100_000]}):
-        sample = random.Random(0).sample(files, min(len(files), 500))
-        found[FLOOR] = partial(run_json, [BUILD / "tools" / "bench" / "jpeg_floor", *sample])
+    if floor := floor_on(bench.photos):
+        found[FLOOR] = partial(run_json, floor)
     for name, (module, peer) in PEERS.items():
         if python := bench.python_with(module):
             words = [python, HERE / "peers" / "images.py", peer, bench.photos]

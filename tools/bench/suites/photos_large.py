@@ -2,10 +2,10 @@
 
 import subprocess
 
-from harness import HERE, Bench, Missing
-from recipes import against_torchvision, run_of
+from harness import HERE, Bench, Missing, copy_apart
+from recipes import compare_epochs, example_on, torchvision_on
 
-MOSAICS, LINKS = 4, 32
+MOSAICS, COPIES = 4, 32
 
 
 def measure(bench: Bench) -> None:
@@ -13,12 +13,12 @@ def measure(bench: Bench) -> None:
     if not python:
         raise Missing("it needs Pillow, to make its photos")
     folder = bench.scratch / "large"
-    mosaics = folder / "mosaics"
-    mosaics.mkdir(parents=True)
+    mosaics = bench.scratch / "mosaics"
+    mosaics.mkdir()
     script = HERE / "peers" / "mosaics.py"
     subprocess.run([python, script, bench.data("photos"), mosaics, str(MOSAICS)], check=True)
-    for file in list(mosaics.iterdir()):
-        for link in range(1, LINKS):
-            (mosaics / f"{link}-{file.name}").symlink_to(file)
-    run = run_of(bench, "photos.yaml", folder, 256 * bench.cores)
-    against_torchvision(bench, "12-megapixel photos", run, folder, "--batch=4", "--rounds=8")
+    for file in mosaics.iterdir():
+        copy_apart(file, folder / "mosaics", COPIES)
+    spec = bench.spec(example_on("photos.yaml", folder))
+    peers = torchvision_on(bench, folder, "--batch=4", "--rounds=8")
+    compare_epochs(bench, "12-megapixel photos", spec, peers)

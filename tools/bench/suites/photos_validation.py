@@ -1,9 +1,10 @@
 """The ImageNet validation recipe: a resize and a center crop."""
 
 from harness import Bench
-from recipes import against_torchvision, run_of
+from recipes import compare_epochs, spec_of, torchvision_on
 
 
 def measure(bench: Bench) -> None:
-    run = run_of(bench, "photos_validation.yaml", bench.photos, 4000 * bench.cores)
-    against_torchvision(bench, "The validation recipe", run, bench.photos, "--validation")
+    spec = spec_of(bench, "photos_validation.yaml", bench.photos, 4000 * bench.cores)
+    peers = torchvision_on(bench, bench.photos, "--validation")
+    compare_epochs(bench, "The validation recipe", spec, peers)

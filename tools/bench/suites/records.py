@@ -1,7 +1,6 @@
 """The photo recipe from record files and from a cache, and small rows from compressed blocks."""
 
 import pathlib
-import shutil
 
 from harness import FASHION, Bench, Measure
 
@@ -35,9 +34,7 @@ def pack(bench: Bench, steps: str, name: str) -> pathlib.Path:
 
 
 def measure_photos(bench: Bench) -> None:
-    # Links to a few files would be read from the processor's cache, which no dataset is.
-    photos = bench.user_folder or shutil.copytree(bench.photos, bench.scratch / "copies")
-    folder = f"image_folder: {{path: '{photos}', shuffle: true"
+    folder = f"image_folder: {{path: '{bench.photos}', shuffle: true"
     train = f"map: {{ops: [decode_image, {RECIPE}]}}, batch: 64"
     from_folder = {"feedline from the folder": rate(bench, f"{folder}}}, {train}")}
     for title, name, steps in [
