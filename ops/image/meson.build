@@ -11,6 +11,7 @@ library_sources += files(
   'codecs/jpeg_library.c',
   'codecs/mark_store.c',
   'codecs/png.c',
+  'codecs/png_lines.c',
   'codecs/png_tags.c',
   'codecs/pnm.c',
   'decode_image.c',
@@ -29,7 +30,7 @@ library_sources += files(
   'resize.c',
   'view.c',
 )
-required_libraries += {'libjpeg': 'libjpeg-dev', 'libpng': 'libpng-dev'}
+required_libraries += {'libdeflate': 'libdeflate-dev', 'libjpeg': 'libjpeg-dev', 'libpng': 'libpng-dev'}
 
 # Before 4.5, libtiff has only one error handler for the whole process. giflib has no pkg-config file.
 optional_codecs = {

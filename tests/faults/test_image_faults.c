@@ -43,7 +43,7 @@ static void a_jpeg_with_seek_marks(void **state)
 static void the_other_formats(void **state)
 {
     const char *files[] = {
-        "runs.bmp",   "progressive.jpg",
+        "runs.bmp",   "progressive.jpg", "alpha.png",
 #ifdef FEED_WITH_WEBP
         "lossy.webp", "moving.webp",
 #endif

@@ -2,6 +2,7 @@
 #include <png.h>
 #include <stdlib.h>
 
+#include "ops/image/codecs/png_lines.h"
 #include "ops/image/codecs/png_tags.h"
 
 typedef struct {
@@ -94,16 +95,24 @@ static int read_picture(png_structp png, png_infop info, reader *state, feed_dec
     int status = feed_codec_check_size(state->file, height, width);
     if (status)
         return status;
+    int channels = png_get_channels(png, info);
+    bool is_simple =
+        png_get_bit_depth(png, info) == 8 && !png_get_interlace_type(png, info) &&
+        !(state->file->mode == FEED_MODE_RGBA && png_get_valid(png, info, PNG_INFO_tRNS));
     choose_colors(png, info, state->file->mode, &out->colors);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     status =
         feed_codec_allocate(state->file, height, width, png_get_channels(png, info),
                             png_get_bit_depth(png, info) == 16 ? FEED_UINT16 : FEED_UINT8, out);
+    bool done = false;
+    if (!status && is_simple)
+        status =
+            feed_png_read_lines(state->file, state->offset, channels, &out->pixels.image, &done);
     if (status)
         return status;
     size_t stride = png_get_rowbytes(png, info);
-    for (int pass = 0; pass < passes; pass++)
+    for (int pass = 0; !done && pass < passes; pass++)
         for (png_uint_32 y = 0; y < height; y++)
             png_read_row(png, out->pixels.image.data + y * stride, NULL);
     return state->status;

@@ -163,3 +163,32 @@ def test_a_packbits_run_past_the_end_of_its_strip():
     data = saved(np.full((2, 8), 77, np.uint8), "TIFF", compression="packbits")
     assert is_good(data)
     assert not is_good(data.replace(b"\xf9M\xf9M", b"\xf9M\xe0M"))
+
+
+def png_of(lines, width, color_type, piece=50):
+    def chunk(kind, body):
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
+
+    packed = zlib.compress(lines.tobytes())
+    head = chunk(b"IHDR", struct.pack(">IIBBBBB", width, 40, 8, color_type, 0, 0, 0))
+    body = b"".join(chunk(b"IDAT", packed[at : at + piece]) for at in range(0, len(packed), piece))
+    return b"\x89PNG\r\n\x1a\n" + head + body + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize(("color_type", "channels"), [(0, 1), (4, 2), (2, 3), (6, 4)])
+@pytest.mark.parametrize("width", [1, 37])
+def test_every_filter_of_png(color_type, channels, width):
+    lines = noise(41, 1 + width * channels).copy()
+    lines[:, 0] %= 5
+    lines[20:, 1:] %= 3  # ties between Paeth's three guesses
+    data = png_of(lines[:40], width, color_type)
+    for mode in "rgb", "rgba":
+        wanted = pixels(upright(data).convert(mode.upper()))
+        assert (image_of(data, ops.decode_image(mode)) == wanted).all()
+    assert is_good(png_of(lines, width, color_type))
+    assert not is_good(png_of(lines[:39], width, color_type))
+    assert not is_good(data[:-13] + bytes([data[-13] ^ 1]) + data[-12:])
+    lines[39, 0] = 5
+    assert not is_good(png_of(lines[:40], width, color_type))
