@@ -1,65 +1,90 @@
-/* Sums wrap and results saturate just where vector instructions do. */
+/* Processors without AVX2 run these, so the loops have shapes that compilers vectorize. Sums wrap
+ * and results saturate just where the AVX2 instructions do. */
 #include "ops/image/codecs/jpeg_kernels.h"
 
 #include "pipeline/base/array.h"
 
-enum { SIDE = FEED_BLOCK_SIDE };
+#define UNROLLED _Pragma("GCC unroll 8")
 
-static inline uint8_t to_byte(int32_t number)
+enum { SIDE = FEED_BLOCK_SIDE, HALF = FEED_PAIR_SIZE / 2 };
+
+static inline uint8_t to_byte(int16_t number)
 {
     return (uint8_t)FEED_CLAMP(number, 0, UINT8_MAX);
 }
 
-/* Transforms each column, in a loop that compilers vectorize. */
-FEED_ALWAYS_INLINE void transform(int16_t out[SIDE][SIDE], int16_t in[SIDE][SIDE], int side,
-                                  int shift)
+FEED_ALWAYS_INLINE void transform(int32_t out[SIDE], const int16_t in[SIDE], int side, int shift)
 {
+    UNROLLED
     for (int i = 0; i < side / 2; i++) {
         const int32_t *weights = feed_cosines_for(side)->weights[i];
-#pragma GCC unroll 1
-        for (int x = 0; x < SIDE; x++) {
-            uint32_t even = 1u << (shift - 1), odd = 0;
-            for (int k = 0; k < SIDE; k += 2) {
-                even += (uint32_t)(in[k][x] * weights[k]);
-                odd += (uint32_t)(in[k + 1][x] * weights[k + 1]);
-            }
-            int32_t front = (int32_t)(even + odd) >> shift, back = (int32_t)(even - odd) >> shift;
-            out[i][x] = (int16_t)FEED_CLAMP(front, INT16_MIN, INT16_MAX);
-            out[side - 1 - i][x] = (int16_t)FEED_CLAMP(back, INT16_MIN, INT16_MAX);
+        uint32_t even = 1u << (shift - 1), odd = 0;
+        UNROLLED
+        for (int k = 0; k < SIDE; k += 2) {
+            even += (uint32_t)(in[k] * weights[k]);
+            odd += (uint32_t)(in[k + 1] * weights[k + 1]);
         }
+        out[i] = (int32_t)(even + odd) >> shift;
+        out[side - 1 - i] = (int32_t)(even - odd) >> shift;
     }
 }
 
-FEED_ALWAYS_INLINE void inverse_block(uint8_t *out, ptrdiff_t stride, int side,
-                                      const int16_t *block, const int16_t *steps)
+/* Half of a pair has four columns of each block. They go into `lines` in the same order. */
+FEED_ALWAYS_INLINE void transform_down(int16_t *restrict lines, int side, const int16_t *half,
+                                       const int16_t *steps)
 {
-    int16_t in[SIDE][SIDE], made[SIDE][SIDE];
-    for (int y = 0; y < SIDE; y++)
+#pragma GCC unroll 1
+    for (int x = 0; x < SIDE; x++) {
+        int16_t in[SIDE];
+        int32_t out[SIDE];
+        UNROLLED
+        for (int y = 0; y < SIDE; y++)
+            in[y] = (int16_t)(half[FEED_PLACE(y, 0) + 2 * x] * steps[FEED_PLACE(y, 0) + 2 * x]);
+        transform(out, in, side, feed_cosines_for(side)->down_shift);
+        UNROLLED
+        for (int y = 0; y < side; y++)
+            lines[y * SIDE + x] = (int16_t)FEED_CLAMP(out[y], INT16_MIN, INT16_MAX);
+    }
+}
+
+FEED_ALWAYS_INLINE void inverse_pair(uint8_t *out, ptrdiff_t stride, int side, const int16_t *pair,
+                                     const int16_t *steps)
+{
+    int16_t lines[2][HALF];
+    uint8_t samples[FEED_PAIR_SIZE];
+    for (int i = 0; i < 2; i++)
+        transform_down(lines[i], side, pair + i * HALF, steps + i * HALF);
+#pragma GCC unroll 1
+    for (int line = 0; line < 2 * side; line++) {
+        int16_t in[SIDE];
+        int32_t made[SIDE];
+        UNROLLED
         for (int x = 0; x < SIDE; x++)
-            in[y][x] = (int16_t)(block[FEED_PLACE(y, x)] * steps[FEED_PLACE(y, x)]);
-    transform(made, in, side, feed_cosines_for(side)->down_shift);
-    for (int y = 0; y < side; y++)
-        for (int x = 0; x < SIDE; x++)
-            in[x][y] = made[y][x];
-    transform(made, in, side, feed_cosines_for(side)->across_shift);
-    for (int y = 0; y < side; y++)
+            in[x] = lines[FEED_TURN(x) / 4][4 * line + FEED_TURN(x) % 4];
+        transform(made, in, side, feed_cosines_for(side)->across_shift);
+        UNROLLED
         for (int x = 0; x < side; x++)
-            out[y * stride + x] = to_byte(made[x][y] + 128);
+            samples[line * side + x] = to_byte((int16_t)(made[x] + 128));
+    }
+    for (int y = 0; y < side; y++)
+        memcpy(out + y * stride, samples + 2 * side * y, 2 * (size_t)side);
 }
 
 static void inverse(uint8_t *out, ptrdiff_t stride, int side, int16_t *pairs, int count,
                     const int16_t *steps)
 {
-    for (int i = 0; i < 2 * count; i++, out += side) {
-        const int16_t *block = pairs + i / 2 * FEED_PAIR_SIZE + i % 2 * FEED_SECOND_BLOCK;
+    for (const int16_t *pair = pairs; pair < pairs + count * FEED_PAIR_SIZE;
+         pair += FEED_PAIR_SIZE, out += 2 * side) {
         if (side == 8)
-            inverse_block(out, stride, 8, block, steps);
+            inverse_pair(out, stride, 8, pair, steps);
         else if (side == 4)
-            inverse_block(out, stride, 4, block, steps);
+            inverse_pair(out, stride, 4, pair, steps);
         else if (side == 2)
-            inverse_block(out, stride, 2, block, steps);
+            inverse_pair(out, stride, 2, pair, steps);
         else
-            *out = to_byte((((int16_t)(*block * *steps) + 4) >> 3) + 128);
+            for (int i = 0; i < 2; i++)
+                out[i] =
+                    to_byte((((int16_t)(pair[i * FEED_SECOND_BLOCK] * *steps) + 4) >> 3) + 128);
     }
     memset(pairs, 0, (size_t)count * FEED_PAIR_SIZE * sizeof *pairs);
 }
@@ -80,16 +105,32 @@ static void widen(uint8_t *restrict out, const uint8_t *near, const uint8_t *far
     }
 }
 
+static inline uint8_t shifted(uint8_t grey, int32_t by)
+{
+    return to_byte((int16_t)(grey + ((by + (1 << 15)) >> 16)));
+}
+
+/* Not every processor can interleave three vectors, so that is a loop of its own. */
 FEED_ALWAYS_INLINE void to_channels(uint8_t *restrict out, const uint8_t *y, const uint8_t *cb,
                                     const uint8_t *cr, int count, int channels)
 {
-    for (int i = 0; i < count; i++, out += channels) {
-        int32_t grey = (y[i] << 16) + (1 << 15), blue = cb[i] - 128, red = cr[i] - 128;
-        out[0] = to_byte((grey + FEED_RED_BY_CR * red) >> 16);
-        out[1] = to_byte((grey + FEED_GREEN_BY_CB * blue + FEED_GREEN_BY_CR * red) >> 16);
-        out[2] = to_byte((grey + FEED_BLUE_BY_CB * blue) >> 16);
-        if (channels == 4)
-            out[3] = UINT8_MAX;
+    enum { RUN = 128 };
+    for (int at = 0; at < count; at += RUN) {
+        uint8_t reds[RUN], greens[RUN], blues[RUN];
+        int size = FEED_MIN(count - at, RUN);
+        for (int i = 0; i < size; i++) {
+            int16_t blue = (int16_t)(cb[at + i] - 128), red = (int16_t)(cr[at + i] - 128);
+            reds[i] = shifted(y[at + i], FEED_RED_BY_CR * red);
+            greens[i] = shifted(y[at + i], FEED_GREEN_BY_CB * blue + FEED_GREEN_BY_CR * red);
+            blues[i] = shifted(y[at + i], FEED_BLUE_BY_CB * blue);
+        }
+        for (int i = 0; i < size; i++, out += channels) {
+            out[0] = reds[i];
+            out[1] = greens[i];
+            out[2] = blues[i];
+            if (channels == 4)
+                out[3] = UINT8_MAX;
+        }
     }
 }
 
