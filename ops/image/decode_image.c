@@ -229,7 +229,8 @@ static int open_jpeg(const feed_step *step, const feed_encoded *file, feed_slice
                      feed_view *view)
 {
     decode_state *state = step->transform->state;
-    const feed_jpeg_aids aids = {state->level, marks, &state->marks};
+    const feed_jpeg_aids aids = {state->level, marks,
+                                 state->marks.bucket_count ? &state->marks : NULL};
     return feed_jpeg_open(file, &aids, &view->jpeg, &view->source.image);
 }
 

@@ -70,7 +70,7 @@ void feed_jpeg_scan_read(feed_jpeg_scan *scan, int row, int column, int count,
  * scan's next use. */
 feed_slice feed_jpeg_scan_finish(feed_jpeg_scan *scan);
 
-void feed_jpeg_scan_destroy(void *scan);
+void feed_jpeg_scan_destroy(void *pointer);
 
 /* The marks of any bytes: none, unless those are an ordinary JPEG. */
 int feed_jpeg_make_marks(feed_jpeg_scan *scan, feed_slice file, feed_cpu_level level,

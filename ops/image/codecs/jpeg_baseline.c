@@ -55,7 +55,8 @@ static int lay_out(decoding *job, feed_baseline *decoder, int reduction)
     job->height = FEED_DIVIDE_UP(header->height, reduction);
     job->width = FEED_DIVIDE_UP(header->width, reduction);
     job->count = job->out->channels > 1 ? header->count : 1;
-    for (int c = 0; c < job->count; c++)
+    size_plane(job->planes, header->components, header->components, reduction);
+    for (int c = 1; c < job->count; c++)
         size_plane(&job->planes[c], &header->components[c], header->components, reduction);
     job->halved_across = job->planes[job->count - 1].wide < grey->wide;
     job->halved_down = job->planes[job->count - 1].high < grey->high;

@@ -20,6 +20,6 @@ typedef struct {
 int feed_baseline_decode(feed_baseline *decoder, int reduction, feed_box box, feed_cpu_level level,
                          const feed_image *out);
 
-void feed_baseline_destroy(void *decoder);
+void feed_baseline_destroy(void *pointer);
 
 #endif

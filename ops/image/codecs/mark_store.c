@@ -47,7 +47,7 @@ feed_slice feed_mark_store_find(const feed_mark_store *store, uint64_t key)
 int feed_mark_store_add(feed_mark_store *store, uint64_t key, feed_slice marks)
 {
     size_t size = feed_slice_size(marks);
-    long long cost = (long long)(sizeof(kept_marks) + size + ALLOCATORS_SHARE);
+    long long cost = (long long)size + (long long)sizeof(kept_marks) + ALLOCATORS_SHARE;
     if (atomic_fetch_sub(&store->room, cost) < cost)
         return FEED_OK;
     kept_marks *kept = malloc(sizeof *kept + size);
