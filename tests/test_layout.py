@@ -9,19 +9,10 @@ ROOT = pathlib.Path(__file__).parents[1]
 MOST_MODULES = 20
 
 ENGINE = [
-    "base",
-    "io",
-    "options",
-    "row",
-    "parse",
-    "jpeg",
-    "graph",
-    "exec",
-    "tuning",
-    "report",
-    "loader",
+    *("base", "io", "options", "row", "parse", "jpeg", "graph", "processes"),
+    *("exec", "tuning", "report", "loader"),
 ]
-INSIDES = {"pipeline/exec", "pipeline/tuning", "pipeline/loader"}
+INSIDES = {"pipeline/processes", "pipeline/exec", "pipeline/tuning", "pipeline/loader"}
 
 # Each part's folders, lowest first. Beside its own earlier ones, a part sees only the engine.
 PARTS = {

@@ -8,8 +8,12 @@
 #ifndef FEED_PYTHON_EXTENSION_H
 #define FEED_PYTHON_EXTENSION_H
 
+#include <pyconfig.h>
+
 #define PY_SSIZE_T_CLEAN
+#ifndef Py_GIL_DISABLED /* free-threaded Python has no stable ABI, and gets a build of its own */
 #define Py_LIMITED_API 0x030A0000
+#endif
 #include <Python.h>
 
 #include <feedline.h>
@@ -42,12 +46,13 @@
 
 /* The package's functions that the extension calls, set by connect(). */
 extern struct package {
-    PyObject *as_array;  /* numpy.asarray */
-    PyObject *to_parts;  /* (any value, batch size) -> the columns that row_fill() stores */
-    PyObject *from_json; /* text -> its value */
-    PyObject *nest;      /* (dict, names of members) -> the dict with those in their places */
-    PyObject *error;     /* (status name, message, tag) -> the exception to raise */
-    PyObject *failure;   /* (exception, status) -> (status, message, tag) */
+    PyObject *array_type; /* numpy.ndarray */
+    PyObject *as_array;   /* numpy.asarray */
+    PyObject *to_parts;   /* (any value, batch size) -> the columns that row_fill() stores */
+    PyObject *from_json;  /* text -> its value */
+    PyObject *nest;       /* (dict, names of members) -> the dict with those in their places */
+    PyObject *error;      /* (status name, message, tag) -> the exception to raise */
+    PyObject *failure;    /* (exception, status) -> (status, message, tag) */
 } package;
 
 /* The library's failure as an exception. raise_status() raises it, unless another is
@@ -129,7 +134,7 @@ feed_generator generator_of(PyObject *function);
 feed_allocator allocator_of(PyObject *function);
 extern PyMethodDef allocator_methods[];
 
-/* dataset.c, loader.c, storage.c and trainer.c */
+/* dataset.c, loader.c, processes.c, storage.c and trainer.c */
 
 int dataset_arg(PyObject *capsule, void *dataset);
 PyObject *dataset_result(int status, feed_dataset *dataset);
@@ -146,6 +151,7 @@ void table_free(void *table);
 /* A snapshot of figures as a table or as JSON. It frees the snapshot. */
 PyObject *stats_result(int status, feed_stats *stats, bool table);
 
-extern PyMethodDef dataset_methods[], loader_methods[], storage_methods[], trainer_methods[];
+extern PyMethodDef dataset_methods[], loader_methods[], process_methods[], storage_methods[],
+    trainer_methods[];
 
 #endif

@@ -131,8 +131,9 @@ static PyObject *quote(PyObject *module, PyObject *args)
 
 static PyObject *connect(PyObject *module, PyObject *args)
 {
-    if (!PyArg_ParseTuple(args, "OOOOOO", &package.as_array, &package.to_parts, &package.from_json,
-                          &package.nest, &package.error, &package.failure))
+    if (!PyArg_ParseTuple(args, "OOOOOOO", &package.array_type, &package.as_array,
+                          &package.to_parts, &package.from_json, &package.nest, &package.error,
+                          &package.failure))
         return NULL;
     Py_INCREF(args); /* for good, and with it the functions */
     return Py_NewRef(Py_None);
@@ -155,6 +156,10 @@ PyMODINIT_FUNC PyInit__core(void)
         PyModule_AddFunctions(module, storage_methods) ||
         PyModule_AddFunctions(module, dataset_methods) ||
         PyModule_AddFunctions(module, loader_methods) ||
+        PyModule_AddFunctions(module, process_methods) ||
+#ifdef Py_GIL_DISABLED
+        PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) ||
+#endif
 #ifdef FEED_WITH_TRAINER
         PyModule_AddFunctions(module, trainer_methods) ||
 #endif
