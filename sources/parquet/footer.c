@@ -227,7 +227,10 @@ int feed_pq_footer_read(feed_pq_file *file, const feed_texts *wanted, const feed
     if (!status)
         status = read_metadata(&in, file, &features);
     if (!status)
-        status = feed_table_columns_choose(&file->columns, &file->schema, wanted, fields);
+        status = feed_pq_partition_read(&file->partition, file->member->path->shown);
+    if (!status)
+        status = feed_table_columns_choose(&file->columns, &file->schema,
+                                           &file->partition.constants, wanted, fields);
     if (!status)
         status = check_codecs(file);
     if (!status)
@@ -245,6 +248,7 @@ void feed_pq_file_free(feed_pq_file *file)
     free(file->groups);
     feed_features_free(&file->features);
     feed_table_columns_free(&file->columns);
+    feed_pq_partition_free(&file->partition);
     free((void *)file->leaves);
     feed_node_free(&file->schema);
 }

@@ -6,6 +6,7 @@
 #define FEED_SOURCES_PARQUET_FOOTER_H
 
 #include "sources/parquet/format.h"
+#include "sources/parquet/partition.h"
 #include "sources/storage/file_set.h"
 #include "sources/tables/features.h"
 
@@ -32,6 +33,7 @@ typedef struct feed_pq_file {
     const feed_set_file *member;
     feed_node schema;
     const feed_node **leaves;
+    feed_pq_partition partition;
     feed_table_columns columns;
     feed_features features;
     feed_pq_group *groups;

@@ -9,6 +9,7 @@ library_sources += files(
   'order.c',
   'page.c',
   'page_cache.c',
+  'partition.c',
   'piece.c',
   'schema.c',
   'source.c',

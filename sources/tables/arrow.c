@@ -52,8 +52,9 @@ static int read_schema(feed_dataset *source)
     if (!status && state->schema.kind != FEED_NODE_STRUCT)
         status = feed_fail(FEED_ERR_INVALID, "this is one column; put it in a table, with a name");
     if (!status)
-        status = feed_table_columns_choose(&state->columns, &state->schema, &opts->table.columns,
-                                           &state->fields);
+        status =
+            feed_table_columns_choose(&state->columns, &state->schema, &(feed_table_constants){0},
+                                      &opts->table.columns, &state->fields);
     if (!status)
         status = feed_features_read(
             &state->features, feed_arrow_metadata(&schema, FEED_FEATURES_KEY), &state->columns);

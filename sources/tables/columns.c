@@ -9,6 +9,7 @@ enum { MOST_LISTED = 40 };
 
 typedef struct {
     feed_table_columns *columns;
+    const feed_table_constants *constants;
     const feed_fields *fields;
 } choice;
 
@@ -67,6 +68,21 @@ static int add_column(const choice *self, const feed_node *node, char *name)
     return check_column(column);
 }
 
+/* Its value becomes the fill of a column that the table lacks. */
+static int add_constant(const choice *self, const feed_table_constant *constant)
+{
+    int status = add_column(self, NULL, strdup(constant->name));
+    if (status || !constant->value)
+        return status;
+    feed_field *field = &self->columns->items[self->columns->count - 1].field;
+    field->type = field->type == FEED_UNSET ? FEED_TEXT : field->type;
+    field->fill = constant->value;
+    if (feed_field_is_number(field) &&
+        feed_numeral_option((feed_type)field->type, field->fill, &(uint64_t){0}))
+        return feed_fail_at(FEED_ERR_INVALID, "types: %s", constant->name);
+    return FEED_OK;
+}
+
 /* A struct gives its members, unless it is to be JSON. */
 static int add_node(const choice *self, const feed_node *node)
 {
@@ -118,6 +134,9 @@ static int add_named(const choice *self, const feed_node *schema, const char *op
     const feed_node *node = find_node(schema, name);
     if (node)
         return add_node(self, node);
+    for (size_t i = 0; i < self->constants->count; i++)
+        if (!strcmp(self->constants->items[i].name, name))
+            return add_constant(self, &self->constants->items[i]);
     return feed_fields_find(self->fields, name)->fill ? add_column(self, NULL, strdup(name))
                                                       : fail_missing(schema, option, name);
 }
@@ -147,14 +166,18 @@ static int check_distinct(const feed_table_columns *columns)
 }
 
 int feed_table_columns_choose(feed_table_columns *columns, const feed_node *schema,
-                              const feed_texts *wanted, const feed_fields *fields)
+                              const feed_table_constants *constants, const feed_texts *wanted,
+                              const feed_fields *fields)
 {
-    const choice self = {columns, fields};
+    const choice self = {columns, constants, fields};
     int status = FEED_OK;
     for (size_t i = 0; !status && i < wanted->count; i++)
         status = add_named(&self, schema, "columns", wanted->items[i]);
     for (size_t i = 0; !status && !wanted->count && i < schema->child_count; i++)
         status = add_node(&self, &schema->children[i]);
+    for (size_t i = 0; !status && !wanted->count && i < constants->count; i++)
+        if (!find_node(schema, constants->items[i].name))
+            status = add_constant(&self, &constants->items[i]);
 
     for (const feed_field *field = fields->named; !status && field < fields->named + fields->count;
          field++) {

@@ -18,6 +18,16 @@ typedef struct {
     size_t count, capacity;
 } feed_table_columns;
 
+/* A column that has one value in all rows, and is stored outside the table. */
+typedef struct {
+    const char *name, *value; /* NULL for a null */
+} feed_table_constant;
+
+typedef struct {
+    feed_table_constant *items;
+    size_t count, capacity;
+} feed_table_constants;
+
 typedef struct {
     feed_texts columns;
     feed_field_opts fields;
@@ -31,10 +41,11 @@ typedef struct {
     FEED_FIELD_OPTIONS_AT(offsetof(opts, table.fields))
 // clang-format on
 
-/* `columns` starts as zeros, borrows from the schema and the fields, and needs freeing after a
- * failure too. */
+/* `columns` starts as zeros, borrows from the schema, the constants and the fields, and needs
+ * freeing after a failure too. A constant gives way to a column of the schema with its name. */
 int feed_table_columns_choose(feed_table_columns *columns, const feed_node *schema,
-                              const feed_texts *wanted, const feed_fields *fields);
+                              const feed_table_constants *constants, const feed_texts *wanted,
+                              const feed_fields *fields);
 void feed_table_columns_free(feed_table_columns *columns);
 
 /* NULL if there is none of that name. */

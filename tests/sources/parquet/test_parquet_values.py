@@ -192,6 +192,34 @@ def test_files_whose_numbers_mean_different_things_are_refused():
     assert len(set(column(fl.parquet("*.parquet", types={"at": "text"}), "at"))) == 2
 
 
+@pytest.mark.parametrize("writer", ["pyarrow", "polars", "duckdb"])
+def test_a_partitioned_table_has_the_columns_in_the_names_of_its_folders(writer):
+    cities = ["São Paulo", "a/b=c", "100%", None]
+    table = pa.table({"id": range(4), "year": [2023, 2024, 2024, 2023], "city": cities})
+    peer = pytest.importorskip(writer)
+    if writer == "pyarrow":
+        pq.write_to_dataset(table, "sales", ["year", "city"])
+    elif writer == "polars":
+        peer.from_arrow(table).write_parquet("sales", partition_by=["year", "city"])
+    else:
+        table = table.drop_null()  # its versions differ in what they call that folder
+        peer.from_arrow(table).write_parquet("sales", partition_by=["year", "city"])
+    for index in False, True:
+        data = fl.parquet("sales/**/*.parquet", types={"year": "int64"}, index=index)
+        assert_rows(sorted(rows(data), key=lambda row: row["id"]), table)
+
+
+def test_which_folders_are_columns_and_of_what_type():
+    pq.write_to_dataset(pa.table({"id": [1], "zip": ["007"]}), "lr=3/table", ["zip"])
+    path = "lr=3/table/*/*.parquet"
+    assert rows(fl.parquet(path)) == [{"id": 1, "zip": "007"}]
+    assert rows(fl.parquet(path, columns=["zip"])) == rows(fl.parquet(path).select("zip"))
+    assert rows(fl.parquet(path, columns=["zip"])) == [{"zip": "007"}]
+    assert rows(fl.parquet(path, columns=["id"])) == [{"id": 1}]
+    with pytest.raises(fl.Error, match=r"zip=007/.*: types: zip: .*007"):
+        fl.parquet(path, types={"zip": "bool"})
+
+
 def test_images_and_classes_as_datasets_writes_them():
     datasets = pytest.importorskip("datasets")
     image = pytest.importorskip("PIL.Image")
