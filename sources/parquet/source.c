@@ -36,35 +36,60 @@ static int open_file(size_t index, void *user)
                   : feed_pq_footer_read(&table->files[index], &opts->table.columns, &table->fields);
 }
 
-/* Of a column whose numbers mean nothing without their unit. */
-static const feed_node *clock_of(const feed_table_column *column)
+/* Its numbers then mean nothing without their unit. */
+static bool counts_time(const feed_table_column *column)
 {
-    return column && column->leaf && column->leaf->clock && column->field.type != FEED_TEXT
-               ? column->leaf
-               : NULL;
+    return column->leaf && column->leaf->clock && column->field.type != FEED_TEXT;
+}
+
+/* For each column that counts time, the first file that has it. */
+typedef struct {
+    struct clock_use {
+        const feed_table_column *column;
+        const feed_pq_file *file;
+    } * items;
+    size_t count, capacity;
+} clock_uses;
+
+static int check_clock(clock_uses *uses, const feed_pq_file *file, const feed_table_column *column)
+{
+    for (size_t i = 0; i < uses->count; i++) {
+        const struct clock_use *first = &uses->items[i];
+        if (strcmp(first->column->name, column->name) != 0)
+            continue;
+        const feed_node *own = column->leaf, *usual = first->column->leaf;
+        if (own->clock == usual->clock && own->scale == usual->scale)
+            return FEED_OK;
+        return feed_fail(FEED_ERR_DATA,
+                         "'%s' counts time in one unit in %s and in another in %s; give it the "
+                         "type text, or leave it out with `columns`",
+                         column->name, first->file->member->path->shown, file->member->path->shown);
+    }
+    if (FEED_RESERVE(uses->items, uses->capacity, uses->count + 1))
+        return FEED_ERR_NOMEM;
+    uses->items[uses->count++] = (struct clock_use){column, file};
+    return FEED_OK;
 }
 
 /* What differs between files without changing a value's type would be misread in silence. */
-static int check_alike(const feed_pq_file *file, const feed_pq_file *first)
+static int check_alike(const feed_pq_table *table)
 {
-    const char *one = first->member->path->shown, *other = file->member->path->shown;
-    for (size_t i = 0; i < file->columns.count; i++) {
-        const char *name = file->columns.items[i].name;
-        const feed_node *own = clock_of(&file->columns.items[i]);
-        const feed_node *usual =
-            own ? clock_of(feed_table_columns_find(&first->columns, name)) : NULL;
-        if (usual && (own->clock != usual->clock || own->scale != usual->scale))
-            return feed_fail(FEED_ERR_DATA,
-                             "'%s' counts time in one unit in %s and in another in %s; give it the "
-                             "type text, or leave it out with `columns`",
-                             name, one, other);
+    const feed_pq_file *first = table->files;
+    clock_uses uses = {0};
+    int status = FEED_OK;
+    for (const feed_pq_file *file = first; !status && file < first + table->set.count; file++) {
+        if (!feed_class_names_equal(&file->features.classes.names, &first->features.classes.names))
+            status =
+                feed_fail(FEED_ERR_DATA,
+                          "%s and %s name different classes; make a source of each and join them "
+                          "with concat, which matches classes by name",
+                          first->member->path->shown, file->member->path->shown);
+        for (size_t i = 0; !status && i < file->columns.count; i++)
+            if (counts_time(&file->columns.items[i]))
+                status = check_clock(&uses, file, &file->columns.items[i]);
     }
-    if (!feed_class_names_equal(&file->features.classes.names, &first->features.classes.names))
-        return feed_fail(FEED_ERR_DATA,
-                         "%s and %s name different classes; make a source of each and join them "
-                         "with concat, which matches classes by name",
-                         one, other);
-    return FEED_OK;
+    free(uses.items);
+    return status;
 }
 
 static uint64_t hash_group(uint64_t hash, const feed_pq_group *group)
@@ -77,9 +102,6 @@ static int join_files(feed_dataset *source)
     feed_pq_table *table = source->state;
     for (size_t i = 0; i < table->set.count; i++) {
         const feed_pq_file *file = &table->files[i];
-        int status = check_alike(file, table->files);
-        if (status)
-            return status;
         if (file->rows > (uint64_t)FEED_MANY - table->set.records)
             return feed_fail(FEED_ERR_DATA, "%s claims more rows than can be",
                              file->member->path->shown);
@@ -104,6 +126,8 @@ static int parquet_init(feed_dataset *source)
     status = feed_file_set_make(&table->set, &table->paths);
     if (!status)
         status = feed_paths_each(&table->paths, "reading footers", open_file, source);
+    if (!status)
+        status = check_alike(table);
     if (!status)
         status = join_files(source);
     source->records = opts->index ? (int64_t)table->set.records : FEED_LENGTH_UNKNOWN;

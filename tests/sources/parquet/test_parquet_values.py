@@ -190,6 +190,9 @@ def test_files_whose_numbers_mean_different_things_are_refused():
     with pytest.raises(fl.Error, match="'at' counts time in one unit in a.parquet"):
         fl.parquet("*.parquet")
     assert len(set(column(fl.parquet("*.parquet", types={"at": "text"}), "at"))) == 2
+    saved({"id": [1]}, "0-before-the-column-was-added.parquet")
+    with pytest.raises(fl.Error, match="one unit in a.parquet and in another in b.parquet"):
+        fl.parquet("*.parquet")
 
 
 @pytest.mark.parametrize("writer", ["pyarrow", "polars", "duckdb"])
