@@ -92,6 +92,14 @@ def test_a_folder_a_pattern_and_an_archive_of_shards(command, show):
     assert "'FOLDER/*.jsonl'" in command("show", "set.csv", status=2).stderr
 
 
+def test_what_unfinished_tasks_of_spark_left_is_not_read(show):
+    for folder in "", "_temporary/0/", "day=1/_temporary/0/":
+        write(f"out/{folder}part-0.csv", "n\n1\n")
+    write("out/not_temporary/part-1.csv", "n\n2\n")
+    assert sorted(row["n"] for row in show("out")) == ["1", "2"]
+    assert show("out/_temporary") == [{"n": "1"}]
+
+
 def test_a_folder_of_a_pack_that_lacks_a_shard_is_refused(command, show):
     write("a.txt", "a\nb\nc\n")
     pathlib.Path("out").mkdir()

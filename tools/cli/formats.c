@@ -132,12 +132,19 @@ static int fail_nomem(void)
     return feed_error_set(FEED_ERR_NOMEM, "out of memory", 0);
 }
 
+/* Spark and Hadoop leave there what unfinished and repeated tasks wrote, whose rows would double.
+ */
+static bool is_temporary(const char *name)
+{
+    return strstr(name, "_temporary/") == name || strstr(name, "/_temporary/");
+}
+
 static int note_file(const char *name, void *user)
 {
     survey *found = user;
     const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name, *ending;
     int format = find_format(base, &ending);
-    if (found->is_folder && is_among(base, strlen(base), side_files))
+    if (found->is_folder && (is_among(base, strlen(base), side_files) || is_temporary(name)))
         return FEED_OK;
     char **sample = &found->samples[format < 0 ? COUNT(formats) : (size_t)format];
     if (!*sample && !(*sample = strdup(name)))
