@@ -181,6 +181,14 @@ def test_captions_follow_the_class_and_the_file(show):
     assert (first == lines("cät/á.pgm")).all()
 
 
+@pytest.mark.parametrize("name", ["img", "a, b=c"])
+def test_the_images_of_a_table_are_drawn_whatever_their_column_is_called(show, name):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    files = {"hash": [b"\0"], name: [b"P5 1 1 255 \7"], "mask": [b"P5 1 1 255 \1"]}
+    pq.write_table(pa.table(files), "a.parquet")
+    assert show("a.parquet", "--png", "sheet.png")[0]["image"] == [[[7, 7, 7]]]
+
+
 def test_two_files_that_a_shell_matched_are_not_input_and_output(command):
     for name in "ab":
         write(f"{name}.csv", f"name\n{name}\n")

@@ -61,31 +61,67 @@ static int read_unknown(const char *path, feed_spec **spec)
 
 static int add_decoding(feed_dataset **data, const char *column)
 {
-    char options[64];
-    snprintf(options, sizeof options, "column=%s", column);
+    char *quoted = NULL, *options = NULL;
+    int status = feed_option_quote(column, &quoted);
+    if (!status && asprintf(&options, "column=%s", quoted) < 0) {
+        options = NULL;
+        status = feed_error_set(FEED_ERR_NOMEM, "out of memory", 0);
+    }
     feed_transform *decode = NULL;
-    int status = feed_transform_create("decode_image", options, &decode);
+    if (!status)
+        status = feed_transform_create("decode_image", options, &decode);
     if (!status)
         status = feed_dataset_map(data, &decode, 1, NULL);
     feed_transform_unref(decode);
+    free(options);
+    feed_free(quoted);
     return status;
 }
 
-/* For drawing a pack, a table or a tar shard: its first row shows where the image files are. */
-static int decode_image_columns(feed_dataset **data)
+static int read_first_row(feed_dataset *data, feed_row **row)
 {
     feed_loader *loader = NULL;
-    feed_row *row = NULL;
-    int status = feed_loader_open(*data, "shard=none", &loader);
+    int status = feed_loader_open(data, "shard=none", &loader);
     if (!status)
-        status = cli_next(loader, &row);
+        status = cli_next(loader, row);
     feed_loader_free(loader);
+    return status;
+}
+
+static bool first_row_decodes(feed_dataset *data, const char *column)
+{
+    feed_dataset *trial = feed_dataset_ref(data);
+    feed_row *row = NULL;
+    bool decodes = !add_decoding(&trial, column) && !read_first_row(trial, &row);
+    feed_row_free(row);
+    feed_dataset_unref(trial);
+    return decodes;
+}
+
+static bool is_one_file(const feed_value *value)
+{
+    return value->type == FEED_BYTES && !value->rank;
+}
+
+/* For drawing a pack, a table or a tar shard: its first row shows where the image files are. If no
+ * column's name says so, it is the first that decodes. */
+static int decode_image_columns(feed_dataset **data)
+{
+    feed_row *row = NULL;
+    int status = read_first_row(*data, &row);
+    bool found = false;
     for (size_t i = 0; !status && i < feed_row_columns(row); i++) {
         const char *name = feed_row_name(row, i);
-        const feed_value *value = feed_row_value(row, i);
-        if (value->type == FEED_BYTES && !value->rank &&
-            (!strcmp(name, "image") || format_is_image_extension(name)))
+        if (is_one_file(feed_row_value(row, i)) &&
+            (!strcmp(name, "image") || format_is_image_extension(name))) {
+            found = true;
             status = add_decoding(data, name);
+        }
+    }
+    for (size_t i = 0; !status && !found && i < feed_row_columns(row); i++) {
+        const char *name = feed_row_name(row, i);
+        found = is_one_file(feed_row_value(row, i)) && first_row_decodes(*data, name);
+        status = found ? add_decoding(data, name) : FEED_OK;
     }
     feed_row_free(row);
     return status == FEED_END ? FEED_OK : status;
