@@ -19,6 +19,15 @@ feed_column *feed_row_column(const feed_row *row, const char *name)
     return NULL;
 }
 
+static const char *advise_on_nesting(const feed_row *row, const char *name)
+{
+    size_t size = strlen(name);
+    for (size_t i = 0; i < row->count; i++)
+        if (!strncmp(row->columns[i].name, name, size) && row->columns[i].name[size] == '.')
+            return "; a struct is a column for each member, so name each of those";
+    return strchr(name, '.') ? "; to reach into nested JSON, give that name a type in `types`" : "";
+}
+
 int feed_row_need(const feed_row *row, const char *name, feed_column **column)
 {
     *column = feed_row_column(row, name);
@@ -30,10 +39,8 @@ int feed_row_need(const feed_row *row, const char *name, feed_column **column)
         feed_text_add(&names, "%s%s", listed ? ", " : "", row->columns[listed].name);
     if (listed < row->count)
         feed_text_add(&names, " and %zu more", row->count - listed);
-    feed_error_format(
-        "there is no column '%s', or it is null; the row has %s%s", name,
-        row->count ? feed_text_get(&names) : "none",
-        strchr(name, '.') ? "; to reach into nested JSON, give that name a type in `types`" : "");
+    feed_error_format("there is no column '%s', or it is null; the row has %s%s", name,
+                      row->count ? feed_text_get(&names) : "none", advise_on_nesting(row, name));
     feed_error_set_fault(FEED_FAULT_COLUMN);
     bool failed = names.failed;
     feed_text_free(&names);

@@ -39,7 +39,8 @@ static int check_column(feed_table_column *column)
         return FEED_OK;
     if (!is_supported(column->node))
         return feed_fail(FEED_ERR_DATA,
-                         "the column '%s' holds unions, intervals or run-end encoding, which are "
+                         "the column '%s' holds unions, intervals, run-end encoding or a library's "
+                         "own type, such as Int128, which are "
                          "not supported; convert it, or leave it out with `columns`",
                          column->name);
     const feed_node *leaf = column->node;

@@ -12,6 +12,13 @@ def test_the_other_columns_stay_in_their_order():
     assert [list(batch) for batch in rows(data.batch(2).drop("b"))] == [["a", "c", "d"]]
 
 
+def test_the_name_of_a_struct_is_told_to_name_its_members():
+    data = fl.arrays({"id": [1], "user.name": [2]})
+    for step in data.drop, data.select:
+        with pytest.raises(fl.Error, match="user.name; a struct is a column for each member"):
+            rows(step("user"))
+
+
 def test_a_column_that_a_row_lacks_must_be_optional():
     data = fl.sequence([{"a": 1, "b": 2}, {"a": 3}])
     with pytest.raises(fl.Error, match=r"no column 'b'.*optional: true"):
