@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/base/utf8.h"
 #include "pipeline/parse/json_row.h"
 #include "sources/tables/cell_json.h"
 #include "sources/tables/scalars.h"
@@ -62,9 +61,9 @@ static int make_strings(const feed_cell *cell, const feed_table_column *column, 
     for (size_t i = 0; i < count; i++) {
         if (!take_string(&next, &string))
             return NOT_DIRECTLY;
-        if (type == FEED_TEXT && feed_utf8_valid_prefix(string.data, string.size) < string.size)
-            return feed_fail(FEED_ERR_BAD_ROW,
-                             "the text is not UTF-8; the type bytes takes it as it is");
+        if (type == FEED_TEXT && feed_item_check_text(&string))
+            return feed_fail(FEED_ERR_BAD_ROW, "%s; the type bytes takes it as it is",
+                             feed_error_message());
         bytes += string.size;
     }
     int status = column->rank ? feed_work_strings(work, type, count, bytes, out)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "pipeline/base/json_scan.h"
 #include "pipeline/base/utf8.h"
 #include "sources/tables/scalars.h"
 
@@ -47,6 +48,17 @@ static int write_number(const writer *self, const feed_item *item, size_t index)
     return status;
 }
 
+int feed_item_check_text(const feed_item *item)
+{
+    if (feed_utf8_valid_prefix(item->data, item->size) < item->size)
+        return feed_fail(FEED_ERR_BAD_ROW, "the text is not UTF-8");
+    feed_json json = {item->data, item->data, item->data + item->size};
+    if (item->node->kind == FEED_NODE_JSON &&
+        (feed_json_scan(&json, &(feed_json_value){0}) || feed_json_finish(&json)))
+        return feed_fail_at(FEED_ERR_BAD_ROW, "its type is JSON, and its value is not");
+    return FEED_OK;
+}
+
 static int write_leaf(const writer *self, const feed_item *item)
 {
     feed_node_kind kind = item->node->kind;
@@ -58,8 +70,8 @@ static int write_leaf(const writer *self, const feed_item *item)
             add(self, i ? "," : "");
             status = write_number(self, item, i);
         }
-    } else if (feed_utf8_valid_prefix(item->data, item->size) < item->size) {
-        status = feed_fail(FEED_ERR_BAD_ROW, "the text is not UTF-8");
+    } else if (feed_item_check_text(item)) {
+        status = FEED_ERR_BAD_ROW;
     } else if (kind == FEED_NODE_JSON) {
         feed_text_append(self->out, item->data, item->size);
     } else {

@@ -12,4 +12,8 @@ void feed_json_add_number(feed_text *out, const feed_value *value, size_t index)
  * as. */
 int feed_items_write_json(const feed_item *items, bool iso_times, feed_text *out);
 
+/* FEED_ERR_BAD_ROW unless a string is UTF-8, and JSON if its type says so: writers check neither.
+ */
+int feed_item_check_text(const feed_item *item);
+
 #endif

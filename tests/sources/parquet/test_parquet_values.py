@@ -223,6 +223,16 @@ def test_which_folders_are_columns_and_of_what_type():
         fl.parquet(path, types={"zip": "bool"})
 
 
+@pytest.mark.parametrize("text", ["", "{bad", '1,"other":2'])
+def test_a_json_column_that_holds_no_json_is_a_bad_row(text):
+    values = pa.array([text], pa.json_())
+    for array in values, pa.ListArray.from_arrays([0, 1], values):
+        for data in fl.parquet(saved({"j": array})), fl.arrow(pa.table({"j": array})):
+            with pytest.raises(fl.Error, match="j: its type is JSON, and its value is not"):
+                data.export("out.jsonl")
+    assert column(fl.parquet(saved({"j": values}), types="bytes"), "j") == [text.encode()]
+
+
 def test_images_and_classes_as_datasets_writes_them():
     datasets = pytest.importorskip("datasets")
     image = pytest.importorskip("PIL.Image")
