@@ -1,5 +1,6 @@
 /* CSV as RFC 4180 has it, with a header. A missing value is an empty field, empty text is "", and
  * a list is JSON. */
+#include "pipeline/base/utf8.h"
 #include "pipeline/parse/numeral.h"
 #include "sources/writers/export/format.h"
 #include "sources/writers/export/json_cells.h"
@@ -7,6 +8,7 @@
 static bool needs_quotes(const char *text, size_t size)
 {
     bool found = !size || text[0] == ' ' || text[0] == '\t' || text[size - 1] == ' ';
+    found |= feed_utf8_mark_size(text, size) > 0; /* readers drop one that begins a line */
     /* Semicolons and tabs too: a spreadsheet may split there, and find a formula after one. */
     for (size_t i = 0; i < size && !found; i++)
         found = text[i] == ',' || text[i] == '"' || text[i] == ';' || (unsigned char)text[i] < ' ';

@@ -49,8 +49,9 @@ int feed_json_add_cell(feed_text *out, const feed_cell *cell, bool base64)
 {
     if (cell->value.type == FEED_BYTES && !base64)
         return feed_fail(FEED_ERR_DATA,
-                         "it holds bytes, which text cannot; write .parquet or .tar, leave it out "
-                         "with select, or set bytes: base64");
+                         "it holds bytes, which text cannot; write .parquet%s, leave it out "
+                         "with select, or set bytes: base64",
+                         cell->value.rank ? "" : " or .tar");
     add_axis(out, cell, 0, &(size_t){0});
     return out->failed ? feed_fail_nomem() : FEED_OK;
 }

@@ -245,6 +245,13 @@ def records(path):
         return list(csv.reader(file))
 
 
+def test_csv_keeps_text_that_begins_like_a_byte_order_mark():
+    table = [{"\ufeffa": "\ufeffb"}]
+    fl.sequence(table).export("out.csv")
+    with pathlib.Path("out.csv").open(encoding="utf-8-sig") as file:
+        assert list(csv.DictReader(file)) == rows(fl.csv("out.csv")) == table
+
+
 def test_csv_has_every_row_and_field():
     jsonl([{"a": "", "b": True}, {"b": [1, 2], "a": {"c": 1}}, {}]).export("a.csv")
     assert pathlib.Path("a.csv").read_text() == 'a,b\n"",true\n"{""c"": 1}","[1,2]"\n,\n'
