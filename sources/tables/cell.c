@@ -1,5 +1,6 @@
 #include "sources/tables/cell.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,6 +134,17 @@ static int write_numbers(const feed_item *item, feed_value *out, size_t *written
     return FEED_OK;
 }
 
+/* Warehouses store identifiers as decimals with no places, and rounding would make some equal. */
+static int check_whole_numbers(const feed_value *reals)
+{
+    for (size_t i = 0; i < feed_value_count(reals); i++)
+        if (fabs(feed_value_real(reals, i)) >= ldexp(1, DBL_MANT_DIG))
+            return feed_fail(FEED_ERR_BAD_ROW,
+                             "a whole decimal has more digits than float64 keeps; in `types`, give "
+                             "it int64 or text, or float64 to round it");
+    return FEED_OK;
+}
+
 static int make_tensor(const feed_cell *cell, const feed_table_column *column, feed_type type,
                        feed_value *out, feed_work *work)
 {
@@ -144,6 +156,9 @@ static int make_tensor(const feed_cell *cell, const feed_table_column *column, f
     for (size_t i = 0; !status && i < cell->count; i++)
         if (cell->items[i].node == column->leaf)
             status = write_numbers(&cell->items[i], out, &written);
+    if (!status && column->field.type == FEED_UNSET && column->leaf->kind == FEED_NODE_DECIMAL &&
+        !column->leaf->scale)
+        status = check_whole_numbers(out);
     return status;
 }
 

@@ -184,6 +184,16 @@ def test_decimals_and_times_as_text():
     ]
 
 
+def test_identifiers_stored_as_decimals_are_not_rounded_unasked():
+    ids = [2**53 - 1, -(2**53) - 1]
+    table = pa.table({"id": pa.array(ids, pa.decimal128(38, 0))})
+    for source, given in (fl.parquet, saved(table)), (fl.arrow, table):
+        with pytest.raises(fl.Error, match=r"row 1.*id: a whole decimal.*int64"):
+            rows(source(given))
+        assert column(source(given, types="int64"), "id") == ids
+        assert column(source(given, types="float64"), "id") == [float(it) for it in ids]
+
+
 def test_files_whose_numbers_mean_different_things_are_refused():
     for name, unit in ("a", "ms"), ("b", "us"):
         saved({"at": pa.array([1000], pa.timestamp(unit))}, f"{name}.parquet")
