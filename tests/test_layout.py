@@ -9,7 +9,7 @@ ROOT = pathlib.Path(__file__).parents[1]
 MOST_MODULES = 20
 
 ENGINE = [
-    *("base", "io", "options", "row", "parse", "graph", "processes"),
+    *("base", "io", "options", "row", "parse", "jpeg", "graph", "processes"),
     *("exec", "tuning", "report", "loader"),
 ]
 INSIDES = {"pipeline/processes", "pipeline/exec", "pipeline/tuning", "pipeline/loader"}

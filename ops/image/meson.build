@@ -4,10 +4,14 @@ library_sources += files(
   'codecs/bmp.c',
   'codecs/codec.c',
   'codecs/jpeg.c',
-  'codecs/jpeg_blocks.c',
-  'codecs/jpeg_cut.c',
+  'codecs/jpeg_baseline.c',
   'codecs/jpeg_ending.c',
+  'codecs/jpeg_kernels.c',
+  'codecs/jpeg_kernels_avx2.c',
+  'codecs/jpeg_library.c',
+  'codecs/mark_store.c',
   'codecs/png.c',
+  'codecs/png_lines.c',
   'codecs/png_tags.c',
   'codecs/pnm.c',
   'decode_image.c',
@@ -26,7 +30,7 @@ library_sources += files(
   'resize.c',
   'view.c',
 )
-required_libraries += {'libjpeg': 'libjpeg-dev', 'libpng': 'libpng-dev'}
+required_libraries += {'libdeflate': 'libdeflate-dev', 'libjpeg': 'libjpeg-dev', 'libpng': 'libpng-dev'}
 
 # Before 4.5, libtiff has only one error handler for the whole process. giflib has no pkg-config file.
 optional_codecs = {

@@ -1,10 +1,10 @@
 #include "sources/tables/cell.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/base/utf8.h"
 #include "pipeline/parse/json_row.h"
 #include "sources/tables/cell_json.h"
 #include "sources/tables/scalars.h"
@@ -62,9 +62,9 @@ static int make_strings(const feed_cell *cell, const feed_table_column *column, 
     for (size_t i = 0; i < count; i++) {
         if (!take_string(&next, &string))
             return NOT_DIRECTLY;
-        if (type == FEED_TEXT && feed_utf8_valid_prefix(string.data, string.size) < string.size)
-            return feed_fail(FEED_ERR_BAD_ROW,
-                             "the text is not UTF-8; the type bytes takes it as it is");
+        if (type == FEED_TEXT && feed_item_check_text(&string))
+            return feed_fail(FEED_ERR_BAD_ROW, "%s; the type bytes takes it as it is",
+                             feed_error_message());
         bytes += string.size;
     }
     int status = column->rank ? feed_work_strings(work, type, count, bytes, out)
@@ -134,6 +134,17 @@ static int write_numbers(const feed_item *item, feed_value *out, size_t *written
     return FEED_OK;
 }
 
+/* Warehouses store identifiers as decimals with no places, and rounding would make some equal. */
+static int check_whole_numbers(const feed_value *reals)
+{
+    for (size_t i = 0; i < feed_value_count(reals); i++)
+        if (fabs(feed_value_real(reals, i)) >= ldexp(1, DBL_MANT_DIG))
+            return feed_fail(FEED_ERR_BAD_ROW,
+                             "a whole decimal has more digits than float64 keeps; in `types`, give "
+                             "it int64 or text, or float64 to round it");
+    return FEED_OK;
+}
+
 static int make_tensor(const feed_cell *cell, const feed_table_column *column, feed_type type,
                        feed_value *out, feed_work *work)
 {
@@ -145,6 +156,9 @@ static int make_tensor(const feed_cell *cell, const feed_table_column *column, f
     for (size_t i = 0; !status && i < cell->count; i++)
         if (cell->items[i].node == column->leaf)
             status = write_numbers(&cell->items[i], out, &written);
+    if (!status && column->field.type == FEED_UNSET && column->leaf->kind == FEED_NODE_DECIMAL &&
+        !column->leaf->scale)
+        status = check_whole_numbers(out);
     return status;
 }
 

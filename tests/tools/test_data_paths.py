@@ -92,6 +92,14 @@ def test_a_folder_a_pattern_and_an_archive_of_shards(command, show):
     assert "'FOLDER/*.jsonl'" in command("show", "set.csv", status=2).stderr
 
 
+def test_what_unfinished_tasks_of_spark_left_is_not_read(show):
+    for folder in "", "_temporary/0/", "day=1/_temporary/0/":
+        write(f"out/{folder}part-0.csv", "n\n1\n")
+    write("out/not_temporary/part-1.csv", "n\n2\n")
+    assert sorted(row["n"] for row in show("out")) == ["1", "2"]
+    assert show("out/_temporary") == [{"n": "1"}]
+
+
 def test_a_folder_of_a_pack_that_lacks_a_shard_is_refused(command, show):
     write("a.txt", "a\nb\nc\n")
     pathlib.Path("out").mkdir()
@@ -171,6 +179,14 @@ def test_captions_follow_the_class_and_the_file(show):
     assert (first == lines("dog/a.pgm")).all(1).tolist() == [False, True]
     assert (first == lines("cat/b.pgm")).all(1).tolist() == [True, False]
     assert (first == lines("cät/á.pgm")).all()
+
+
+@pytest.mark.parametrize("name", ["img", "a, b=c"])
+def test_the_images_of_a_table_are_drawn_whatever_their_column_is_called(show, name):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    files = {"hash": [b"\0"], name: [b"P5 1 1 255 \7"], "mask": [b"P5 1 1 255 \1"]}
+    pq.write_table(pa.table(files), "a.parquet")
+    assert show("a.parquet", "--png", "sheet.png")[0]["image"] == [[[7, 7, 7]]]
 
 
 def test_two_files_that_a_shell_matched_are_not_input_and_output(command):

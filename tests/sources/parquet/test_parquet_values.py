@@ -184,12 +184,63 @@ def test_decimals_and_times_as_text():
     ]
 
 
+def test_identifiers_stored_as_decimals_are_not_rounded_unasked():
+    ids = [2**53 - 1, -(2**53) - 1]
+    table = pa.table({"id": pa.array(ids, pa.decimal128(38, 0))})
+    for source, given in (fl.parquet, saved(table)), (fl.arrow, table):
+        with pytest.raises(fl.Error, match=r"row 1.*id: a whole decimal.*int64"):
+            rows(source(given))
+        assert column(source(given, types="int64"), "id") == ids
+        assert column(source(given, types="float64"), "id") == [float(it) for it in ids]
+
+
 def test_files_whose_numbers_mean_different_things_are_refused():
     for name, unit in ("a", "ms"), ("b", "us"):
         saved({"at": pa.array([1000], pa.timestamp(unit))}, f"{name}.parquet")
     with pytest.raises(fl.Error, match="'at' counts time in one unit in a.parquet"):
         fl.parquet("*.parquet")
     assert len(set(column(fl.parquet("*.parquet", types={"at": "text"}), "at"))) == 2
+    saved({"id": [1]}, "0-before-the-column-was-added.parquet")
+    with pytest.raises(fl.Error, match="one unit in a.parquet and in another in b.parquet"):
+        fl.parquet("*.parquet")
+
+
+@pytest.mark.parametrize("writer", ["pyarrow", "polars", "duckdb"])
+def test_a_partitioned_table_has_the_columns_in_the_names_of_its_folders(writer):
+    cities = ["São Paulo", "a/b=c", "100%", None]
+    table = pa.table({"id": range(4), "year": [2023, 2024, 2024, 2023], "city": cities})
+    peer = pytest.importorskip(writer)
+    if writer == "pyarrow":
+        pq.write_to_dataset(table, "sales", ["year", "city"])
+    elif writer == "polars":
+        peer.from_arrow(table).write_parquet("sales", partition_by=["year", "city"])
+    else:
+        table = table.drop_null()  # its versions differ in what they call that folder
+        peer.from_arrow(table).write_parquet("sales", partition_by=["year", "city"])
+    for index in False, True:
+        data = fl.parquet("sales/**/*.parquet", types={"year": "int64"}, index=index)
+        assert_rows(sorted(rows(data), key=lambda row: row["id"]), table)
+
+
+def test_which_folders_are_columns_and_of_what_type():
+    pq.write_to_dataset(pa.table({"id": [1], "zip": ["007"]}), "lr=3/table", ["zip"])
+    path = "lr=3/table/*/*.parquet"
+    assert rows(fl.parquet(path)) == [{"id": 1, "zip": "007"}]
+    assert rows(fl.parquet(path, columns=["zip"])) == rows(fl.parquet(path).select("zip"))
+    assert rows(fl.parquet(path, columns=["zip"])) == [{"zip": "007"}]
+    assert rows(fl.parquet(path, columns=["id"])) == [{"id": 1}]
+    with pytest.raises(fl.Error, match=r"zip=007/.*: types: zip: .*007"):
+        fl.parquet(path, types={"zip": "bool"})
+
+
+@pytest.mark.parametrize("text", ["", "{bad", '1,"other":2'])
+def test_a_json_column_that_holds_no_json_is_a_bad_row(text):
+    values = pa.array([text], pa.json_())
+    for array in values, pa.ListArray.from_arrays([0, 1], values):
+        for data in fl.parquet(saved({"j": array})), fl.arrow(pa.table({"j": array})):
+            with pytest.raises(fl.Error, match="j: its type is JSON, and its value is not"):
+                data.export("out.jsonl")
+    assert column(fl.parquet(saved({"j": values}), types="bytes"), "j") == [text.encode()]
 
 
 def test_images_and_classes_as_datasets_writes_them():
