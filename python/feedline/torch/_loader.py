@@ -237,7 +237,8 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         """Sets the threads of the stage "native" or the processes of "python", while it runs.
         With None for the stage, or a count alone, it sets both."""
         if isinstance(stage, int):
-            stage, workers = None, stage
+            workers = stage
+            stage = None
         elif stage == "auto":
             stage = None
         if stage is not None:
