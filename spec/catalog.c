@@ -31,8 +31,10 @@ int feed_catalog_search(unsigned kinds, const char *name, const feed_entry **ent
         return feed_fail(FEED_ERR_INVALID, "a name is needed, and a place for the result");
     feed_nearest nearest = {.typed = name};
     const feed_entry *other_kind = NULL;
+    bool any = false;
     for (size_t i = 0; i < FEED_COUNT(entries); i++) {
         bool wanted = kinds >> entries[i]->kind & 1;
+        any |= wanted;
         if (strcmp(entries[i]->name, name) != 0) {
             if (wanted)
                 feed_nearest_offer(&nearest, entries[i]->name);
@@ -54,10 +56,10 @@ int feed_catalog_search(unsigned kinds, const char *name, const feed_entry **ent
                          other_kind->kind == FEED_KIND_TRANSFORM ? "; put it in the ops of a map"
                                                                  : "");
     }
-    if (!nearest.best)
+    if (!any)
         return feed_fail(FEED_ERR_UNSUPPORTED, "this build has no %s, '%s' or other", kind, name);
-    return feed_fail(FEED_ERR_INVALID, "there is no %s '%s'; the nearest is '%s'", kind, name,
-                     nearest.best);
+    return feed_fail(FEED_ERR_INVALID, "there is no %s '%s'%s", kind, name,
+                     feed_nearest_hint(&nearest, "; feedline help lists them"));
 }
 
 int feed_catalog_find(feed_kind kind, const char *name, const feed_entry **entry)

@@ -27,10 +27,11 @@ static int check_key(const feed_spec *spec, const feed_node *key)
         if (entry->kind == FEED_KIND_LOADER || entry->kind == FEED_KIND_MODEL)
             for (size_t k = 0; (option = feed_entry_option(entry, k)); k++)
                 feed_nearest_offer(&nearest, option->name);
-    if (!strcmp(nearest.best, name))
+    if (nearest.best && !strcmp(nearest.best, name))
         return FEED_OK;
-    return feed_node_fail(spec, key, "a spec has no key '%s'; the nearest is '%s'", name,
-                          nearest.best);
+    return feed_node_fail(spec, key, "a spec has no key '%s'%s", name,
+                          strcmp(name, "batch_size") ? feed_nearest_hint(&nearest, "")
+                                                     : FEED_BATCH_SIZE_ADVICE);
 }
 
 int feed_spec_top_options(const feed_spec *spec, const feed_entry *entry, feed_config *config)

@@ -104,23 +104,38 @@ void feed_text_free(feed_text *text)
     *text = (feed_text){0};
 }
 
-/* Levenshtein's distance, blind to case, over the first characters. */
+static bool alike(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Over the first characters, and blind to case. Two neighbours that changed places are one edit. */
 static size_t edit_distance(const char *a, const char *b)
 {
     enum { LONGEST = 63 };
-    size_t row[LONGEST + 1], width = strnlen(b, LONGEST), height = strnlen(a, LONGEST);
-    for (size_t x = 0; x <= width; x++)
-        row[x] = x;
-    for (size_t y = 0; y < height; y++) {
-        size_t diagonal = row[0]++;
-        for (size_t x = 0; x < width; x++) {
-            bool differ = tolower((unsigned char)a[y]) != tolower((unsigned char)b[x]);
-            size_t best = FEED_MIN(diagonal + differ, FEED_MIN(row[x], row[x + 1]) + 1);
-            diagonal = row[x + 1];
-            row[x + 1] = best;
+    size_t width = strnlen(b, LONGEST), height = strnlen(a, LONGEST);
+    uint8_t edits[LONGEST + 1][LONGEST + 1];
+    for (size_t y = 0; y <= height; y++) {
+        for (size_t x = 0; x <= width; x++) {
+            int best = (int)(x + y);
+            if (x && y)
+                best = FEED_MIN(edits[y - 1][x - 1] + !alike(a[y - 1], b[x - 1]),
+                                FEED_MIN(edits[y - 1][x], edits[y][x - 1]) + 1);
+            if (x > 1 && y > 1 && alike(a[y - 1], b[x - 2]) && alike(a[y - 2], b[x - 1]))
+                best = FEED_MIN(best, edits[y - 2][x - 2] + 1);
+            edits[y][x] = (uint8_t)best;
         }
     }
-    return row[width];
+    return edits[height][width];
+}
+
+/* True if `part` begins one of the words of `whole`, as in "num_workers". */
+static bool has_part(const char *whole, const char *part)
+{
+    for (const char *at = whole; strlen(part) > 2 && (at = strcasestr(at, part)); at++)
+        if (at == whole || at[-1] == '_')
+            return true;
+    return false;
 }
 
 static bool are_initials(const char *typed, const char *name)
@@ -133,14 +148,25 @@ static bool are_initials(const char *typed, const char *name)
 
 void feed_nearest_offer(feed_nearest *nearest, const char *known)
 {
-    size_t distance = 2 * edit_distance(nearest->typed, known);
-    /* One name inside the other ("num_workers") is a better guess than its distance says. */
-    if (strstr(known, nearest->typed) || (strlen(known) > 2 && strstr(nearest->typed, known)))
-        distance = FEED_MIN(distance, 3 + distance / 8);
-    if (strchr(known, '_') && are_initials(nearest->typed, known)) /* "lr" */
+    const char *typed = nearest->typed;
+    size_t edits = edit_distance(typed, known), distance = 2 * edits;
+    /* These are better guesses than their distances say. */
+    if (strchr(known, '_') && are_initials(typed, known)) /* "lr" */
         distance = FEED_MIN(distance, 3);
+    else if (has_part(known, typed) || has_part(typed, known))
+        distance = FEED_MIN(distance, 3 + distance / 8);
+    else if (edits > FEED_MAX(1, FEED_MAX(strlen(typed), strlen(known)) / 3))
+        return;
     if (!nearest->best || distance < nearest->distance) {
         nearest->best = known;
         nearest->distance = distance;
     }
+}
+
+const char *feed_nearest_hint(feed_nearest *nearest, const char *otherwise)
+{
+    if (!nearest->best)
+        return otherwise;
+    snprintf(nearest->hint, sizeof nearest->hint, "; the nearest is '%s'", nearest->best);
+    return nearest->hint;
 }

@@ -32,12 +32,16 @@ void feed_text_free(feed_text *text);
 /* strtod(), whatever the program's locale. */
 double feed_strtod(const char *string, char **end);
 
-/* Keeps the known name that is nearest to one that a user mistyped. */
+/* Keeps the known name that is nearest to one that a user mistyped, if any is near. */
 typedef struct {
     const char *typed, *best;
     size_t distance;
+    char hint[256];
 } feed_nearest;
 
 void feed_nearest_offer(feed_nearest *nearest, const char *known);
+
+/* For the end of a message: "; the nearest is 'name'", or `otherwise` if none is near. */
+const char *feed_nearest_hint(feed_nearest *nearest, const char *otherwise);
 
 #endif

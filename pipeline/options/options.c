@@ -36,10 +36,17 @@ int feed_entry_find_option(const feed_entry *entry, const char *name, const feed
         }
         feed_nearest_offer(&nearest, known->name);
     }
-    if (!nearest.best)
+    if (!feed_entry_option(entry, 0))
         return feed_fail(FEED_ERR_INVALID, "%s takes no options", entry->name);
-    return feed_fail(FEED_ERR_INVALID, "%s has no option '%s'; the nearest is '%s'", entry->name,
-                     name, nearest.best);
+    if (!strcmp(name, "batch_size") &&
+        (entry->kind == FEED_KIND_MODEL || entry->kind == FEED_KIND_LOADER))
+        return feed_fail(FEED_ERR_INVALID, "%s has no option '%s'" FEED_BATCH_SIZE_ADVICE,
+                         entry->name, name);
+    if (!strcmp(name, "trainable") && entry->kind == FEED_KIND_LAYER)
+        return feed_fail(FEED_ERR_INVALID, "%s has no weights, and so no option '%s'", entry->name,
+                         name);
+    return feed_fail(FEED_ERR_INVALID, "%s has no option '%s'%s", entry->name, name,
+                     feed_nearest_hint(&nearest, "; feedline help lists those that it has"));
 }
 
 static uint64_t bit_of(const feed_config *config, const feed_option *option)
@@ -123,6 +130,16 @@ int feed_config_set_items(feed_config *config, const feed_option *option, const 
     feed_option_value value;
     int status = store(config, option, &value, feed_option_read(option, items, &value));
     config->given |= status ? 0 : bit_of(config, option);
+    return status;
+}
+
+int feed_config_put(feed_config *config, const char *name, feed_items *items)
+{
+    const feed_option *option;
+    int status = feed_entry_find_option(config->entry, name, &option);
+    if (!status)
+        status = feed_config_set_items(config, option, items);
+    feed_items_free(items);
     return status;
 }
 

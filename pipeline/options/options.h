@@ -65,6 +65,12 @@ bool feed_config_forget(feed_config *config, const char *name);
 /* Whether both were given the same options; false if there is no memory to tell. */
 bool feed_config_equal(const feed_config *a, const feed_config *b);
 
+/* Sets an option of any type to these items, and frees them. */
+int feed_config_put(feed_config *config, const char *name, feed_items *items);
+
+/* What to tell somebody who gives a model or a loader the option `batch_size`. */
+#define FEED_BATCH_SIZE_ADVICE "; batches are made by the pipeline, so end it with `batch: 32`"
+
 /* Finds an option. An unknown name is refused with the nearest known one. */
 int feed_entry_find_option(const feed_entry *entry, const char *name, const feed_option **option);
 

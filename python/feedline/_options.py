@@ -48,7 +48,7 @@ def refuser(kind: str) -> Callable[[str], NoReturn]:
 
     def refuse(name: str) -> NoReturn:
         names = [known for its_kind, known in ENTRIES if its_kind == kind]
-        nearest = difflib.get_close_matches(name.lower(), names, 1, 0)
+        nearest = difflib.get_close_matches(name.lower(), names, 1, 0.7)
         hint = "".join(f"; the nearest is '{each}'" for each in nearest)
         raise AttributeError(f"feedline has no {kind} '{name}'{hint}")
 
