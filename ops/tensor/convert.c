@@ -200,3 +200,23 @@ int feed_row_put_filled(feed_row *row, const char *name, const feed_value *value
     feed_buffer_unref(value->buffer);
     return status;
 }
+
+int feed_row_measure_flat(const feed_row *row, const feed_texts *names, feed_value *flat)
+{
+    int batch_axes = row->batch_size > 0;
+    *flat = (feed_value){.rank = batch_axes + 1, .shape = {row->batch_size}};
+    for (size_t i = 0; i < names->count; i++) {
+        feed_column *column;
+        int status = feed_row_need(row, names->items[i], &column);
+        if (status)
+            return status;
+        const feed_value *value = &column->value;
+        if (value->rank > flat->rank ||
+            (batch_axes && (!value->rank || value->shape[0] != row->batch_size)))
+            return feed_fail(FEED_ERR_DATA,
+                             "column '%s' is %s, and each row needs a number or a vector",
+                             column->name, feed_value_describe(value).text);
+        flat->shape[batch_axes] += (int64_t)feed_last_axis(row, value);
+    }
+    return FEED_OK;
+}

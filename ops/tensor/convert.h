@@ -27,4 +27,14 @@ static inline int feed_batch_axes(const feed_row *row, const feed_value *value)
     return row->batch_size && value->rank;
 }
 
+/* The length of the last axis of one row's value, which is 1 for a single number. */
+static inline size_t feed_last_axis(const feed_row *row, const feed_value *value)
+{
+    return value->rank > feed_batch_axes(row, value) ? (size_t)value->shape[value->rank - 1] : 1;
+}
+
+/* Checks that each column has a number or a vector in a row, and gives the rank and shape of all of
+ * them end to end. */
+int feed_row_measure_flat(const feed_row *row, const feed_texts *names, feed_value *flat);
+
 #endif

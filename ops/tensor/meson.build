@@ -6,5 +6,6 @@ library_sources += files(
   'reshape.c',
   'scale.c',
   'stack.c',
+  'standardize.c',
   'truncate.c',
 )

@@ -1,4 +1,4 @@
-/* Joins columns of one shape along a new axis, such as a table's numbers into one vector. */
+/* Joins columns along a new axis or end to end, such as a table's numbers into one vector. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -10,6 +10,7 @@ typedef struct {
     const char *output;
     int64_t axis;
     int dtype;
+    bool flat;
 } stack_opts;
 
 static const feed_option stack_options[] = {
@@ -22,6 +23,9 @@ static const feed_option stack_options[] = {
     {FEED_DTYPE_OPTION(stack_opts,
                        "the type of the result; by default that of the columns or, where they "
                        "differ, int64, float32 or float64. Text is read as float32")},
+    {FEED_OPTION(stack_opts, flat, BOOL,
+                 "join numbers and vectors of any lengths end to end, into one vector"),
+     .def = "false"},
     {0},
 };
 
@@ -44,8 +48,10 @@ static int survey(const stack_opts *opts, const feed_row *row, feed_value *model
             return status;
         if (i == 0)
             *model = column->value;
-        if (!feed_value_same_shape(model, &column->value))
-            return feed_fail(FEED_ERR_BAD_ROW, "column '%s' is %s, unlike the shape of '%s'",
+        if (!opts->flat && !feed_value_same_shape(model, &column->value))
+            return feed_fail(FEED_ERR_BAD_ROW,
+                             "column '%s' is %s, unlike the shape of '%s'; flat: true joins "
+                             "numbers and vectors end to end",
                              column->name, feed_value_describe(&column->value).text,
                              opts->columns.items[0]);
         model->type = common_type(model->type, column->value.type);
@@ -55,21 +61,40 @@ static int survey(const stack_opts *opts, const feed_row *row, feed_value *model
     return FEED_OK;
 }
 
-/* Each column is `runs` runs of `run` elements, and the result takes one run of each in turn. */
+/* Each column is `runs` runs of elements, and the result takes one run of each in turn. */
 static int interleave(const feed_texts *names, const feed_row *row, const feed_value *to,
-                      size_t runs, size_t run)
+                      size_t runs)
 {
-    size_t run_size = run * feed_type_size(to->type);
-    for (size_t k = 0; k < names->count; k++) {
+    char *place = to->data;
+    for (size_t k = 0; runs && k < names->count; k++) {
         const feed_value *from = &feed_row_column(row, names->items[k])->value;
+        size_t run = feed_value_count(from) / runs;
         for (size_t i = 0; i < runs; i++) {
-            char *place = (char *)to->data + (i * names->count + k) * run_size;
-            int status = feed_convert(place, to->type, from, i * run, run);
+            int status = feed_convert(place + i * (to->size / runs), to->type, from, i * run, run);
             if (status)
                 return feed_fail_at(status, "column '%s'", names->items[k]);
         }
+        place += run * feed_type_size(to->type);
     }
     return FEED_OK;
+}
+
+static int stack_flat(const stack_opts *opts, feed_type type, feed_row *row, feed_work *work)
+{
+    feed_value flat, to;
+    int status = feed_row_measure_flat(row, &opts->columns, &flat);
+    if (status || (status = feed_work_result(work, type, flat.rank, flat.shape, &to)))
+        return status;
+    size_t rows = (size_t)FEED_MAX(row->batch_size, 1);
+    return feed_row_put_filled(row, opts->output, &to, interleave(&opts->columns, row, &to, rows));
+}
+
+static int stack_init(feed_transform *stack)
+{
+    const stack_opts *opts = stack->config.values;
+    return opts->flat && opts->axis
+               ? feed_fail(FEED_ERR_INVALID, "flat makes no new axis, so leave out axis")
+               : FEED_OK;
 }
 
 static int stack_apply(const feed_step *step, feed_row *row, feed_work *work)
@@ -79,6 +104,8 @@ static int stack_apply(const feed_step *step, feed_row *row, feed_work *work)
     int status = survey(opts, row, &model);
     if (status)
         return status;
+    if (opts->flat)
+        return stack_flat(opts, model.type, row, work);
     int batch_axes = feed_batch_axes(row, &model);
     int64_t axis = opts->axis + (opts->axis < 0 ? model.rank + 1 : batch_axes);
     if (axis < batch_axes || axis > model.rank)
@@ -86,21 +113,22 @@ static int stack_apply(const feed_step *step, feed_row *row, feed_work *work)
                          opts->axis, model.rank + 1 - batch_axes);
 
     int64_t shape[FEED_MAX_RANK + 1];
-    size_t runs = 1, run = 1;
+    size_t runs = 1;
     for (int i = 0; i < model.rank; i++) {
         shape[i + (i >= axis)] = model.shape[i];
-        *(i < axis ? &runs : &run) *= (size_t)model.shape[i];
+        runs *= i < axis ? (size_t)model.shape[i] : 1;
     }
     shape[axis] = (int64_t)opts->columns.count;
     if ((status = feed_work_result(work, model.type, model.rank + 1, shape, &to)))
         return status;
-    return feed_row_put_filled(row, opts->output, &to,
-                               interleave(&opts->columns, row, &to, runs, run));
+    return feed_row_put_filled(row, opts->output, &to, interleave(&opts->columns, row, &to, runs));
 }
 
 const feed_transform_def feed_transform_stack = {
-    .entry = {FEED_KIND_TRANSFORM, "stack",
-              "Joins columns of one shape along a new axis, such as numbers into a vector.",
-              .options = stack_options, .options_size = sizeof(stack_opts)},
+    .entry =
+        {FEED_KIND_TRANSFORM, "stack",
+         "Joins columns of one shape along a new axis, or numbers and vectors into one vector.",
+         .options = stack_options, .options_size = sizeof(stack_opts)},
+    .init = stack_init,
     .apply = stack_apply,
 };

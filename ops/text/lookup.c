@@ -15,7 +15,7 @@ typedef struct {
     feed_column_opts columns;
     feed_texts vocabulary;
     const char *path, *unknown;
-    bool words;
+    bool words, one_hot;
 } lookup_opts;
 
 static const feed_option lookup_options[] = {
@@ -24,6 +24,9 @@ static const feed_option lookup_options[] = {
     {FEED_OPTION(lookup_opts, unknown, TEXT,
                  "the entry that stands for all other text, which is otherwise a bad row")},
     {FEED_OPTION(lookup_opts, words, BOOL, "cut the text at white space, and give a list of ids"),
+     .def = "false"},
+    {FEED_OPTION(lookup_opts, one_hot, BOOL,
+                 "give in place of each id a float32 vector, with a 1 at that place"),
      .def = "false"},
     FEED_COLUMN_OPTIONS("text"),
     {0},
@@ -54,8 +57,9 @@ static int add_entry(feed_table *table, const char *text, size_t size)
 static int add_line(feed_table *table, const char *line, size_t size)
 {
     if (!size)
-        return feed_fail(FEED_ERR_INVALID, "it is empty, which leaves the later ids in doubt; "
-                                           "remove it, or give it a name");
+        return feed_fail(FEED_ERR_INVALID,
+                         "it is empty, which leaves the later ids in doubt; "
+                         "remove it, or write " FEED_EMPTY_ENTRY " for empty text");
     if (feed_utf8_valid_prefix(line, size) < size || memchr(line, '\0', size))
         return feed_fail(FEED_ERR_INVALID, "it is not UTF-8 text; save the file as UTF-8");
     return add_entry(table, line, size);
@@ -110,9 +114,27 @@ static void lookup_deinit(feed_transform *lookup)
     feed_table_destroy(&((lookup_state *)lookup->state)->table);
 }
 
+static int lookup_embed(const feed_transform *lookup, feed_config *copy)
+{
+    const feed_table *table = &((const lookup_state *)lookup->state)->table;
+    feed_items entries = {0};
+    feed_text text = {0};
+    for (const feed_table_entry *entry = NULL; (entry = feed_table_next(table, entry));) {
+        feed_text_cut(&text, 0);
+        feed_text_append(&text, entry->key, entry->size);
+        feed_items_add(&entries, NULL, feed_text_get(&text));
+    }
+    entries.words.failed |= text.failed;
+    feed_text_free(&text);
+    feed_config_forget(copy, "path");
+    return feed_config_put(copy, "vocabulary", &entries);
+}
+
 static int find_id(const lookup_state *state, feed_slice text, int64_t *id)
 {
     uint32_t found = feed_table_find(&state->table, text.at, feed_slice_size(text));
+    if (found == FEED_ABSENT && !feed_slice_size(text))
+        found = feed_table_find(&state->table, FEED_EMPTY_ENTRY, strlen(FEED_EMPTY_ENTRY));
     *id = found == FEED_ABSENT ? state->unknown : found;
     if (*id != FEED_ABSENT)
         return FEED_OK;
@@ -143,6 +165,24 @@ static int find_each(const lookup_state *state, const feed_value *texts, feed_va
     return status;
 }
 
+/* Puts the vectors in the place of the ids. */
+static int spread(size_t entries, feed_value *ids, feed_work *work)
+{
+    int64_t shape[FEED_MAX_RANK + 1];
+    memcpy(shape, ids->shape, sizeof ids->shape);
+    shape[ids->rank] = (int64_t)entries;
+    feed_value vectors;
+    int status = feed_work_tensor(work, FEED_FLOAT32, ids->rank + 1, shape, &vectors);
+    if (status)
+        return status;
+    memset(vectors.data, 0, vectors.size);
+    for (size_t i = 0, count = feed_value_count(ids); i < count; i++)
+        ((float *)vectors.data)[i * entries + (size_t)feed_value_int(ids, i)] = 1;
+    feed_buffer_unref(ids->buffer);
+    *ids = vectors;
+    return FEED_OK;
+}
+
 static int lookup_apply(const feed_step *step, feed_row *row, feed_work *work)
 {
     const lookup_opts *opts = feed_step_opts(step);
@@ -156,6 +196,8 @@ static int lookup_apply(const feed_step *step, feed_row *row, feed_work *work)
         return status;
     status =
         opts->words ? find_words(state, text, &ids, work) : find_each(state, texts, &ids, work);
+    if (!status && opts->one_hot)
+        status = spread(state->table.count, &ids, work);
     if (status) {
         feed_buffer_unref(ids.buffer);
         return status;
@@ -171,4 +213,5 @@ const feed_transform_def feed_transform_lookup = {
     .init = lookup_init,
     .deinit = lookup_deinit,
     .apply = lookup_apply,
+    .embed = lookup_embed,
 };

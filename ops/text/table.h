@@ -8,6 +8,9 @@
 
 #define FEED_ABSENT UINT32_MAX
 
+/* Stands for empty text in a vocabulary, since an empty line is lost too easily. */
+#define FEED_EMPTY_ENTRY "<empty>"
+
 typedef struct {
     uint32_t value, size;
     char key[];

@@ -79,12 +79,14 @@ static int count_row(const feed_row *row, void *user)
 {
     text_counts *found = user;
     const vocabulary_opts *opts = found->opts;
+    static const char name[] = FEED_EMPTY_ENTRY;
+    const feed_slice empty = {name, name + strlen(name)};
     const feed_value *texts;
     int status = feed_row_strings(row, opts->column, &texts);
     for (size_t i = 0; !status && i < feed_value_count(texts); i++) {
         feed_slice rest = feed_value_slice(texts, i);
         if (!opts->words)
-            status = count_text(found, rest);
+            status = count_text(found, feed_slice_size(rest) ? rest : empty);
         while (opts->words && !status && feed_slice_size(rest))
             status = count_text(found, feed_slice_cut_word(&rest));
     }
@@ -128,7 +130,10 @@ static size_t rank(text_counts *found, const vocabulary_opts *opts)
 
 static int write_lines(const tally *tallies, size_t count, const char *path)
 {
+    static const char mark[] = "\xef\xbb\xbf"; /* of which a reader passes over the first */
     feed_text lines = {0};
+    if (tallies->entry->size >= strlen(mark) && !memcmp(tallies->entry->key, mark, strlen(mark)))
+        feed_text_add(&lines, "%s", mark);
     for (size_t i = 0; i < count; i++) {
         feed_text_append(&lines, tallies[i].entry->key, tallies[i].entry->size);
         feed_text_append(&lines, "\n", 1);

@@ -39,6 +39,10 @@ typedef struct {
     /* Optional: how many of these steps, the first being its own, one apply() can run. */
     size_t (*fuse)(const feed_step *steps, size_t count);
 
+    /* Optional, for one whose options may name a file: changes a copy of its options so that they
+     * hold what it took from there. Only then can a checkpoint hold it. */
+    int (*embed)(const feed_transform *transform, feed_config *copy);
+
     /* For looking at results. Optional: how to undo the arithmetic that it does to a column. */
     feed_levels (*levels)(const feed_transform *transform);
     bool decodes_images;

@@ -194,17 +194,18 @@ static int read_parts(feed_tokenizer *tokenizer, json_t *root)
 
 int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path)
 {
-    char *text;
     size_t size;
-    int status = feed_file_load(path, MAX_FILE_BYTES, &text, &size);
-    if (status)
-        return status;
+    int status = feed_file_load(path, MAX_FILE_BYTES, &tokenizer->text, &size);
+    return status ? status : feed_tokenizer_parse(tokenizer, tokenizer->text, size, path);
+}
+
+int feed_tokenizer_parse(feed_tokenizer *tokenizer, const char *text, size_t size, const char *path)
+{
     feed_unicode_prepare();
     tokenizer->identity = feed_hash(0, text, size);
     size_t mark = strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
     json_t *root;
-    status = feed_json_parse(text + mark, size - mark, 0, &root);
-    free(text);
+    int status = feed_json_parse(text + mark, size - mark, 0, &root);
     if (status == FEED_ERR_NOMEM)
         return status;
     if (status)
@@ -216,6 +217,7 @@ int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path)
 
 void feed_tokenizer_destroy(feed_tokenizer *tokenizer)
 {
+    free(tokenizer->text);
     feed_added_destroy(&tokenizer->added);
     feed_added_destroy(&tokenizer->added_normalized);
     for (size_t i = 0; i < tokenizer->splitter_count; i++)

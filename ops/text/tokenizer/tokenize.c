@@ -8,7 +8,7 @@
 #include "pipeline/io/file.h"
 
 typedef struct {
-    const char *tokenizer, *column, *pair, *output;
+    const char *tokenizer, *definition, *column, *pair, *output;
     bool special_tokens, attention_mask, token_type_ids, labels;
     int64_t max_length;
     int dtype;
@@ -17,8 +17,7 @@ typedef struct {
 #define SWITCH(field, text) FEED_OPTION(tokenize_opts, field, BOOL, text), .def = "false"
 
 static const feed_option tokenize_options[] = {
-    {FEED_OPTION(tokenize_opts, tokenizer, PATH, "a tokenizer.json, or the folder that holds one"),
-     .required = true},
+    {FEED_OPTION(tokenize_opts, tokenizer, PATH, "a tokenizer.json, or the folder that holds one")},
     {FEED_OPTION(tokenize_opts, special_tokens, BOOL,
                  "add those of the file's template, such as [CLS] and [SEP]"),
      .def = "true"},
@@ -33,6 +32,8 @@ static const feed_option tokenize_options[] = {
     {FEED_OPTION(tokenize_opts, column, TEXT, "the column to read"), .def = "text"},
     {FEED_OPTION(tokenize_opts, pair, TEXT, "the column of a second text, for a pair")},
     {FEED_OPTION(tokenize_opts, output, TEXT, "the column to write"), .def = "input_ids"},
+    {FEED_OPTION(tokenize_opts, definition, TEXT,
+                 "the text of a tokenizer.json, in place of tokenizer, as a checkpoint holds it")},
     {0},
 };
 
@@ -75,7 +76,13 @@ static int tokenize_init(feed_transform *tokenize)
     const tokenize_opts *opts = tokenize->config.values;
     tokenize_state *state = tokenize->state;
     const feed_tokenizer *tokenizer = &state->tokenizer;
-    int status = load(&state->tokenizer, opts->tokenizer);
+    if (!opts->tokenizer == !opts->definition)
+        return feed_fail(FEED_ERR_INVALID, "it needs the option 'tokenizer', a tokenizer.json or "
+                                           "its folder, or else that file's text as 'definition'");
+    const char *origin = opts->tokenizer ? opts->tokenizer : "the definition";
+    int status = opts->tokenizer ? load(&state->tokenizer, opts->tokenizer)
+                                 : feed_tokenizer_parse(&state->tokenizer, opts->definition,
+                                                        strlen(opts->definition), origin);
     if (status)
         return status;
     tokenize->identity = tokenizer->identity;
@@ -93,7 +100,7 @@ static int tokenize_init(feed_transform *tokenize)
             FEED_ERR_UNSUPPORTED,
             "%s: truncation: its %s is not supported, since max_length cuts from the "
             "end, and a pair longest first; set \"truncation\" to null there to accept that",
-            opts->tokenizer, tokenizer->cuts_start ? "direction" : "strategy");
+            origin, tokenizer->cuts_start ? "direction" : "strategy");
 
     const feed_template *template = opts->pair ? &tokenizer->pair : &tokenizer->single;
     for (size_t i = 0; i < template->count; i++)
@@ -112,6 +119,15 @@ static int tokenize_init(feed_transform *tokenize)
 static void tokenize_deinit(feed_transform *tokenize)
 {
     feed_tokenizer_destroy(&((tokenize_state *)tokenize->state)->tokenizer);
+}
+
+static int tokenize_embed(const feed_transform *tokenize, feed_config *copy)
+{
+    if (!feed_config_forget(copy, "tokenizer"))
+        return FEED_OK;
+    feed_items text = {0};
+    feed_items_add(&text, NULL, ((const tokenize_state *)tokenize->state)->tokenizer.text);
+    return feed_config_put(copy, "definition", &text);
 }
 
 /* Hugging Face's "longest first": the shorter text keeps up to half of the room. */
@@ -231,4 +247,5 @@ const feed_transform_def feed_transform_tokenize = {
     .init = tokenize_init,
     .deinit = tokenize_deinit,
     .apply = tokenize_apply,
+    .embed = tokenize_embed,
 };

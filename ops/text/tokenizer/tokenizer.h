@@ -44,11 +44,16 @@ typedef struct {
 
     bool by_stretches;   /* the text may be cut into stretches */
     bool normalize_late; /* and each of them normalized by itself */
+    char *text;          /* of the file that it was loaded from, for checkpoints; or NULL */
 } feed_tokenizer;
 
 /* A part of the file that is not supported is FEED_ERR_UNSUPPORTED, and a file that makes no sense
  * FEED_ERR_INVALID. The tokenizer needs feed_tokenizer_destroy() after a failure too. */
 int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path);
+
+/* The same from the file's text, for which `path` stands in messages. */
+int feed_tokenizer_parse(feed_tokenizer *tokenizer, const char *text, size_t size,
+                         const char *path);
 void feed_tokenizer_destroy(feed_tokenizer *tokenizer);
 
 /* One worker's side of one tokenizer. It starts as zeros, but for `tokenizer`. */

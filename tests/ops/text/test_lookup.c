@@ -80,7 +80,7 @@ static void assert_counts(const char *options, int64_t wanted_size, const char *
 
 static void counting_puts_the_commonest_first(void **state)
 {
-    assert_counts(NULL, 2, "c b b\nab a c\n");
+    assert_counts(NULL, 3, "c b b\n<empty>\nab a c\n");
     assert_counts("words=true", 4, "b\nc\na\nab\n");
     assert_counts("words=true | min_count=3", 2, "b\nc\n");
     assert_counts("words=true | max_size=3 | reserved=<pad>,a", 3, "<pad>\na\nb\n");
