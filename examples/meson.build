@@ -2,5 +2,7 @@ foreach name : ['callback', 'ranks']
   executable(name, name + '.c', dependencies: feedline_dep)
 endforeach
 if get_option('trainer')
-  executable('train', 'train.c', dependencies: feedline_dep)
+  foreach name : ['train', 'classify', 'new_head']
+    executable(name, name + '.c', dependencies: feedline_dep)
+  endforeach
 endif

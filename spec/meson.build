@@ -10,5 +10,5 @@ library_sources += files(
   'write.c',
 )
 if get_option('trainer')
-  library_sources += files('training.c')
+  library_sources += files('training.c', 'whole_model.c')
 endif

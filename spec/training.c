@@ -30,15 +30,6 @@ static const feed_node *top(const feed_spec *spec, const char *key)
     return node && !feed_node_is_null(node) ? node : NULL;
 }
 
-static void discard(feed_handle handle, int status)
-{
-    feed_failure failure;
-    feed_failure_catch(&failure, status);
-    if (handle)
-        feed_handle_destroy(handle);
-    feed_failure_raise(&failure);
-}
-
 /* Makes what a node names and attaches it to `owner`. An optimizer may hold its schedule. */
 static int add_part(const feed_spec *spec, const feed_node *node, feed_kind kind,
                     int (*attach)(feed_handle, feed_handle), feed_handle owner)
@@ -58,7 +49,7 @@ static int add_part(const feed_spec *spec, const feed_node *node, feed_kind kind
     feed_text_free(&place);
     feed_config_free(&call.config);
     if (status) {
-        discard(part, status);
+        feed_handle_discard(part, status);
         return feed_node_blame(spec, node, status);
     }
     const feed_node *schedule = optimizer ? top(spec, "schedule") : NULL;
@@ -125,7 +116,7 @@ int feed_spec_model(const feed_spec *spec, const char *options, unsigned roles, 
         if (roles >> role & 1 && feed_spec_has(spec, keys[role]))
             status = set_dataset(spec, (feed_role)role, keys[role], made);
     if (status)
-        discard(made, status);
+        feed_handle_discard(made, status);
     else
         *model = made;
     return status;

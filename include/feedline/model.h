@@ -22,7 +22,8 @@
  * its owner. After a failed attempt to attach it, it is still the caller's. Datasets are shared.
  *
  * State. Options, layers and the optimizer can be changed until feed_model_compile(), and a model
- * can run, evaluate, predict, save and load only after it. Anything else is FEED_ERR_STATE.
+ * can run, evaluate, predict, save and load only after it. Anything else is FEED_ERR_STATE. The
+ * learning rate alone can be changed later, by feed_model_set_learning_rate().
  *
  * Threads. Every call is safe from any thread, and models never block each other. While a model
  * trains, from the call that starts the run to its end:
@@ -31,10 +32,10 @@
  *     compile, run, summary, evaluate, predict         wait their turn
  *     stop, wait, stats, workers, reading options      go ahead
  *
- * The model's own monitor may save, summarize, evaluate and predict; for it, run and wait are
- * FEED_ERR_BUSY, as is any call that would wait for another model. A dataset's callbacks must not
- * call the model that they feed. In the child of a fork, a handle of the parent answers
- * FEED_ERR_FORKED.
+ * The model's own monitor may save, summarize, evaluate, predict and set the learning rate; for it,
+ * run and wait are FEED_ERR_BUSY, as is any call that would wait for another model. A dataset's
+ * callbacks must not call the model that they feed. In the child of a fork, a handle of the parent
+ * answers FEED_ERR_FORKED.
  */
 #ifndef FEEDLINE_MODEL_H
 #define FEEDLINE_MODEL_H
@@ -145,6 +146,10 @@ FEED_API int feed_model_set_monitor(feed_handle model, feed_monitor monitor);
  * anything else        the failure of a loader, a file or the monitor */
 FEED_API int feed_model_run(feed_handle model, const char *options);
 
+/* Sets the optimizer's `learning_rate` from the next step on: between runs, or from the monitor. A
+ * schedule goes on to scale it, and a run that resumes from a later checkpoint keeps it. */
+FEED_API int feed_model_set_learning_rate(feed_handle model, double rate);
+
 /* Told how a run ended, exactly once, with the detail in feed_error_message(). The model is no
  * longer training, so the call may do anything with it but wait. */
 typedef void (*feed_run_done)(feed_handle model, int status, void *user);
@@ -186,13 +191,38 @@ FEED_API int feed_model_predict(feed_handle model, const feed_array *columns, si
                                 feed_row **outputs);
 FEED_API int feed_model_predict_batch(feed_handle model, const feed_row *batch, feed_row **outputs);
 
+/* The same for one image file, which goes through the model's transforms. */
+FEED_API int feed_model_predict_file(feed_handle model, const char *path, feed_row **outputs);
+
+/* Puts on a dataset of rows the transforms that lead to the model's inputs, and `batch`, with
+ * `batch_options` over the model's own. They are those of its test, validation or training data,
+ * whichever it has first, or else of its checkpoint. Image files are in the column `image`. Where
+ * no checkpoint could hold those transforms, it is FEED_ERR_UNSUPPORTED, and says why. */
+FEED_API int feed_model_prepare(feed_handle model, feed_dataset **data, const char *batch_options);
+
+/* The name of a class, in a new string for feed_free(); or FEED_END if it has none. */
+FEED_API int feed_model_class_name(feed_handle model, size_t label, char **name);
+
 /* Writes a safetensors checkpoint, which appears whole or not at all. Beside the weights it holds
- * what a run's option `resume` needs. */
+ * the layers, the transforms, the class names, and what a run's option `resume` needs. */
 FEED_API int feed_model_save(feed_handle model, const char *path);
 
 /* Reads the weights alone, from a checkpoint or any safetensors file with the same names and
  * shapes. A file that does not fit is FEED_ERR_MISMATCH, and changes nothing. */
 FEED_API int feed_model_load(feed_handle model, const char *path);
+
+/* The same for all layers but those in `except`, a list of names as in an options string. Each is a
+ * layer of the model, which keeps its weights, or of the file, or of both. `report` may be NULL; it
+ * gets a line on what was loaded and one on what was not, in a new string for feed_free(). */
+FEED_API int feed_model_load_except(feed_handle model, const char *path, const char *except,
+                                    char **report);
+
+/* Makes the model that a checkpoint holds: compiled, with its weights, and with no optimizer.
+ * `options` are a model's, such as "threads=1". Nothing in the file runs code or opens a file. */
+FEED_API int feed_model_open(const char *path, const char *options, feed_handle *model);
+
+/* Makes only its layers and transforms, to be edited, compiled and then loaded. */
+FEED_API int feed_model_open_layers(const char *path, const char *options, feed_handle *model);
 
 /* Builds a training spec's model with its optimizer and schedule. `options` override the model's
  * options in the spec. `roles`, a set of 1 << role, says which of the spec's datasets to set. The

@@ -112,7 +112,7 @@ CALL_ON_HANDLE(model_stop)
 CALL_WITH(handle_set, const char *, "y")
 CALL_WITH(model_run, const char *, "y")
 CALL_WITH(model_save, const char *, "y")
-CALL_WITH(model_load, const char *, "y")
+CALL_WITH(model_set_learning_rate, double, "d")
 CALL_WITH(model_append, unsigned long long, "K")
 CALL_WITH(model_set_optimizer, unsigned long long, "K")
 CALL_WITH(optimizer_set_schedule, unsigned long long, "K")
@@ -342,6 +342,74 @@ static PyObject *model_predict(PyObject *module, PyObject *args)
     return result;
 }
 
+static PyObject *model_predict_file(PyObject *module, PyObject *args)
+{
+    feed_handle model;
+    const char *path;
+    if (!PyArg_ParseTuple(args, "O&y", handle_arg, &model, &path))
+        return NULL;
+    feed_row *outputs = NULL;
+    int status;
+    WITHOUT_GIL(status = feed_model_predict_file(model, path, &outputs));
+    PyObject *result = status ? raise_status(status) : row_to_dict(outputs, false);
+    feed_row_free(outputs);
+    return result;
+}
+
+static PyObject *model_prepare(PyObject *module, PyObject *args)
+{
+    feed_handle model;
+    feed_dataset *data;
+    const char *options;
+    if (!PyArg_ParseTuple(args, "O&O&y", handle_arg, &model, dataset_arg, &data, &options))
+        return NULL;
+    feed_dataset_ref(data);
+    int status;
+    WITHOUT_GIL(status = feed_model_prepare(model, &data, options));
+    return dataset_result(status, data);
+}
+
+static PyObject *model_classes(PyObject *module, PyObject *args)
+{
+    feed_handle model;
+    if (!PyArg_ParseTuple(args, "O&", handle_arg, &model))
+        return NULL;
+    PyObject *names = PyList_New(0);
+    for (size_t label = 0; names; label++) {
+        char *name = NULL;
+        int status;
+        WITHOUT_GIL(status = feed_model_class_name(model, label, &name));
+        if (status == FEED_END)
+            break;
+        append(&names, status ? raise_status(status) : PyUnicode_DecodeFSDefault(name));
+        feed_free(name);
+    }
+    return names;
+}
+
+static PyObject *model_load(PyObject *module, PyObject *args)
+{
+    feed_handle model;
+    const char *path, *except;
+    if (!PyArg_ParseTuple(args, "O&ys", handle_arg, &model, &path, &except))
+        return NULL;
+    char *report = NULL;
+    int status;
+    WITHOUT_GIL(status = feed_model_load_except(model, path, except, &report));
+    return text_result(status, report);
+}
+
+static PyObject *model_open(PyObject *module, PyObject *args)
+{
+    const char *path, *options;
+    int whole, status;
+    if (!PyArg_ParseTuple(args, "yyp", &path, &options, &whole))
+        return NULL;
+    feed_handle model = 0;
+    WITHOUT_GIL(status = (whole ? feed_model_open : feed_model_open_layers)(path, options, &model));
+    return handle_result(status, model);
+}
+
 static PyObject *spec_model(PyObject *module, PyObject *args)
 {
     const char *path, *options;
@@ -479,6 +547,11 @@ PyMethodDef trainer_methods[] = {
     METHOD(model_predict),
     METHOD(model_save),
     METHOD(model_load),
+    METHOD(model_open),
+    METHOD(model_prepare),
+    METHOD(model_predict_file),
+    METHOD(model_classes),
+    METHOD(model_set_learning_rate),
     METHOD(spec_model),
     METHOD(executor_create),
     METHOD(executor_submit),

@@ -23,7 +23,7 @@ from ._figures import Workers, flatten, worker_count
 from ._handles import Handle, Layer, Optimizer
 from ._loader import EVENT_KINDS
 from ._methods import ModelMethods
-from ._options import encode, encode_value, with_first
+from ._options import ENTRIES, encode, encode_value, with_first
 from ._waiting import in_slices, interruptibly
 
 Result = TypeVar("Result")
@@ -122,6 +122,20 @@ class Model(Handle, ModelMethods):
         model._begin(_core.spec_model(os.fsencode(spec), encode(options), roles))
         return model
 
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], **options: Any) -> Model:
+        """The model that a checkpoint holds, ready to predict. `options` are a Model's."""
+        model = cls.__new__(cls)
+        model._begin(_core.model_open(os.fsencode(path), encode(options), True))
+        return model
+
+    @classmethod
+    def open_layers(cls, path: str | os.PathLike[str], **options: Any) -> Model:
+        """Only a checkpoint's layers and transforms: to be edited, compiled and then loaded."""
+        model = cls.__new__(cls)
+        model._begin(_core.model_open(os.fsencode(path), encode(options), False))
+        return model
+
     def _begin(self, handle: int) -> None:
         self._adopt(handle)
         self.history = []
@@ -192,12 +206,30 @@ class Model(Handle, ModelMethods):
     def set_callback(self, callback: Callable[[Progress], object] | None, every: int = 0) -> None:
         """Has `callback` told of each epoch's end, and of every n-th step, on the training thread.
 
-        It may save, summarize, evaluate and predict. By raising StopIteration it ends the run as a
-        success, and by raising anything else as a failure.
+        It may save, summarize, evaluate, predict and set the learning rate. By raising
+        StopIteration it ends the run as a success, and by raising anything else as a failure.
         """
         monitor = _Monitor(callback, self.history)
         _core.model_set_monitor(self._handle, monitor, every)
         self._borrowed["monitor"] = monitor
+
+    def set_learning_rate(self, rate: float) -> None:
+        """Sets the optimizer's rate between runs, or from the callback. A schedule scales it."""
+        _core.model_set_learning_rate(self._handle, rate)
+
+    @property
+    def classes(self) -> list[str]:
+        """The class names by label, from the training data or a checkpoint; or none."""
+        return _core.model_classes(self._handle)
+
+    def prepare(self, data: Dataset, size: int | None = None, **batch_options: Any) -> Dataset:
+        """A source's rows as batches for this model, by the transforms of its evaluation data.
+
+        Image files are in the column `image`. The options are those of `batch`.
+        """
+        options = batch_options if size is None else {"size": size, **batch_options}
+        call = _dataset.Call(_prepare, ENTRIES["operator", "batch"], (self, data), options)
+        return _dataset._make(Dataset, call)
 
     def compile(self) -> None:
         """Checks the graph against each dataset's first batch, draws weights and freezes it."""
@@ -268,17 +300,27 @@ class Model(Handle, ModelMethods):
         outputs = _core.model_predict(self._handle, arrays)
         return outputs.popitem()[1] if len(outputs) == 1 else outputs
 
+    def predict_file(self, path: str | os.PathLike[str]) -> Any:
+        """The output for one image file, which goes through the model's transforms."""
+        batch = _core.model_predict_file(self._handle, os.fsencode(path))
+        outputs = {name: values[0] for name, values in batch.items()}
+        return outputs.popitem()[1] if len(outputs) == 1 else outputs
+
     def _input_column(self) -> str:
         named = [layer.get("column") for layer in self.layers if layer._entry.name == "input"]
         return str(named[0] if len(named) == 1 and named[0] else self.get("input"))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a safetensors checkpoint: the weights, and what `run(resume=...)` needs."""
+        """Writes a safetensors checkpoint, with all that `open` and `run(resume=...)` need."""
         _core.model_save(self._handle, os.fsencode(path))
 
-    def load(self, path: str | os.PathLike[str]) -> None:
-        """Reads the weights from a safetensors file with the same names and shapes."""
-        _core.model_load(self._handle, os.fsencode(path))
+    def load(self, path: str | os.PathLike[str], *, except_: str | Sequence[str] = ()) -> str:
+        """Reads the weights from a safetensors file with the same names and shapes.
+
+        The layers in `except_`, of the model or of the file, are left out. It gives a report on
+        which were loaded.
+        """
+        return _core.model_load(self._handle, os.fsencode(path), encode_value("except_", except_))
 
     def _interrupt(self) -> None:
         with contextlib.suppress(Error):
@@ -287,6 +329,10 @@ class Model(Handle, ModelMethods):
     def _finish(self) -> None:
         with contextlib.suppress(Error, SystemExit):
             self.wait(_exit.PATIENCE_SECONDS)
+
+
+def _prepare(entry: Entry, options: bytes, model: Model, data: Dataset) -> tuple[Any, ...]:
+    return (_core.model_prepare(model._handle, _dataset.handle_of(data), options),)
 
 
 def _role_number(role: Role) -> int:

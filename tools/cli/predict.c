@@ -1,7 +1,8 @@
-/* feedline predict: a trained model's outputs for the test data, as JSON lines. */
+/* feedline predict: a trained model's outputs for some data, as JSON lines. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <jansson.h>
 
@@ -33,16 +34,39 @@ static json_t *numbers(const feed_value *value, int axis, size_t start, size_t c
     return list;
 }
 
-static json_t *describe_output(const feed_value *output, size_t row, bool classifies)
+/* What is needed to put a model's outputs into words. */
+typedef struct {
+    feed_handle model;
+    char *losses; /* one for each output, or one for all */
+} reader;
+
+static bool classifies(const char *losses, size_t output)
 {
-    size_t count = feed_value_count(output) / (size_t)output->shape[0], best = 0;
+    for (const char *comma; output-- > 0 && (comma = strchr(losses, ','));)
+        losses = comma + 1;
+    return !strncmp(losses, "cross_entropy", strlen("cross_entropy"));
+}
+
+/* The model's class names are those of its first classifier. */
+static json_t *describe_output(const reader *how, const feed_row *outputs, size_t index, size_t row)
+{
+    const feed_value *output = feed_row_value(outputs, index);
+    size_t count = feed_value_count(output) / (size_t)output->shape[0], best = 0, first = 0;
     json_t *all = numbers(output, 1, row * count, count);
-    if (!classifies || output->rank != 2)
+    if (!classifies(how->losses, index) || output->rank != 2)
         return json_pack("{so}", "output", all);
     const float *scores = (const float *)output->data + row * count;
     for (size_t i = 1; i < count; i++)
         best = scores[i] > scores[best] ? i : best;
-    return json_pack("{sI so}", "prediction", (json_int_t)best, "output", all);
+    while (!classifies(how->losses, first))
+        first++;
+    char *name = NULL;
+    if (index == first)
+        feed_model_class_name(how->model, best, &name);
+    json_t *json =
+        json_pack("{ss* sI so}", "class", name, "prediction", (json_int_t)best, "output", all);
+    feed_free(name);
+    return json;
 }
 
 /* Columns with one number or text in a row, such as a label or a path, say which row it is. */
@@ -63,22 +87,14 @@ static bool add_columns(json_t *line, const feed_row *batch, size_t row)
     return failed;
 }
 
-/* `losses` lists one for each output, or one for all. */
-static bool classifies(const char *losses, size_t output)
-{
-    for (const char *comma; output-- > 0 && (comma = strchr(losses, ','));)
-        losses = comma + 1;
-    return !strncmp(losses, "cross_entropy", strlen("cross_entropy"));
-}
-
 static bool print_line(const feed_row *batch, const feed_row *outputs, size_t row,
-                       const char *losses)
+                       const reader *how)
 {
     json_t *line = json_object();
     bool failed = add_columns(line, batch, row), several = feed_row_columns(outputs) > 1;
     json_t *by_name = several ? json_object() : NULL;
     for (size_t i = 0; !failed && i < feed_row_columns(outputs); i++) {
-        json_t *output = describe_output(feed_row_value(outputs, i), row, classifies(losses, i));
+        json_t *output = describe_output(how, outputs, i, row);
         failed = several ? json_object_set_new(by_name, feed_row_name(outputs, i), output)
                          : json_object_update_new(line, output);
     }
@@ -89,16 +105,16 @@ static bool print_line(const feed_row *batch, const feed_row *outputs, size_t ro
     return failed;
 }
 
-static int predict_all(feed_handle model, feed_loader *loader, const char *losses)
+static int predict_all(const reader *how, feed_loader *loader)
 {
     int status;
     bool failed = false;
     feed_row *batch;
     while (!failed && (status = cli_next(loader, &batch)) == FEED_OK) {
         feed_row *outputs = NULL;
-        failed = (status = feed_model_predict_batch(model, batch, &outputs));
+        failed = (status = feed_model_predict_batch(how->model, batch, &outputs));
         for (int64_t row = 0; !failed && row < feed_row_batch_size(batch); row++)
-            failed = print_line(batch, outputs, (size_t)row, losses);
+            failed = print_line(batch, outputs, (size_t)row, how);
         feed_row_free(outputs);
         feed_row_free(batch);
     }
@@ -117,28 +133,68 @@ static int mention_bad_rows(feed_loader *loader)
     return result;
 }
 
+/* A safetensors file begins with a small 64-bit number and then a brace, as no text does. */
+static bool is_checkpoint(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    struct stat facts;
+    char start[9] = {0};
+    FILE *file = !stat(path, &facts) && S_ISREG(facts.st_mode) ? fopen(path, "rbe") : NULL;
+    bool found = file && fread(start, sizeof start, 1, file) && !memcmp(start + 4, "\0\0\0\0{", 5);
+    if (file)
+        fclose(file);
+    return found || (dot && !strcmp(dot, ".safetensors"));
+}
+
+static int open_whole(const cli_arguments *arguments, cli_training *job)
+{
+    cli_arguments rest = *arguments;
+    rest.operands[0] = arguments->operands[1];
+    if (is_checkpoint(rest.operands[0]))
+        return cli_complain(EXIT_USAGE, "both are checkpoints; give one, and then the data");
+    int result = cli_report(feed_model_open(arguments->operands[0], NULL, &job->model));
+    feed_dataset *data = NULL;
+    cli_progress bar;
+    cli_watch_building(&bar);
+    if (!result && !(result = cli_read_input(&rest, &job->spec)))
+        result = cli_report(feed_spec_dataset(job->spec, "pipeline", &data));
+    if (!result)
+        result = cli_report(feed_model_prepare(job->model, &data, NULL));
+    cli_stop_watching(&bar);
+    if (!result)
+        result = cli_report(feed_model_set_dataset(job->model, FEED_TEST, data,
+                                                   feed_spec_loader_options(job->spec)));
+    feed_dataset_unref(data);
+    return result;
+}
+
 static int run(const cli_arguments *arguments)
 {
     static const char *const needed[] = {"test", "model", NULL};
+    const char *first = arguments->operands[0];
     cli_training job = {0};
     feed_loader *loader = NULL;
-    char *losses = NULL;
-    int result = cli_training_open(&job, arguments->operands[0], needed, NULL, 1U << FEED_TEST,
-                                   arguments->operands[1]);
+    int result = EXIT_DONE;
+    if (is_checkpoint(first))
+        result = open_whole(arguments, &job);
+    else if (!(result = cli_training_open(&job, first, needed, NULL, 1U << FEED_TEST)))
+        result = cli_report(feed_model_load(job.model, arguments->operands[1]));
+    reader how = {job.model};
     if (!result)
-        result = cli_report(feed_handle_get(job.model, "loss", &losses));
+        result = cli_report(feed_handle_get(job.model, "loss", &how.losses));
     if (!result)
         result = cli_report(feed_model_test_loader(job.model, &loader));
     if (!result)
-        result = predict_all(job.model, loader, losses);
+        result = predict_all(&how, loader);
     if (!result)
         result = mention_bad_rows(loader);
     feed_loader_free(loader);
-    feed_free(losses);
+    feed_free(how.losses);
     cli_training_close(&job);
     return result;
 }
 
 const cli_command cli_command_predict = {
-    "predict", "SPEC WEIGHTS", "Prints the model's predictions for the test data, as JSON lines.",
+    "predict", "MODEL|SPEC DATA|WEIGHTS",
+    "Prints a checkpoint's predictions for data, or those for a spec's test data, as JSON lines.",
     predict_flags, run};

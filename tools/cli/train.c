@@ -15,6 +15,7 @@ static const cli_flag train_flags[] = {
     {"save", "FILE", "write a checkpoint after each epoch, and on Ctrl-C"},
     {"resume", "FILE", "go on with the run that wrote this checkpoint"},
     {"weights", "FILE", "begin a new run from the weights in this file"},
+    {"except", "LAYERS", "with --weights: layers, such as a new head, that are not loaded"},
     {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
     {"summary", NULL, "print the layers in detail, and do not train"},
     {"json", NULL, "print the figures as one JSON object"},
@@ -146,6 +147,8 @@ static int write_options(const cli_arguments *arguments, char **options)
         return result;
     if (cli_value(arguments, "resume") && cli_value(arguments, "weights"))
         return cli_complain(EXIT_USAGE, "give --resume or --weights, not both");
+    if (cli_value(arguments, "except") && !cli_value(arguments, "weights"))
+        return cli_complain(EXIT_USAGE, "--except needs --weights, the file to load the rest from");
     size_t size;
     FILE *text = open_memstream(options, &size);
     if (!text)
@@ -158,6 +161,26 @@ static int write_options(const cli_arguments *arguments, char **options)
         feed_free(quoted);
     }
     return fclose(text) && !result ? cli_complain(EXIT_FAILED, "out of memory") : result;
+}
+
+/* The flag may be repeated, and each may hold a list. */
+static int load_weights(const cli_arguments *arguments, feed_handle model)
+{
+    const char *const *lists = cli_values(arguments, "except");
+    char *except = NULL, *loaded = NULL;
+    size_t size;
+    FILE *text = open_memstream(&except, &size);
+    for (size_t i = 0; text && lists[i]; i++)
+        fprintf(text, "%s%s", i ? "," : "", lists[i]);
+    int result = !text || fclose(text)
+                     ? cli_complain(EXIT_FAILED, "out of memory")
+                     : cli_report(feed_model_load_except(model, cli_value(arguments, "weights"),
+                                                         except, &loaded));
+    if (!result)
+        fprintf(cli_value(arguments, "json") ? stderr : stdout, "%s\n\n", loaded);
+    feed_free(loaded);
+    free(except);
+    return result;
 }
 
 static int set_workers(const cli_arguments *arguments, feed_handle model)
@@ -266,8 +289,12 @@ static int run(const cli_arguments *arguments)
     bool json = cli_value(arguments, "json"), only_summary = cli_value(arguments, "summary");
     int result = write_options(arguments, &options);
     if (!result)
-        result = cli_training_open(&job, arguments->operands[0], needed, options, FEED_ALL_ROLES,
-                                   cli_value(arguments, "weights"));
+        result = cli_training_open(&job, arguments->operands[0], needed, options, FEED_ALL_ROLES);
+    if (!result && cli_value(arguments, "weights"))
+        result = load_weights(arguments, job.model);
+    /* A run that began now would stop at once, and save over an older checkpoint. */
+    if (!result && cli_interrupted())
+        result = cli_report(FEED_ERR_CANCELLED);
     if (!result && !only_summary)
         result = check_weights_stay(job.model, cli_value(arguments, "weights"));
     if (!result)

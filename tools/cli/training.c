@@ -32,7 +32,7 @@ void cli_training_show(cli_training *job, bool shown)
 }
 
 int cli_training_open(cli_training *job, const char *path, const char *const *needed,
-                      const char *options, unsigned roles, const char *weights)
+                      const char *options, unsigned roles)
 {
     /* The trainer has threads of its own, and OpenBLAS's would only spin beside them. */
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
@@ -54,11 +54,7 @@ int cli_training_open(cli_training *job, const char *path, const char *const *ne
         job->watching = false;
         return cli_complain(EXIT_FAILED, "cannot start a thread");
     }
-    status = feed_model_compile(job->model);
-    if (!status && weights)
-        status = feed_model_load(job->model, weights);
-    /* A run that began now would stop at once, and save over an older checkpoint. */
-    return cli_report(!status && cli_interrupted() ? FEED_ERR_CANCELLED : status);
+    return cli_report(feed_model_compile(job->model));
 }
 
 void cli_training_close(cli_training *job)

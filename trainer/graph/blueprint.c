@@ -50,15 +50,42 @@ json_t *feed_blueprint_of(const feed_graph *graph)
     return failed ? NULL : layers;
 }
 
+json_t *feed_blueprint_shapes(const feed_graph *graph)
+{
+    json_t *shapes = json_object();
+    bool failed = false;
+    for (const feed_vertex *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        json_t *dims = node->column ? json_array() : NULL;
+        for (int i = 0; i < node->first_rows.rank; i++)
+            failed |= json_array_append_new(dims, json_integer(node->first_rows.dims[i]));
+        failed |= node->column && json_object_set_new(shapes, node->name, dims);
+    }
+    if (failed)
+        json_decref(shapes);
+    return failed ? NULL : shapes;
+}
+
+feed_shape feed_blueprint_shape(const json_t *dims)
+{
+    feed_shape shape = {0};
+    for (size_t i = 0; i < json_array_size(dims); i++) {
+        json_int_t length = json_integer_value(json_array_get(dims, i));
+        if (i == FEED_COUNT(shape.dims) || length < 1 || length > FEED_MAX_ROW_NUMBERS)
+            return (feed_shape){0};
+        shape.dims[shape.rank++] = length;
+    }
+    return shape;
+}
+
 static const char *text_at(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
 }
 
-/* A hash of what a layer computes from the model's inputs. `known` has those of the layers before.
- */
-static uint64_t meaning_of(const json_t *layer, const json_t *known, bool last)
+/* A hash of what a layer computes from the model's inputs, before its activation. `known` has those
+ * of the layers before, after theirs. */
+static uint64_t meaning_of(const json_t *layer, const json_t *known)
 {
     const char *kind = text_at(layer, "kind"), *key;
     json_t *options = json_object_get(layer, "options"), *value;
@@ -69,17 +96,22 @@ static uint64_t meaning_of(const json_t *layer, const json_t *known, bool last)
             (uint64_t)json_integer_value(json_object_get(known, json_string_value(value)));
         hash = i ? feed_mix(hash, input) : input;
     }
-    const char *activation =
-        text_at(options, strcmp(kind, "activation") ? "activation" : "function");
     if (!is_among(kind, (const char *const[]){"input", "dropout", "activation", NULL})) {
         hash = feed_hash_string(hash, kind);
         json_object_foreach (options, key, value)
             if (!is_among(key, (const char *const[]){"activation", "trainable", NULL}))
                 hash = feed_hash_string(feed_hash_string(hash, key), text_at(options, key));
     }
-    return *activation && !(last && !strcmp(activation, "softmax"))
-               ? feed_hash_string(hash, activation)
-               : hash;
+    return hash;
+}
+
+static json_t *activated(const json_t *layer, uint64_t hash, bool last)
+{
+    const char *activation =
+        text_at(json_object_get(layer, "options"),
+                strcmp(text_at(layer, "kind"), "activation") ? "activation" : "function");
+    bool counts = *activation && !(last && !strcmp(activation, "softmax"));
+    return json_integer((json_int_t)(counts ? feed_hash_string(hash, activation) : hash));
 }
 
 /* The sum over the layers that no other reads. */
@@ -89,10 +121,9 @@ static int meaning_of_all(const json_t *layers, uint64_t *sum)
     bool failed = !known || !unread;
     size_t i, k;
     json_array_foreach (layers, i, layer) {
-        failed |= json_object_set_new(unread, text_at(layer, "name"),
-                                      json_integer((json_int_t)meaning_of(layer, known, true)));
-        failed |= json_object_set_new(known, text_at(layer, "name"),
-                                      json_integer((json_int_t)meaning_of(layer, known, false)));
+        uint64_t hash = meaning_of(layer, known);
+        failed |= json_object_set_new(unread, text_at(layer, "name"), activated(layer, hash, true));
+        failed |= json_object_set_new(known, text_at(layer, "name"), activated(layer, hash, false));
         json_array_foreach (json_object_get(layer, "inputs"), k, value)
             json_object_del(unread, json_string_value(value));
     }
@@ -101,6 +132,25 @@ static int meaning_of_all(const json_t *layers, uint64_t *sum)
         *sum += (uint64_t)json_integer_value(value);
     json_decref(known);
     json_decref(unread);
+    return failed ? feed_fail_nomem() : FEED_OK;
+}
+
+/* Adds each layer's meaning to `each`, by its name. Those in `except` have none, and all give the
+ * same to their readers. */
+static int meaning_of_each(const json_t *layers, const feed_texts *except, json_t *each)
+{
+    json_t *known = json_object(), *layer;
+    bool failed = !known || !each;
+    size_t i;
+    json_array_foreach (layers, i, layer) {
+        const char *name = text_at(layer, "name");
+        if (feed_texts_have(except, name, strlen(name)))
+            continue;
+        uint64_t hash = meaning_of(layer, known);
+        failed |= json_object_set_new(each, name, json_integer((json_int_t)hash));
+        failed |= json_object_set_new(known, name, activated(layer, hash, false));
+    }
+    json_decref(known);
     return failed ? feed_fail_nomem() : FEED_OK;
 }
 
@@ -147,5 +197,28 @@ int feed_blueprint_check(const json_t *stored, const feed_graph *graph, bool exa
     if (!status && (exact ? !json_equal(stored, own) : then != now))
         status = fail_differing(stored, own);
     json_decref(own);
+    return status;
+}
+
+int feed_blueprint_check_part(const json_t *stored, const feed_graph *graph,
+                              const feed_texts *except)
+{
+    json_t *own = feed_blueprint_of(graph), *then = json_object(), *now = json_object();
+    int status = own ? meaning_of_each(stored, except, then) : feed_fail_nomem();
+    if (!status)
+        status = meaning_of_each(own, except, now);
+    for (const feed_vertex *node = graph->nodes; !status && node < graph->nodes + graph->count;
+         node++) {
+        const json_t *meaning = json_object_get(now, node->name);
+        if (node->tensor_count && meaning &&
+            !json_equal(meaning, json_object_get(then, node->name)))
+            status = feed_fail(FEED_ERR_MISMATCH,
+                               "its layer %s, or one before that, has other options or inputs than "
+                               "the model's; make them alike, or leave that layer out too",
+                               node->name);
+    }
+    json_decref(own);
+    json_decref(then);
+    json_decref(now);
     return status;
 }

@@ -97,7 +97,6 @@ static void draw(feed_tensor *tensor, uint64_t seed)
 
 static int equip_node(feed_graph *graph, feed_vertex *node, uint64_t seed)
 {
-    node->trained = node->tensor_count && ((const feed_layer_opts *)node->opts)->trainable;
     node->needs_gradient = node->trained;
     for (size_t i = 0; i < node->input_count; i++)
         node->needs_gradient |= node->inputs[i]->needs_gradient;
@@ -250,6 +249,22 @@ int feed_graph_bind(feed_graph *graph, const feed_row *batch, feed_purpose purpo
     for (size_t i = 0; !status && purpose != FEED_PREDICTING && i < graph->output_count; i++)
         status = read_targets(graph, &graph->outputs[i], batch);
     return status;
+}
+
+int feed_graph_check_inputs(const feed_graph *graph, const feed_row *batch)
+{
+    for (const feed_vertex *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        for (size_t i = 0; node->column && i < graph->pass.rows * node->size; i++) {
+            double number = feed_value_real(node->value, i);
+            if (isfinite(number))
+                continue;
+            feed_error_format("the column '%s' holds %s at index %zu; standardize fills what is "
+                              "missing, and feedline describe counts it",
+                              node->column, isnan(number) ? "NaN" : "infinity", i % node->size);
+            return feed_batch_blame_row(batch, i / node->size);
+        }
+    }
+    return FEED_OK;
 }
 
 const feed_output *feed_graph_classifier(const feed_graph *graph)

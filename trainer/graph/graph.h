@@ -57,6 +57,10 @@ int feed_graph_bind(feed_graph *graph, const feed_row *batch, feed_purpose purpo
 /* Runs the batch forward and, in training, back to the tensors' gradients. */
 feed_score_sums feed_graph_pass(feed_graph *graph, feed_purpose purpose);
 
+/* For a batch whose results are not finite: FEED_ERR_DATA, with the column and the row, if one of
+ * its inputs is not. */
+int feed_graph_check_inputs(const feed_graph *graph, const feed_row *batch);
+
 /* Lets the layers keep what they learned about the batch. */
 void feed_graph_commit(feed_graph *graph);
 

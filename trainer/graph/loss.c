@@ -17,7 +17,7 @@ static int fail_shape(const feed_output *output, const feed_value *column, const
         output->target, feed_value_describe(column).text);
 }
 
-static int blame_row(const feed_row *batch, size_t row)
+int feed_batch_blame_row(const feed_row *batch, size_t row)
 {
     const feed_value *paths = feed_row_find(batch, "path");
     if (!paths || paths->type != FEED_TEXT || paths->rank != 1 || row >= feed_value_count(paths))
@@ -58,7 +58,7 @@ static int read_labels(const feed_output *output, const feed_row *batch, const f
         return fail_shape(output, column, "a class number, or a share for each class, in each row");
     for (size_t row = 0; row < rows; row++)
         if (read_label(output, column, row, output->targets + row * classes))
-            return blame_row(batch, row);
+            return feed_batch_blame_row(batch, row);
     return FEED_OK;
 }
 
@@ -119,7 +119,7 @@ static int read_numbers(const feed_output *output, const feed_row *batch, const 
         for (size_t i = 0; i < node->size; i++) {
             if (!isfinite(targets[i])) {
                 feed_error_format("the target '%s' holds %g", output->target, targets[i]);
-                return blame_row(batch, row);
+                return feed_batch_blame_row(batch, row);
             }
         }
     }
@@ -165,6 +165,6 @@ int feed_loss_find(const char *name, const feed_loss_def **def)
             return FEED_OK;
         feed_nearest_offer(&nearest, losses[i]->entry.name);
     }
-    return feed_fail(FEED_ERR_INVALID, "there is no loss '%s'; the nearest is '%s'", name,
-                     nearest.best);
+    return feed_fail(FEED_ERR_INVALID, "there is no loss '%s'%s", name,
+                     feed_nearest_hint(&nearest, "; feedline help lists them"));
 }

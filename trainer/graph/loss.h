@@ -35,4 +35,8 @@ struct feed_loss_def {
 
 int feed_loss_find(const char *name, const feed_loss_def **def);
 
+/* Puts a row's number, and its path if it has one, in front of the current error message. The
+ * value is FEED_ERR_DATA. */
+int feed_batch_blame_row(const feed_row *batch, size_t row);
+
 #endif

@@ -1,5 +1,5 @@
-/* constant, exponential, step and cosine. Each is a function of how far the model has come, so a
- * schedule has no state to save. */
+/* The schedules. Each is a function of how far the model has come and, for plateau, of how its
+ * epochs went. All of that is in the model's history, so a schedule has no state of its own. */
 #include <math.h>
 
 #include "trainer/graph/optimizer.h"
@@ -7,15 +7,14 @@
 enum { BY_EPOCH, BY_STEP };
 
 typedef struct {
-    double gamma, min_learning_rate;
-    int64_t step_size, length, warmup_steps;
+    double gamma, min_learning_rate, factor, threshold;
+    int64_t step_size, decay_steps, length, warmup_steps, patience, cooldown;
     int unit;
 } schedule_opts;
 
 typedef struct feed_schedule_def {
     feed_entry entry;
-    /* `time` and `last` count in the schedule's unit; `last` may be FEED_UNSET. */
-    int (*apply)(const schedule_opts *opts, int64_t time, int64_t last, double *rate);
+    int (*apply)(const schedule_opts *opts, const feed_calendar *time, double *rate);
 } feed_schedule_def;
 
 static const char *const units[] = {"epoch", "step", NULL};
@@ -35,6 +34,9 @@ static const feed_option constant_options[] = {WARMUP_OPTION, {0}};
 static const feed_option exponential_options[] = {
     {FEED_OPTION(schedule_opts, gamma, REAL, "the factor on the rate after each unit"),
      .required = true, .max = 1},
+    {FEED_OPTION(schedule_opts, decay_steps, INT,
+                 "in place of a unit: the rate falls at every step, by gamma over so many"),
+     .min = 1, .max = FEED_MANY},
     UNIT_OPTION("epoch"),
     WARMUP_OPTION,
     {0},
@@ -52,7 +54,8 @@ static const feed_option step_options[] = {
 
 static const feed_option cosine_options[] = {
     {FEED_OPTION(schedule_opts, length, INT,
-                 "the units until the lowest rate, where it stays; by default until the run ends"),
+                 "the units, over all runs, until the lowest rate, where it stays; by default each "
+                 "run is one whole wave, with its own warmup"),
      .min = 1, .max = FEED_MANY},
     {FEED_OPTION(schedule_opts, min_learning_rate, REAL, "the lowest rate"), .def = "0",
      .max = 1e30},
@@ -61,22 +64,56 @@ static const feed_option cosine_options[] = {
     {0},
 };
 
-static int decay(const schedule_opts *opts, int64_t time, int64_t last, double *rate)
+static const feed_option plateau_options[] = {
+    {FEED_OPTION(schedule_opts, factor, REAL, "the factor on the rate at each drop"), .def = "0.1",
+     .max = 1},
+    {FEED_OPTION(schedule_opts, patience, INT,
+                 "epochs in a row that may be no better; the next such one brings a drop"),
+     .def = "10", .max = FEED_MANY},
+    {FEED_OPTION(schedule_opts, threshold, REAL,
+                 "the share by which an epoch must beat the best, to count as better"),
+     .def = "0.0001", .max = 1},
+    {FEED_OPTION(schedule_opts, cooldown, INT, "epochs after a drop that do not count"), .def = "0",
+     .max = 1 << 30},
+    {FEED_OPTION(schedule_opts, min_learning_rate, REAL, "the lowest rate"), .def = "0",
+     .max = 1e30},
+    WARMUP_OPTION,
+    {0},
+};
+
+static const feed_clock *clock_of(const schedule_opts *opts, const feed_calendar *time)
 {
-    int64_t drops = time / FEED_MAX(opts->step_size, 1);
-    *rate *= pow(opts->gamma, (double)drops);
+    return opts->unit == BY_STEP ? &time->steps : &time->epochs;
+}
+
+static int decay(const schedule_opts *opts, const feed_calendar *time, double *rate)
+{
+    int64_t drops = clock_of(opts, time)->now / FEED_MAX(opts->step_size, 1);
+    *rate *=
+        pow(opts->gamma, opts->decay_steps > 0 ? (double)time->steps.now / (double)opts->decay_steps
+                                               : (double)drops);
     return FEED_OK;
 }
 
-static int cosine(const schedule_opts *opts, int64_t time, int64_t last, double *rate)
+static int cosine(const schedule_opts *opts, const feed_calendar *time, double *rate)
 {
-    int64_t length = opts->length == FEED_UNSET ? last : opts->length;
-    if (length == FEED_UNSET)
+    const feed_clock *clock = clock_of(opts, time);
+    int64_t first = opts->length == FEED_UNSET ? clock->first : 0,
+            last = opts->length == FEED_UNSET ? clock->last : opts->length;
+    if (last == FEED_UNSET)
         return feed_fail(FEED_ERR_INVALID,
                          "cosine cannot tell how many steps the run has, since the "
                          "dataset's length is not known; give it a length, or unit: epoch");
-    double share = (1 + cos(M_PI * fmin(1, (double)time / (double)length))) / 2;
+    double done = fmin(1, (double)(clock->now - first) / (double)(last - first)),
+           share = (1 + cos(M_PI * done)) / 2;
     *rate = opts->min_learning_rate + (*rate - opts->min_learning_rate) * share;
+    return FEED_OK;
+}
+
+static int plateau(const schedule_opts *opts, const feed_calendar *time, double *rate)
+{
+    *rate = fmax(*rate * pow(opts->factor, (double)time->plateau->drops),
+                 fmin(*rate, opts->min_learning_rate));
     return FEED_OK;
 }
 
@@ -99,14 +136,36 @@ const feed_schedule_def feed_schedule_cosine = {
      .options = cosine_options, .options_size = sizeof(schedule_opts)},
     cosine};
 
-int feed_schedule_apply(const feed_config *schedule, const feed_calendar *now, double *rate)
+const feed_schedule_def feed_schedule_plateau = {
+    {FEED_KIND_SCHEDULE, "plateau",
+     "Drops the learning rate when epochs stop getting better, as the model's best_by judges them.",
+     .options = plateau_options, .options_size = sizeof(schedule_opts)},
+    plateau};
+
+int feed_schedule_apply(const feed_config *schedule, const feed_calendar *time, double *rate)
 {
     const feed_schedule_def *def = (const feed_schedule_def *)schedule->entry;
     const schedule_opts *opts = schedule->values;
-    int status = !def->apply             ? FEED_OK
-                 : opts->unit == BY_STEP ? def->apply(opts, now->step, now->last_step, rate)
-                                         : def->apply(opts, now->epoch, now->last_epoch, rate);
-    if (now->step < opts->warmup_steps)
-        *rate *= (double)(now->step + 1) / (double)opts->warmup_steps;
+    int status = def->apply ? def->apply(opts, time, rate) : FEED_OK;
+    bool begins_anew = def->apply == cosine && opts->length == FEED_UNSET;
+    int64_t step = time->steps.now - (begins_anew ? time->steps.first : 0);
+    if (step < opts->warmup_steps)
+        *rate *= (double)(step + 1) / (double)opts->warmup_steps;
     return status;
+}
+
+void feed_schedule_observe(const feed_config *schedule, double figure, feed_plateau *seen)
+{
+    const schedule_opts *opts = schedule->values;
+    if (schedule->entry != &feed_schedule_plateau.entry)
+        return;
+    bool better = !seen->epochs++ || figure < seen->best - opts->threshold * fabs(seen->best);
+    seen->best = better ? figure : seen->best;
+    seen->waited = better || seen->resting ? 0 : seen->waited + 1;
+    seen->resting -= seen->resting > 0;
+    if (seen->waited > opts->patience) {
+        seen->drops++;
+        seen->waited = 0;
+        seen->resting = opts->cooldown;
+    }
 }

@@ -22,7 +22,7 @@ static const feed_option norm_options[] = {
     {FEED_OPTION(norm_opts, eps, REAL, "added to the variance"), .def = "0.00001", .min = 1e-30,
      .max = 1},
     FEED_ACTIVATION_OPTION,
-    FEED_LAYER_OPTIONS,
+    FEED_WEIGHTED_LAYER_OPTIONS,
     {0},
 };
 

@@ -30,7 +30,7 @@ static const feed_option conv_options[] = {
     {FEED_OPTION(conv_opts, bias, BOOL, "whether it adds a bias; of no use before batch_norm"),
      .def = "true"},
     FEED_ACTIVATION_OPTION,
-    FEED_LAYER_OPTIONS,
+    FEED_WEIGHTED_LAYER_OPTIONS,
     {0},
 };
 

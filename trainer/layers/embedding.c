@@ -26,7 +26,7 @@ static const feed_option embedding_options[] = {
                  "the deviation of the first weights; PyTorch's is 1, from which a mean over words "
                  "learns far more slowly"),
      .def = "0.02", .max = 1e3},
-    FEED_LAYER_OPTIONS,
+    FEED_WEIGHTED_LAYER_OPTIONS,
     {0},
 };
 

@@ -18,7 +18,7 @@ static const feed_option dense_options[] = {
      .max = FEED_MAX_ROW_NUMBERS},
     {FEED_OPTION(dense_opts, bias, BOOL, "whether it adds a bias"), .def = "true"},
     FEED_ACTIVATION_OPTION,
-    FEED_LAYER_OPTIONS,
+    FEED_WEIGHTED_LAYER_OPTIONS,
     {0},
 };
 

@@ -25,6 +25,10 @@ static int read_shape(const feed_vertex *node, feed_shape *shape)
 {
     const feed_ints *declared = &((const feed_input_opts *)node->opts)->shape;
     const feed_value *value = node->value;
+    if (!value && !declared->count && node->first_rows.rank) {
+        *shape = node->first_rows;
+        return FEED_OK;
+    }
     if (!value && !declared->count)
         return feed_fail(FEED_ERR_INVALID,
                          "the shape of '%s' is not known; set a dataset, or begin "
@@ -62,6 +66,8 @@ static int plan(feed_vertex *node)
                          "the model is compiled for rows like %s, and those of '%s' "
                          "are %s; the first axis of a column must be the batch",
                          feed_shape_text(&node->shape), node->column, feed_shape_text(&shape));
+    if (first_batch)
+        node->first_rows = shape;
     if (first_batch)
         node->one_number = shape.rank == 1 && shape.dims[0] == 1 && !node->lengths;
     else if (node->value && node->value->rank == 1 && !node->one_number)

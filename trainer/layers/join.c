@@ -8,7 +8,6 @@ static const feed_option join_options[] = {
      .min_items = 2, .max_items = FEED_MAX_LAYER_INPUTS},
     FEED_ACTIVATION_OPTION,
     FEED_LAYER_NAME_OPTION,
-    FEED_LAYER_TRAINABLE_OPTION,
     {0},
 };
 

@@ -64,6 +64,9 @@ typedef enum {
 
 extern const char *const feed_activation_names[];
 
+/* Whether a list of names has the first `size` bytes of `name`. */
+bool feed_texts_have(const feed_texts *names, const char *name, size_t size);
+
 /* Every layer's options begin with these. */
 typedef struct {
     const char *name;
@@ -75,15 +78,15 @@ typedef struct {
 // clang-format off
 #define FEED_LAYER_NAME_OPTION                                                                     \
     {FEED_OPTION(feed_layer_opts, name, TEXT, "its name, in `inputs` and in checkpoints")}
-#define FEED_LAYER_TRAINABLE_OPTION                                                                \
-    {FEED_OPTION(feed_layer_opts, trainable, BOOL, "false keeps its weights as they are"),         \
-     .def = "true"}
 #define FEED_LAYER_OPTIONS                                                                         \
     FEED_LAYER_NAME_OPTION,                                                                        \
     {FEED_OPTION(feed_layer_opts, inputs, TEXTS,                                                   \
                  "the layer that it reads; by default the one before it"),                         \
-     .max_items = FEED_MAX_LAYER_INPUTS},                                                          \
-    FEED_LAYER_TRAINABLE_OPTION
+     .max_items = FEED_MAX_LAYER_INPUTS}
+#define FEED_WEIGHTED_LAYER_OPTIONS                                                                \
+    FEED_LAYER_OPTIONS,                                                                            \
+    {FEED_OPTION(feed_layer_opts, trainable, BOOL, "false keeps its weights as they are"),         \
+     .def = "true"}
 #define FEED_ACTIVATION_OPTION                                                                     \
     {FEED_OPTION(feed_layer_opts, activation, CHOICE, "a function applied to its result"),         \
      .def = "none", .choices = feed_activation_names}
@@ -130,6 +133,7 @@ struct feed_vertex {
     /* Of an input layer. */
     const char *column;
     const feed_value *value, *lengths;
+    feed_shape first_rows; /* as the column had them when the model was first compiled */
     bool channels_last;
     bool one_number; /* in each row, so that the column may have no axis but the batch */
 };

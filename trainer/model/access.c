@@ -70,7 +70,10 @@ int feed_object_edit(feed_handle handle, feed_kind kind, feed_object **object)
     feed_model *model;
     int status = await(handle, kind, FEED_REFUSED_IN_TRAINING, object, &model);
     if (!status && model && model->graph)
-        return feed_fail(FEED_ERR_STATE, "the model is compiled, and can no longer be changed");
+        return feed_fail(FEED_ERR_STATE, "the model is compiled, and can no longer be changed%s",
+                         (*object)->config.entry->kind == FEED_KIND_OPTIMIZER
+                             ? ", but by its set_learning_rate"
+                             : "");
     return status;
 }
 

@@ -1,4 +1,6 @@
 /* Checkpoints, as docs/formats/checkpoint.md specifies them. */
+#include "trainer/model/checkpoint.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -10,9 +12,7 @@
 #include "pipeline/graph/output.h"
 #include "pipeline/io/path.h"
 #include "trainer/graph/blueprint.h"
-#include "trainer/graph/optimizer.h"
-#include "trainer/model/model.h"
-#include "trainer/model/safetensors.h"
+#include "trainer/model/recipe.h"
 
 enum { VERSION = 2 };
 
@@ -21,13 +21,10 @@ enum { VERSION = 2 };
 #define BEST_PREFIX OWN_PREFIX "best."
 #define LATEST_PREFIX OWN_PREFIX "latest."
 
-typedef struct {
-    feed_stored_tensor *items;
-    size_t count;
-} tensor_list;
+static const feed_texts no_layers;
 
-static void list_one(tensor_list *list, const feed_tensor *tensor, float *data, const char *prefix,
-                     const char *moment)
+static void list_one(feed_stored_list *list, const feed_tensor *tensor, float *data,
+                     const char *prefix, const char *moment)
 {
     feed_stored_tensor *item = &list->items[list->count++];
     *item = (feed_stored_tensor){.like = tensor, .data = data};
@@ -40,15 +37,18 @@ static const char *spare_prefix(const feed_history *history)
     return history->ended_on_best ? LATEST_PREFIX : BEST_PREFIX;
 }
 
-/* The weights, and with `state` also what training keeps beside them. */
-static int list_tensors(const feed_model *model, const feed_history *state, tensor_list *list)
+int feed_checkpoint_list(const feed_model *model, const feed_texts *except,
+                         const feed_history *state, feed_stored_list *list)
 {
     const feed_graph *graph = model->graph;
-    *list = (tensor_list){calloc(4 * graph->tensor_count + 1, sizeof *list->items)};
+    *list = (feed_stored_list){calloc(4 * graph->tensor_count + 1, sizeof *list->items)};
     if (!list->items)
         return feed_fail_nomem();
-    for (size_t i = 0; i < graph->tensor_count; i++)
-        list_one(list, graph->tensors[i], graph->tensors[i]->data, "", "");
+    for (size_t i = 0; i < graph->tensor_count; i++) {
+        const feed_tensor *tensor = graph->tensors[i];
+        if (!feed_texts_have(except, tensor->layer, strlen(tensor->layer)))
+            list_one(list, tensor, tensor->data, "", "");
+    }
     for (size_t i = 0; state && i < graph->tensor_count; i++) {
         const feed_tensor *tensor = graph->tensors[i];
         for (size_t m = 0; m < FEED_COUNT(tensor->moments) && tensor->moments[m]; m++)
@@ -69,7 +69,8 @@ static const char *optimizer_name(const feed_model *model)
 static const struct field {
     const char *name;
     size_t offset;
-    bool real; /* a double, and otherwise an int64_t that counts */
+    bool real;     /* a double, and otherwise an int64_t that counts */
+    bool optional; /* version 1 lacks it */
 } fields[] = {
     {"step", offsetof(feed_history, step)},
     {"epoch", offsetof(feed_history, epoch)},
@@ -82,6 +83,11 @@ static const struct field {
     {"correct", offsetof(feed_history, tally.correct)},
     {"rows", offsetof(feed_history, tally.rows)},
     {"seconds", offsetof(feed_history, seconds), true},
+    {"plateau_epochs", offsetof(feed_history, plateau.epochs), .optional = true},
+    {"plateau_best", offsetof(feed_history, plateau.best), true, .optional = true},
+    {"plateau_waited", offsetof(feed_history, plateau.waited), .optional = true},
+    {"plateau_resting", offsetof(feed_history, plateau.resting), .optional = true},
+    {"plateau_drops", offsetof(feed_history, plateau.drops), .optional = true},
 };
 
 static const char *best_by_name(int64_t best_by)
@@ -90,21 +96,44 @@ static const char *best_by_name(int64_t best_by)
 }
 
 /* A name that is not UTF-8 cannot stand in JSON, and then none does. */
-static int write_blueprint(const feed_model *model, char **text)
+static json_t *classes_of(const feed_model *model)
 {
     json_t *classes = json_array();
-    bool failed = !classes;
-    for (size_t i = 0; !failed && i < model->classes.count; i++) {
+    for (size_t i = 0; classes && i < model->classes.count; i++) {
         const char *name = model->classes.items[i];
         if (feed_utf8_valid_prefix(name, strlen(name)) < strlen(name)) {
             json_array_clear(classes);
             break;
         }
-        failed = json_array_append_new(classes, json_string(name));
+        if (json_array_append_new(classes, json_string(name))) {
+            json_decref(classes);
+            return NULL;
+        }
     }
-    json_t *all =
-        json_pack("{so so}", "layers", feed_blueprint_of(model->graph), "classes", classes);
-    int status = failed || !all ? feed_fail_nomem() : feed_json_write(all, JSON_COMPACT, text);
+    return classes;
+}
+
+static json_t *options_of(const feed_model *model)
+{
+    feed_config shown = model->self->config; /* which borrows the values */
+    feed_text options = {0};
+    feed_recipe_trim(&shown);
+    feed_config_write(&shown, &options);
+    json_t *json = options.failed ? NULL : json_string(feed_text_get(&options));
+    feed_text_free(&options);
+    return json;
+}
+
+static int write_blueprint(const feed_model *model, char **text)
+{
+    json_t *recipe;
+    int status = feed_recipe_of(model, &recipe);
+    if (status)
+        return status;
+    json_t *all = json_pack("{so so so so so}", "layers", feed_blueprint_of(model->graph),
+                            "classes", classes_of(model), "options", options_of(model), "shapes",
+                            feed_blueprint_shapes(model->graph), "transforms", recipe);
+    status = all ? feed_json_write(all, JSON_COMPACT, text) : feed_fail_nomem();
     json_decref(all);
     return status;
 }
@@ -117,6 +146,9 @@ static int write_state(const feed_model *model, char **text)
                               best_by_name(model->history.best_by), "ended_on_best",
                               model->history.ended_on_best);
     bool failed = !state;
+    if (model->rate_was_set)
+        failed |= json_object_set_new(state, "learning_rate",
+                                      json_real(feed_optimizer_rate(&model->self->part->config)));
     for (const struct field *field = fields; !failed && field < fields + FEED_COUNT(fields);
          field++) {
         const void *value = (const char *)&model->history + field->offset;
@@ -131,10 +163,10 @@ static int write_state(const feed_model *model, char **text)
 
 int feed_checkpoint_write(const feed_model *model, const char *path)
 {
-    tensor_list list;
+    feed_stored_list list;
     char *position = NULL, *state = NULL, *blueprint = NULL;
     json_t *metadata = NULL;
-    int status = list_tensors(model, &model->history, &list);
+    int status = feed_checkpoint_list(model, &no_layers, &model->history, &list);
     if (!status)
         status = write_blueprint(model, &blueprint);
     if (!status)
@@ -172,15 +204,22 @@ int feed_checkpoint_check_path(const feed_model *model, const char *path)
 }
 
 /* A tensor that the model lacks means another model, whose outputs this one would not give. */
-static int check_no_more(const feed_safetensors *file, const tensor_list *list)
+int feed_checkpoint_check(const feed_safetensors *file, const feed_stored_list *list,
+                          const feed_texts *except)
 {
+    for (size_t i = 0; i < list->count; i++) {
+        int status = feed_safetensors_read(file, &list->items[i], NULL);
+        if (status)
+            return status;
+    }
     const char *name;
     json_t *entry;
     json_object_foreach (file->header, name, entry) {
         const char *last = strrchr(name, '.');
         bool known = !strcmp(name, "__metadata__") ||
                      !strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)) ||
-                     (last && !strcmp(last, ".num_batches_tracked"));
+                     (last && (!strcmp(last, ".num_batches_tracked") ||
+                               feed_texts_have(except, name, (size_t)(last - name))));
         for (size_t i = 0; !known && i < list->count; i++)
             known = !strcmp(list->items[i].name, name);
         if (!known)
@@ -189,13 +228,10 @@ static int check_no_more(const feed_safetensors *file, const tensor_list *list)
     return FEED_OK;
 }
 
-/* Without `commit` it only checks, and then with it it cannot fail. */
-static int read_tensors(const feed_safetensors *file, const tensor_list *list, bool commit)
+void feed_checkpoint_read(const feed_safetensors *file, const feed_stored_list *list)
 {
-    int status = FEED_OK;
-    for (size_t i = 0; !status && i < list->count; i++)
-        status = feed_safetensors_read(file, &list->items[i], commit ? list->items[i].data : NULL);
-    return status || commit ? status : check_no_more(file, list);
+    for (size_t i = 0; i < list->count; i++)
+        feed_safetensors_read(file, &list->items[i], list->items[i].data);
 }
 
 static const char *metadata_of(const feed_safetensors *file, const char *key)
@@ -220,6 +256,8 @@ static int read_history(const feed_model *model, const json_t *state, feed_histo
          field++) {
         const json_t *number = json_object_get(state, field->name);
         void *value = (char *)history + field->offset;
+        if (!number && field->optional)
+            continue;
         if (field->real)
             *(double *)value = json_number_value(number);
         else
@@ -243,7 +281,9 @@ static int read_history(const feed_model *model, const json_t *state, feed_histo
     return FEED_OK;
 }
 
-static int read_state(const feed_model *model, const feed_safetensors *file, feed_history *history)
+/* *rate is NaN unless the program that wrote the file had set one. */
+static int read_state(const feed_model *model, const feed_safetensors *file, feed_history *history,
+                      double *rate)
 {
     const char *text = metadata_of(file, OWN_PREFIX "training");
     if (!text)
@@ -252,43 +292,26 @@ static int read_state(const feed_model *model, const feed_safetensors *file, fee
     int status = feed_json_parse(text, strlen(text), 0, &state);
     if (status != FEED_ERR_NOMEM) /* what is not JSON lacks every field */
         status = read_history(model, state, history);
+    const json_t *number = json_object_get(state, "learning_rate");
+    *rate = json_is_number(number) ? json_number_value(number) : NAN;
     json_decref(state);
     return status;
 }
 
-/* Refuses the file of another model. *blueprint is NULL for a file that does not say. */
-static int read_blueprint(const feed_model *model, const feed_safetensors *file, bool exact,
-                          json_t **blueprint)
+int feed_checkpoint_blueprint(const feed_safetensors *file, json_t **blueprint)
 {
     const char *text = metadata_of(file, OWN_PREFIX "model");
     *blueprint = NULL;
     int status = text ? feed_json_parse(text, strlen(text), 0, blueprint) : FEED_OK;
-    if (status || !text)
-        return status == FEED_ERR_DATA ? feed_fail(status, "its list of layers is damaged")
-                                       : status;
-    return feed_blueprint_check(json_object_get(*blueprint, "layers"), model->graph, exact);
-}
-
-static int take_classes(feed_model *model, const json_t *blueprint)
-{
-    const json_t *list = json_object_get(blueprint, "classes");
-    feed_texts names = {calloc(json_array_size(list) + 1, sizeof *names.items)};
-    if (!names.items)
-        return feed_fail_nomem();
-    while (json_is_string(json_array_get(list, names.count))) {
-        names.items[names.count] = (char *)json_string_value(json_array_get(list, names.count));
-        names.count++;
-    }
-    int status = names.count ? feed_model_set_classes(model, &names) : FEED_OK;
-    free(names.items);
-    return status;
+    return status == FEED_ERR_DATA ? feed_fail(status, "its list of layers is damaged") : status;
 }
 
 static bool has_spare(const feed_model *model, const feed_safetensors *file,
                       const feed_history *history)
 {
     feed_stored_tensor stored;
-    list_one(&(tensor_list){&stored}, model->graph->tensors[0], NULL, spare_prefix(history), "");
+    list_one(&(feed_stored_list){&stored}, model->graph->tensors[0], NULL, spare_prefix(history),
+             "");
     return json_object_get(file->header, stored.name);
 }
 
@@ -316,27 +339,30 @@ static int resume(feed_model *model, const feed_model_opts *opts, const feed_saf
 {
     feed_history history;
     json_t *blueprint = NULL;
-    int status = read_state(model, file, &history);
-    if (!status)
-        status = read_blueprint(model, file, true, &blueprint);
+    double rate;
+    int status = read_state(model, file, &history, &rate);
+    if (!status && !(status = feed_checkpoint_blueprint(file, &blueprint)) && blueprint)
+        status = feed_blueprint_check(json_object_get(blueprint, "layers"), model->graph, true);
     json_decref(blueprint);
     bool stored = !status && has_spare(model, file, &history);
     if (status || (status = check_best(opts, &history, stored)))
         return status;
 
-    tensor_list list = {0};
+    feed_stored_list list = {0};
     const char *position = metadata_of(file, OWN_PREFIX "loader");
     feed_model_forget_best(model);
     if (stored)
         status = feed_model_remember_weights(model); /* for the room */
-    if (!status && !(status = list_tensors(model, &history, &list)))
-        status = read_tensors(file, &list, false);
+    if (!status && !(status = feed_checkpoint_list(model, &no_layers, &history, &list)))
+        status = feed_checkpoint_check(file, &list, &no_layers);
     if (!status)
         status = position && *position ? feed_loader_restore(loader, position)
                                        : feed_loader_set_epoch(loader, history.epoch);
+    if (!status && !isnan(rate) && !model->rate_was_set)
+        status = feed_model_put_rate(model, rate);
     if (!status) {
         model->history = history;
-        read_tensors(file, &list, true);
+        feed_checkpoint_read(file, &list);
         if (history.ended_on_best)
             feed_model_swap_best(model);
     }
@@ -377,53 +403,6 @@ int feed_model_save(feed_handle model, const char *path)
     int status = feed_path_resolve(NULL, path, &resolved);
     if (!status)
         status = save_to(model, resolved);
-    free(resolved);
-    return status;
-}
-
-static int load(feed_model *model, const feed_safetensors *file)
-{
-    tensor_list list = {0};
-    json_t *blueprint = NULL;
-    int status = list_tensors(model, NULL, &list);
-    if (!status)
-        status = read_tensors(file, &list, false);
-    if (!status)
-        status = read_blueprint(model, file, false, &blueprint);
-    if (!status)
-        status = take_classes(model, blueprint);
-    if (!status) {
-        feed_model_forget_best(model);
-        read_tensors(file, &list, true);
-    }
-    json_decref(blueprint);
-    free(list.items);
-    return status;
-}
-
-static int load_from(feed_handle model, const char *path)
-{
-    feed_access access;
-    int status =
-        feed_access_acquire(model, FEED_NEEDS_COMPILED | FEED_REFUSED_IN_TRAINING, &access);
-    if (status)
-        return status;
-    feed_safetensors file;
-    status = feed_safetensors_open(&file, path);
-    if (!status && (status = load(access.model, &file)))
-        feed_error_place("cannot load %s", path);
-    feed_safetensors_close(&file);
-    return feed_access_release(access, status);
-}
-
-int feed_model_load(feed_handle model, const char *path)
-{
-    if (!path)
-        return feed_fail_null();
-    char *resolved = NULL;
-    int status = feed_path_resolve(NULL, path, &resolved);
-    if (!status)
-        status = load_from(model, resolved);
     free(resolved);
     return status;
 }

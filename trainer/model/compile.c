@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "pipeline/base/system.h"
-#include "trainer/graph/optimizer.h"
+#include "trainer/graph/blueprint.h"
 #include "trainer/layers/input.h"
 #include "trainer/model/model.h"
 
@@ -48,10 +48,8 @@ static int find_input(const feed_model *model, const char *name, size_t *index)
     feed_nearest nearest = {.typed = name};
     for (size_t i = 0; i < model->layer_count; i++)
         feed_nearest_offer(&nearest, name_of(model, i));
-    return feed_fail(FEED_ERR_INVALID,
-                     "it reads '%s', and there is no such layer; the nearest is "
-                     "'%s'",
-                     name, nearest.best);
+    return feed_fail(FEED_ERR_INVALID, "it reads '%s', and there is no such layer%s", name,
+                     feed_nearest_hint(&nearest, ""));
 }
 
 static int find_inputs(wiring *work, size_t index)
@@ -78,6 +76,27 @@ static int find_inputs(wiring *work, size_t index)
     return status;
 }
 
+static bool is_chosen(const feed_model *model, const char *name)
+{
+    const feed_texts *chosen = &feed_model_options(model)->train_only;
+    return !chosen->count || feed_texts_have(chosen, name, strlen(name));
+}
+
+/* `trainable` is false in a layer that has no such option. */
+static int check_chosen(const feed_model *model)
+{
+    const feed_texts *chosen = &feed_model_options(model)->train_only;
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < chosen->count; i++) {
+        feed_object *layer;
+        if (!(status = feed_model_need_layer(model, chosen->items[i], &layer)) &&
+            !((const feed_layer_opts *)layer->config.values)->trainable)
+            status = feed_fail(FEED_ERR_INVALID, "%s has no weights, or has trainable: false",
+                               chosen->items[i]);
+    }
+    return status ? feed_fail_at(status, "train_only") : FEED_OK;
+}
+
 static void add_node(wiring *work, size_t index)
 {
     const feed_model *model = work->model;
@@ -93,11 +112,14 @@ static void add_node(wiring *work, size_t index)
                           .place = layer ? layer->place : NULL,
                           .input_count = mark->input_count,
                           .activation = (feed_activation)opts->activation};
+    node->trained = opts->trainable && is_chosen(model, node->name);
     for (size_t i = 0; i < mark->input_count; i++)
         node->inputs[i] = work->marks[mark->inputs[i]].node;
     if (node->def == &feed_layer_input) {
         const char *column = ((const feed_input_opts *)opts)->column;
         node->column = column ? column : feed_model_options(model)->input;
+        node->first_rows = feed_blueprint_shape(
+            json_object_get(json_object_get(model->origin, "shapes"), node->name));
     }
 }
 
@@ -175,6 +197,19 @@ static int wire(const feed_model *model, feed_graph *graph)
     return status;
 }
 
+/* A checkpoint must not make the model allocate more than its own tensors could fill. */
+static int check_size(const feed_model *model, const feed_graph *graph)
+{
+    size_t numbers = 0;
+    for (const feed_vertex *node = graph->nodes; node < graph->nodes + graph->count; node++)
+        for (size_t i = 0; i < node->tensor_count; i++)
+            numbers += node->tensors[i].count;
+    if (model->most_numbers && numbers > model->most_numbers)
+        return feed_fail(FEED_ERR_DATA, "it is cut short, or damaged: its layers have %zu weights",
+                         numbers);
+    return FEED_OK;
+}
+
 static int equip(const feed_model *model, feed_graph *graph, const feed_row *batch)
 {
     const feed_model_opts *opts = feed_model_options(model);
@@ -183,7 +218,7 @@ static int equip(const feed_model *model, feed_graph *graph, const feed_row *bat
                       ? FEED_MIN(feed_system_cores(), MOST_AUTOMATIC_THREADS)
                       : (int)opts->threads;
     int status = feed_graph_plan(graph, batch);
-    if (!status)
+    if (!status && !(status = check_size(model, graph)))
         status = feed_graph_equip(graph, opts->seed, threads);
     if (!status && optimizer)
         status = feed_optimizer_equip(&optimizer->config, graph);
@@ -198,7 +233,7 @@ static int fit_dataset(feed_model *model, feed_graph *graph, feed_role role)
     feed_loader *loader = NULL;
     feed_row *batch = NULL;
     static const feed_purpose purposes[] = {FEED_TRAINING, FEED_SCORING, FEED_PREDICTING};
-    int status = feed_model_open(model, role, supply, purposes[role], &loader);
+    int status = feed_model_open_loader(model, role, supply, purposes[role], &loader);
     if (!status && (status = feed_model_next(model, loader, &batch)) == FEED_END)
         status = feed_fail(FEED_ERR_DATA, "it has no batch");
     feed_loader_free(loader);
@@ -220,13 +255,14 @@ static int fit_dataset(feed_model *model, feed_graph *graph, feed_role role)
 static int compile(feed_model *model, feed_graph *graph)
 {
     int status = wire(model, graph);
+    if (!status)
+        status = check_chosen(model);
     for (const feed_object *part = model->self->part; !status && part; part = part->part)
         if ((status = feed_config_check(&part->config)) && part->place)
             feed_error_place("%s", part->place);
-    const feed_texts *classes =
-        feed_model_target_classes(model, model->supplies[FEED_TRAIN].dataset);
-    if (!status && classes)
-        status = feed_model_set_classes(model, classes);
+    model->classes.count = 0; /* those of an attempt that failed */
+    if (!status)
+        status = feed_model_learn_classes(model);
     for (int role = 0; !status && role < FEED_ROLES; role++)
         if (model->supplies[role].dataset)
             status = fit_dataset(model, graph, (feed_role)role);

@@ -12,8 +12,8 @@
 /* How soon a model that waits for a batch sees that it is to stop. */
 enum { POLL_MS = 20 };
 
-int feed_model_open(const feed_model *model, feed_role role, const feed_supply *supply,
-                    feed_purpose purpose, feed_loader **loader)
+int feed_model_open_loader(const feed_model *model, feed_role role, const feed_supply *supply,
+                           feed_purpose purpose, feed_loader **loader)
 {
     feed_config config;
     feed_dataset *data = feed_dataset_ref(supply->dataset);
@@ -66,7 +66,7 @@ int feed_model_score(feed_model *model, feed_role role, const feed_supply *suppl
     feed_loader *loader = NULL;
     feed_score_sums tally = {0};
     feed_row *batch = NULL;
-    int status = feed_model_open(model, role, supply, FEED_SCORING, &loader);
+    int status = feed_model_open_loader(model, role, supply, FEED_SCORING, &loader);
     bool own = !status && supply->dataset == model->supplies[role].dataset;
     if (own)
         feed_model_swap_loader(model, role, loader);
@@ -74,9 +74,10 @@ int feed_model_score(feed_model *model, feed_role role, const feed_supply *suppl
          number++) {
         if (!(status = feed_graph_bind(model->graph, batch, FEED_SCORING, 0)))
             feed_score_sums_add(&tally, feed_graph_pass(model->graph, FEED_SCORING));
-        if (!status && !isfinite(tally.loss))
-            status = feed_fail(FEED_ERR_DATA, "the loss is not a finite number; look for NaN in "
-                                              "the inputs");
+        if (!status && !isfinite(tally.loss) &&
+            !(status = feed_graph_check_inputs(model->graph, batch)))
+            status = feed_fail(FEED_ERR_DATA, "the loss is not a finite number; look for huge "
+                                              "numbers in the inputs");
         if (status)
             feed_error_place("batch %" PRId64, number);
         feed_row_free(batch);
@@ -125,8 +126,9 @@ int feed_model_test_loader(feed_handle model, feed_loader **out)
     if (status)
         return status;
     const feed_supply *test = &access.model->supplies[FEED_TEST];
-    status = test->dataset ? feed_model_open(access.model, FEED_TEST, test, FEED_PREDICTING, out)
-                           : feed_fail(FEED_ERR_STATE, "the model has no test dataset");
+    status = test->dataset
+                 ? feed_model_open_loader(access.model, FEED_TEST, test, FEED_PREDICTING, out)
+                 : feed_fail(FEED_ERR_STATE, "the model has no test dataset");
     return feed_access_release(access, status);
 }
 
@@ -149,6 +151,15 @@ static int copy_output(const feed_vertex *node, size_t rows, feed_buffer_pool *p
     return feed_row_put(result, node->name, &value);
 }
 
+static bool outputs_are_finite(const feed_graph *graph)
+{
+    bool finite = true;
+    for (size_t i = 0; i < graph->output_count; i++)
+        for (size_t k = 0; k < graph->pass.rows * graph->outputs[i].node->size; k++)
+            finite &= isfinite(graph->outputs[i].node->output[k]) != 0;
+    return finite;
+}
+
 static int predict(feed_graph *graph, const feed_row *batch, feed_row **outputs)
 {
     feed_buffer_pool *pool = NULL;
@@ -156,8 +167,10 @@ static int predict(feed_graph *graph, const feed_row *batch, feed_row **outputs)
     int status = feed_graph_bind(graph, batch, FEED_PREDICTING, 0);
     if (!status) {
         feed_graph_pass(graph, FEED_PREDICTING);
-        status = feed_buffer_pool_create(0, &pool);
+        status = outputs_are_finite(graph) ? FEED_OK : feed_graph_check_inputs(graph, batch);
     }
+    if (!status)
+        status = feed_buffer_pool_create(0, &pool);
     for (size_t i = 0; !status && i < graph->output_count; i++)
         status = copy_output(graph->outputs[i].node, graph->pass.rows, pool, &result);
     if (!status)

@@ -253,6 +253,15 @@ int feed_handle_destroy(feed_handle handle)
     return status;
 }
 
+void feed_handle_discard(feed_handle handle, int status)
+{
+    feed_failure failure;
+    feed_failure_catch(&failure, status);
+    if (handle)
+        feed_handle_destroy(handle);
+    feed_failure_raise(&failure);
+}
+
 int feed_object_attach_part(feed_handle owner, feed_kind owner_kind, feed_handle part,
                             feed_kind part_kind)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "pipeline/graph/dataset.h"
-#include "trainer/model/model.h"
+#include "trainer/model/recipe.h"
 
 int feed_model_set_classes(feed_model *model, const feed_texts *names)
 {
@@ -21,7 +21,7 @@ int feed_model_set_classes(feed_model *model, const feed_texts *names)
     return FEED_OK;
 }
 
-int feed_model_learn_classes(feed_model *model, const feed_texts *names)
+static int learn(feed_model *model, const feed_texts *names)
 {
     int64_t *labels;
     int status = feed_class_names_match(names, &model->classes, &labels);
@@ -44,6 +44,38 @@ const feed_texts *feed_model_target_classes(const feed_model *model, const feed_
         if (!strcmp(targets->items[i], dataset->classes.column))
             return &dataset->classes.names;
     return NULL;
+}
+
+int feed_model_learn_classes(feed_model *model)
+{
+    const feed_dataset *data = model->supplies[FEED_TRAIN].dataset;
+    const feed_texts *names = feed_model_target_classes(model, data);
+    if (names || !data)
+        return names ? learn(model, names) : FEED_OK;
+    const feed_transform *lookup = feed_recipe_label_lookup(model, data);
+    if (!lookup)
+        return FEED_OK;
+    feed_config config;
+    int status = feed_recipe_embed(lookup, &config);
+    feed_texts vocabulary = status ? (feed_texts){0} : feed_recipe_texts(&config, "vocabulary");
+    if (!status)
+        status = learn(model, &vocabulary);
+    feed_config_free(&config);
+    return status;
+}
+
+int feed_model_class_name(feed_handle model, size_t label, char **name)
+{
+    feed_access access;
+    int status =
+        name ? feed_access_acquire(model, FEED_OPEN_TO_MONITOR, &access) : feed_fail_null();
+    if (status)
+        return status;
+    if (label >= access.model->classes.count)
+        status = FEED_END;
+    else if (!(*name = strdup(access.model->classes.items[label])))
+        status = feed_fail_nomem();
+    return feed_access_release(access, status);
 }
 
 typedef struct {

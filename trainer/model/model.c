@@ -8,7 +8,7 @@
 #include "pipeline/options/options.h"
 #include "trainer/layers/input.h"
 
-enum { FIRST_RUN_OPTION = 7, LONGEST_NAME = 200 };
+enum { FIRST_RUN_OPTION = 8, LONGEST_NAME = 200 };
 
 static const feed_option model_options[] = {
     {FEED_OPTION(feed_model_opts, loss, TEXTS, "the loss of each output, or one for all"),
@@ -29,6 +29,8 @@ static const feed_option model_options[] = {
                  "threads that compute; auto is one for each core. The last bits of the weights "
                  "depend on it"),
      .def = "auto", .keyword = "auto", .min = 1, .max = FEED_MAX_THREADS},
+    {FEED_OPTION(feed_model_opts, train_only, TEXTS,
+                 "the layers to train, such as a new head; all others keep their weights")},
     [FIRST_RUN_OPTION] = {FEED_OPTION(feed_model_opts, epochs, INT, "the epochs of a run"),
                           .def = "1", .min = 1, .max = 1 << 30},
     {FEED_OPTION(feed_model_opts, save, PATH,
@@ -77,6 +79,7 @@ void feed_model_free(feed_model *model)
     feed_loader_free(model->loaders[FEED_TRAIN]);
     feed_graph_free(model->graph);
     free(model->classes.items);
+    json_decref(model->origin);
     for (int role = 0; role < FEED_ROLES; role++) {
         feed_loader_free(model->supplies[role].pattern);
         feed_dataset_unref(model->supplies[role].dataset);
@@ -100,17 +103,15 @@ static feed_object *layer_named(const feed_model *model, const char *name)
     return NULL;
 }
 
-static int need_layer(const feed_model *model, const char *name, feed_object **layer)
+int feed_model_need_layer(const feed_model *model, const char *name, feed_object **layer)
 {
     if ((*layer = layer_named(model, name)))
         return FEED_OK;
     feed_nearest nearest = {.typed = name};
     for (size_t i = 0; i < model->layer_count; i++)
         feed_nearest_offer(&nearest, opts_of(model->layers[i])->name);
-    if (!nearest.best)
-        return feed_fail(FEED_ERR_INVALID, "the model has no layer '%s', or any other", name);
-    return feed_fail(FEED_ERR_INVALID, "the model has no layer '%s'; the nearest is '%s'", name,
-                     nearest.best);
+    return feed_fail(FEED_ERR_INVALID, "the model has no layer '%s'%s", name,
+                     feed_nearest_hint(&nearest, ""));
 }
 
 static int check_name(const feed_model *model, const feed_object *layer, const char *name)
@@ -143,17 +144,6 @@ int feed_object_check(const feed_object *object, const feed_config *config)
     return status;
 }
 
-/* Sets an option, and frees the items. */
-static int set_items(feed_config *config, const char *name, feed_items *items)
-{
-    const feed_option *option;
-    int status = feed_entry_find_option(config->entry, name, &option);
-    if (!status)
-        status = feed_config_set_items(config, option, items);
-    feed_items_free(items);
-    return status;
-}
-
 /* An input is named after its column, and another layer by its kind and a number. */
 static int give_name(const feed_model *model, feed_object *layer)
 {
@@ -176,7 +166,7 @@ static int give_name(const feed_model *model, feed_object *layer)
     int status = items.words.failed ? FEED_OK : check_name(model, layer, feed_item_text(&items, 0));
     if (status)
         feed_items_free(&items);
-    return status ? status : set_items(&layer->config, "name", &items);
+    return status ? status : feed_config_put(&layer->config, "name", &items);
 }
 
 /* Finds both, and makes sure that attach() cannot fail. */
@@ -245,7 +235,7 @@ static int reroute(const feed_model *model, const feed_object *reader, const fee
                                    "inputs",
                                    opts_of(reader)->name);
     if (!status)
-        status = set_items(changed, "inputs", &items);
+        status = feed_config_put(changed, "inputs", &items);
     feed_items_free(&items);
     return status;
 }
@@ -265,9 +255,9 @@ static int insert(feed_model *model, feed_object *layer, const feed_texts *outpu
         status = feed_fail(FEED_ERR_INVALID, "a layer that is inserted needs inputs");
     for (size_t i = 0; !status && i < inputs->count; i++)
         if (!feed_model_names_its_input(model, inputs->items[i]))
-            status = need_layer(model, inputs->items[i], &readers[0]);
+            status = feed_model_need_layer(model, inputs->items[i], &readers[0]);
     for (size_t i = 0; !status && i < outputs->count; i++)
-        if (!(status = need_layer(model, outputs->items[i], &readers[i])))
+        if (!(status = feed_model_need_layer(model, outputs->items[i], &readers[i])))
             status = reroute(model, readers[i], layer, &changed[i]);
 
     size_t place = model->layer_count;
@@ -326,7 +316,7 @@ int feed_model_find_layer(feed_handle model, const char *name, feed_handle *laye
     feed_object *object, *found;
     feed_registry_lock();
     int status = feed_object_find(model, FEED_KIND_MODEL, &object);
-    if (!status && !(status = need_layer(object->model, name, &found)))
+    if (!status && !(status = feed_model_need_layer(object->model, name, &found)))
         *layer = found->handle;
     return feed_registry_unlock(status);
 }

@@ -5,6 +5,8 @@
  *     model.c      a model's options, and editing it
  *     compile.c    from its list of layers to a graph, which graph.h runs
  *     run.c        the epochs and steps of training
+ *     checkpoint.c saving and resuming; load.c takes the weights alone
+ *     recipe.c     the transforms that lead to its inputs, which checkpoints hold too
  *
  * Locks. One mutex, the *registry*, guards the table, every object's options and links, and each
  * model's state. It is held for moments: never while computing, waiting for data or calling a
@@ -23,9 +25,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include <jansson.h>
+
 #include <feedline/model.h>
 
-#include "trainer/graph/graph.h"
+#include "trainer/graph/optimizer.h"
 
 enum { FEED_MAX_LAYERS = 4096, FEED_ROLES = 3 };
 
@@ -44,7 +48,7 @@ typedef struct feed_object {
 
 typedef struct {
     const char *input;
-    feed_texts target, loss;
+    feed_texts target, loss, train_only;
     feed_reals loss_weights;
     double label_smoothing;
     uint64_t seed;
@@ -69,6 +73,7 @@ typedef struct {
     double best;                     /* lower is better */
     int64_t best_by;
     bool ended_on_best; /* the tensors hold the best weights, and their `best` the latest */
+    feed_plateau plateau;
 
     /* The epoch under way. */
     int64_t epoch_step;
@@ -97,6 +102,12 @@ struct feed_model {
     feed_monitor monitor;
     feed_graph *graph;  /* NULL until it is compiled */
     feed_texts classes; /* by output, from its training data or a checkpoint; one block */
+    bool rate_was_set;  /* by the program, so that checkpoints must keep it */
+
+    /* Of a model that was made from a checkpoint: its "feedline.model", and the most numbers that
+     * its tensors can have, or 0 for no limit. */
+    json_t *origin;
+    size_t most_numbers;
 
     bool held;                      /* a thread has access */
     pthread_t holder;               /* which */
@@ -120,7 +131,7 @@ static inline const feed_model_opts *feed_model_options(const feed_model *model)
     return model->self->config.values;
 }
 
-/* handle.c. All but the last three need the registry. A kind of FEED_ANY_KIND takes them all. */
+/* handle.c. All but the last four need the registry. A kind of FEED_ANY_KIND takes them all. */
 #define FEED_ANY_KIND ((feed_kind)-1)
 
 void feed_registry_lock(void);
@@ -141,6 +152,9 @@ int feed_object_create(const feed_entry *entry, const feed_config *from, const c
 int feed_object_set_place(feed_handle handle, const char *place);
 int feed_object_attach_part(feed_handle owner, feed_kind owner_kind, feed_handle part,
                             feed_kind part_kind);
+
+/* Destroys a handle, unless it is 0, after a failure whose message it keeps. */
+void feed_handle_discard(feed_handle handle, int status);
 
 /* access.c */
 typedef enum {
@@ -173,6 +187,9 @@ int feed_model_tell(feed_model *model, const feed_progress *progress);
 /* model.c. With the registry: refuses a model's options, or an attached layer's, that are wrong. */
 int feed_object_check(const feed_object *object, const feed_config *config);
 
+/* A layer by its name. */
+int feed_model_need_layer(const feed_model *model, const char *name, feed_object **layer);
+
 /* Frees what the model holds beside its objects. */
 void feed_model_free(feed_model *model);
 
@@ -180,8 +197,8 @@ void feed_model_free(feed_model *model);
 bool feed_model_names_its_input(const feed_model *model, const char *name);
 
 /* The rest needs access. evaluate.c: */
-int feed_model_open(const feed_model *model, feed_role role, const feed_supply *supply,
-                    feed_purpose purpose, feed_loader **loader);
+int feed_model_open_loader(const feed_model *model, feed_role role, const feed_supply *supply,
+                           feed_purpose purpose, feed_loader **loader);
 int feed_model_next(feed_model *model, feed_loader *loader, feed_row **batch);
 int feed_model_score(feed_model *model, feed_role role, const feed_supply *supply,
                      feed_score *score);
@@ -196,9 +213,10 @@ extern const char *const feed_role_names[FEED_ROLES];
 const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset);
 int feed_model_set_classes(feed_model *model, const feed_texts *names);
 
-/* The same for the classes of a run. Some of those that it knows, under other labels, are refused.
- */
-int feed_model_learn_classes(feed_model *model, const feed_texts *names);
+/* Takes the class names of the training data, if that has any: its source's, or else the vocabulary
+ * that its labels were looked up in. Some of those that the model knows, under other labels, are
+ * refused. */
+int feed_model_learn_classes(feed_model *model);
 
 /* Puts in the place of *data a dataset with the model's numbers for its classes. One that the model
  * lacks is refused for `scoring`, and is otherwise -1. */
@@ -209,6 +227,7 @@ int feed_model_remember_weights(feed_model *model);
 void feed_model_forget_best(feed_model *model);
 void feed_model_swap_best(feed_model *model);
 int feed_run_options(const feed_model *model, const char *options, feed_config *run);
+int feed_model_put_rate(feed_model *model, double rate);
 int feed_model_train(feed_model *model, const feed_model_opts *opts);
 
 /* checkpoint.c. Resuming changes the model and `loader` only if all of the file fits. */

@@ -117,16 +117,17 @@ static int open_loader(feed_model *model, const feed_model_opts *opts)
 {
     const feed_supply *supply = &model->supplies[FEED_TRAIN];
     feed_loader *loader = NULL;
-    int status = feed_model_open(model, FEED_TRAIN, supply, FEED_TRAINING, &loader);
+    int status = feed_model_open_loader(model, FEED_TRAIN, supply, FEED_TRAINING, &loader);
     if (!status)
         status =
             opts->resume ? feed_checkpoint_resume(model, opts, loader) : carry_on(model, loader);
     feed_loader_free(status ? loader : feed_model_swap_loader(model, FEED_TRAIN, loader));
     if (status)
         return status;
+    if (model->history.best_by != opts->best_by) /* its best is of another kind */
+        model->history.plateau.epochs = 0;
     model->history.best_by = opts->best_by;
-    const feed_texts *classes = feed_model_target_classes(model, supply->dataset);
-    return classes ? feed_model_learn_classes(model, classes) : FEED_OK;
+    return feed_model_learn_classes(model);
 }
 
 static int64_t epochs_done(const run_state *run)
@@ -150,11 +151,13 @@ static feed_progress progress_of(const run_state *run, feed_event_kind kind)
 static int choose_rate(run_state *run)
 {
     const feed_history *history = run->history;
-    feed_calendar now = {history->step, history->epoch,
-                         .last_epoch = history->first_epoch + run->opts->epochs};
-    if (run->steps < 0 || __builtin_mul_overflow(run->steps, run->opts->epochs, &now.last_step) ||
-        __builtin_add_overflow(now.last_step, history->first_step, &now.last_step))
-        now.last_step = FEED_UNSET;
+    feed_calendar now = {
+        {history->step, history->first_step},
+        {history->epoch, history->first_epoch, history->first_epoch + run->opts->epochs},
+        &history->plateau};
+    if (run->steps < 0 || __builtin_mul_overflow(run->steps, run->opts->epochs, &now.steps.last) ||
+        __builtin_add_overflow(now.steps.last, history->first_step, &now.steps.last))
+        now.steps.last = FEED_UNSET;
     run->rate = feed_optimizer_rate(&run->optimizer->config);
     const feed_object *schedule = run->optimizer->part;
     return schedule ? feed_schedule_apply(&schedule->config, &now, &run->rate) : FEED_OK;
@@ -171,10 +174,10 @@ static int step(run_state *run, const feed_row *batch)
     feed_score_sums tally = {0};
     if (!(status = feed_graph_bind(graph, batch, FEED_TRAINING, key)))
         tally = feed_graph_pass(graph, FEED_TRAINING);
-    if (!isfinite(tally.loss))
+    if (!isfinite(tally.loss) && !(status = feed_graph_check_inputs(graph, batch)))
         status = feed_fail(FEED_ERR_DATA,
                            "the loss is %s; lower the learning rate (now %g), or look "
-                           "for NaN and huge numbers in the inputs",
+                           "for huge numbers in the inputs",
                            isnan(tally.loss) ? "NaN" : "infinite", run->rate);
     if (status)
         return feed_fail_at(status, "epoch %" PRId64 ", step %" PRId64, epochs_done(run) + 1,
@@ -237,6 +240,8 @@ static int end_epoch(run_state *run)
         history->best_epoch = progress.epoch;
         history->best = figure;
     }
+    if (run->optimizer->part)
+        feed_schedule_observe(&run->optimizer->part->config, figure, &history->plateau);
     history->epoch++;
     begin_epoch(history);
     if (progress.best && run->opts->keep_best)
@@ -290,4 +295,28 @@ int feed_model_train(feed_model *model, const feed_model_opts *opts)
     feed_failure_catch(&outcome, status = finish(&run, status));
     feed_loader_close(model->loaders[FEED_TRAIN]);
     return status ? feed_failure_raise(&outcome) : FEED_OK;
+}
+
+int feed_model_put_rate(feed_model *model, double rate)
+{
+    if (!model->self->part)
+        return feed_fail(FEED_ERR_STATE, "the model has no optimizer");
+    feed_text option = {0};
+    feed_text_add(&option, "learning_rate=");
+    feed_text_add_real(&option, rate);
+    feed_registry_lock();
+    int status =
+        option.failed ? feed_fail_nomem() : feed_object_set(model->self->part, NULL, option.data);
+    feed_registry_unlock(status);
+    feed_text_free(&option);
+    model->rate_was_set |= !status;
+    return status;
+}
+
+int feed_model_set_learning_rate(feed_handle model, double rate)
+{
+    feed_access access;
+    int status =
+        feed_access_acquire(model, FEED_REFUSED_IN_TRAINING | FEED_OPEN_TO_MONITOR, &access);
+    return status ? status : feed_access_release(access, feed_model_put_rate(access.model, rate));
 }

@@ -101,7 +101,8 @@ static void bad_numbers_stop_the_run_and_say_where(void **state)
                  "epoch 1, step 3: row 4 of the batch: 'label' is 3");
     give_dataset(model, FEED_TRAIN,
                  apply(map_call(toy_rows(NULL), spoil_row_20, "features", NULL), "batch", "8"));
-    assert_fails(feed_model_run(model, NULL), FEED_ERR_DATA, "epoch 1, step 3: the loss is NaN");
+    assert_fails(feed_model_run(model, NULL), FEED_ERR_DATA,
+                 "epoch 1, step 3: row 4 of the batch: the column 'features' holds NaN");
     give_dataset(model, FEED_TRAIN, toy_batches());
     assert_ok(feed_model_run(model, NULL)); /* the NaN reached no weight */
     assert_fails(feed_model_run(model, "save=/no/such/folder/model"), FEED_ERR_NOT_FOUND,
