@@ -4,8 +4,12 @@ library_deps += cc.find_library('dl', required: false)
 library_sources += files(
   'compute/blas.c',
   'compute/executor.c',
+  'compute/multiply.c',
   'compute/product.c',
+  'compute/product_avx2.c',
+  'compute/product_avx512.c',
   'compute/thread_pool.c',
+  'compute/transpose.c',
   'graph/blueprint.c',
   'graph/graph.c',
   'graph/loss.c',

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib.util
 from typing import Any, TypeVar
 
 from . import _core
@@ -12,9 +14,17 @@ from ._options import ENTRIES, encode, with_first
 Kind = TypeVar("Kind", bound="Handle")
 
 
+@functools.cache
+def _offer_blas() -> None:
+    """Importing the extra's package loads its OpenBLAS, which the trainer then prefers."""
+    if importlib.util.find_spec("scipy_openblas32"):
+        importlib.import_module("scipy_openblas32")
+
+
 def need_trainer() -> None:
     if ("model", "model") not in ENTRIES:
         raise Error("this feedline was built without the trainer", "FEED_ERR_UNSUPPORTED")
+    _offer_blas()
 
 
 class Handle:

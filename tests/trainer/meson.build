@@ -1,5 +1,6 @@
 unit_tests += {
   'executor': files('compute/test_executor.c'),
+  'products': files('compute/test_products.c'),
   'gradients': files('layers/test_gradients.c', 'models.c'),
   'handles': files('model/test_handles.c', 'models.c'),
   'runs': files('model/test_runs.c', 'models.c'),

@@ -2,10 +2,8 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-
-#include "pipeline/base/error.h"
-
-#define LIBRARY "libopenblas.so.0"
+#include <stdio.h>
+#include <string.h>
 
 enum { ROW_MAJOR = 101, AS_IT_IS = 111, TRANSPOSED = 112 }; /* fixed by the CBLAS standard */
 
@@ -24,6 +22,7 @@ static struct {
                   int c_stride);
     int (*get_threads)(void); /* of the process, or with OpenMP of the calling thread */
     void (*set_threads)(int);
+    const char *(*get_config)(void), *(*get_kernel)(void);
 } blas = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock(void)
@@ -41,33 +40,50 @@ __attribute__((constructor)) static void survive_forks(void)
     pthread_atfork(lock, unlock, unlock);
 }
 
-static bool find_functions(void *library)
+static void *find(void *library, const char *prefix, const char *name)
 {
-    int (*get_build)(void);
-    *(void **)&get_build = dlsym(library, "openblas_get_parallel");
-    blas.build = get_build ? get_build() : SERIAL;
-    bool openmp = blas.build == OPENMP;
-    *(void **)&blas.sgemm = dlsym(library, "cblas_sgemm");
-    *(void **)&blas.get_threads =
-        dlsym(library, openmp ? "omp_get_max_threads" : "openblas_get_num_threads");
-    *(void **)&blas.set_threads =
-        dlsym(library, openmp ? "omp_set_num_threads" : "openblas_set_num_threads");
-    return blas.sgemm && blas.get_threads && blas.set_threads;
+    char whole[64];
+    snprintf(whole, sizeof whole, "%s%s", prefix, name);
+    return dlsym(library, whole);
 }
 
-int feed_blas_load(void)
+static bool find_functions(void *library, const char *prefix)
+{
+    int (*get_build)(void);
+    *(void **)&get_build = find(library, prefix, "openblas_get_parallel");
+    blas.build = get_build ? get_build() : SERIAL;
+    bool openmp = blas.build == OPENMP;
+    *(void **)&blas.sgemm = find(library, prefix, "cblas_sgemm");
+    *(void **)&blas.get_config = find(library, prefix, "openblas_get_config");
+    *(void **)&blas.get_kernel = find(library, prefix, "openblas_get_corename");
+    *(void **)&blas.get_threads = openmp ? dlsym(library, "omp_get_max_threads")
+                                         : find(library, prefix, "openblas_get_num_threads");
+    *(void **)&blas.set_threads = openmp ? dlsym(library, "omp_set_num_threads")
+                                         : find(library, prefix, "openblas_set_num_threads");
+    return blas.sgemm && blas.get_config && blas.get_kernel && blas.get_threads && blas.set_threads;
+}
+
+bool feed_blas_load(void)
 {
     /* Outside the lock, since the library registers fork handlers of its own as it loads. */
-    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return feed_fail(FEED_ERR_UNSUPPORTED,
-                         "the trainer needs OpenBLAS (on Debian or Ubuntu: sudo apt-get install "
-                         "libopenblas0): %s",
-                         dlerror());
+    void *scipys = dlopen("libscipy_openblas.so", RTLD_NOW | RTLD_NOLOAD),
+         *library = scipys ? scipys : dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
     lock();
-    bool loaded = blas.loaded = blas.loaded || find_functions(library);
+    bool loaded = blas.loaded =
+        blas.loaded || (library && find_functions(library, scipys ? "scipy_" : ""));
     unlock();
-    return loaded ? FEED_OK : feed_fail(FEED_ERR_UNSUPPORTED, LIBRARY " has no CBLAS interface");
+    return loaded;
+}
+
+/* Its configuration begins as in "OpenBLAS 0.3.21 DYNAMIC_ARCH", and lies in a static buffer. */
+void feed_blas_describe(feed_text *text)
+{
+    lock();
+    const char *config = blas.get_config(), *version = strchrnul(config, ' ');
+    version += *version == ' ';
+    feed_text_add(text, "OpenBLAS %.*s with its kernel %s", (int)strcspn(version, " "), version,
+                  blas.get_kernel());
+    unlock();
 }
 
 void feed_blas_enter(void)

@@ -1,4 +1,4 @@
-/* Matrix products through OpenBLAS.
+/* Matrix products through OpenBLAS, for processors on which the trainer has no kernel of its own.
  *
  * It is loaded when the first model is compiled, and not linked: loading it starts a thread for
  * each core, which spins for a tenth of a second, and most programs with a pipeline never train.
@@ -13,7 +13,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-int feed_blas_load(void);
+#include "pipeline/base/text.h"
+
+/* False if there is none: neither the system's, nor SciPy's build among the loaded libraries. */
+bool feed_blas_load(void);
+
+/* Its version, and the kernel that it chose for the processor. */
+void feed_blas_describe(feed_text *text);
 
 /* The pool divides the work itself, so between these two OpenBLAS computes on the calling thread.
  * When the last model leaves, the program has its own thread count back. */

@@ -13,6 +13,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "pipeline/base/cpu.h"
+
 typedef struct {
     size_t m, n, k;
     const float *a;
@@ -22,9 +24,25 @@ typedef struct {
     const float *bias;
     float *c;
     const uint32_t *c_rows;
+
+    /* True if b lies as one *panel* after another, each of k rows and of a tile's columns. */
+    bool in_panels;
 } feed_product;
 
-/* With `wide` it runs on AVX2, whose fused multiply-add rounds differently in the last bit. */
-void feed_product_run(const feed_product *product, bool wide);
+enum { FEED_MOST_TILE_ROWS = 8 };
+
+/* The kernel of one instruction set. It keeps a *tile* of c in registers while l runs. Those with
+ * SIMD fuse each multiplication with its addition, and so differ from plain C in the last bit. */
+typedef struct {
+    const char *name;
+    size_t tile_rows, tile_columns;
+    void (*run)(const feed_product *product);
+} feed_product_kernel;
+
+const feed_product_kernel *feed_product_kernel_for(feed_cpu_level level);
+
+#ifdef __x86_64__
+extern const feed_product_kernel feed_product_avx2, feed_product_avx512;
+#endif
 
 #endif

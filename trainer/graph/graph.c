@@ -8,7 +8,6 @@
 #include "pipeline/base/cpu.h"
 #include "pipeline/base/random.h"
 #include "pipeline/row/row.h"
-#include "trainer/compute/blas.h"
 
 enum {
     LEAST_SLICE_ROWS = 4,
@@ -112,13 +111,40 @@ static int equip_node(feed_graph *graph, feed_vertex *node, uint64_t seed)
     return FEED_OK;
 }
 
+static bool has_one_reader(const feed_graph *graph, const feed_vertex *node)
+{
+    size_t readers = 0;
+    for (const feed_vertex *other = node; other < graph->nodes + graph->count; other++)
+        for (size_t i = 0; i < other->input_count; i++)
+            readers += other->inputs[i] == node;
+    return readers == 1;
+}
+
+/* A ReLU gives the same after a maximum as before it, on a fraction of the numbers. Then the way
+ * back needs nothing that the convolution gave. */
+static void fuse_pooling(feed_graph *graph)
+{
+    for (feed_vertex *pool = graph->nodes + 1; pool < graph->nodes + graph->count; pool++) {
+        feed_vertex *before = pool - 1;
+        if (pool->def != &feed_layer_max_pool2d || pool->inputs[0] != before ||
+            before->def != &feed_layer_conv2d || before->activation > FEED_RELU ||
+            !has_one_reader(graph, before))
+            continue;
+        pool->activation = before->activation;
+        before->activation = FEED_LINEAR;
+        before->fleeting = true;
+    }
+}
+
 int feed_graph_equip(feed_graph *graph, uint64_t seed, int threads)
 {
+    fuse_pooling(graph);
     graph->threads = threads;
     graph->pass.wide = feed_cpu() >= FEED_CPU_AVX2;
+    graph->pass.multiplier = feed_multiplier_for(feed_cpu());
     graph->tensors = calloc(graph->count * FEED_MAX_LAYER_TENSORS, sizeof *graph->tensors);
     graph->program = calloc(graph->count * FEED_INSTRUCTIONS_PER_NODE, sizeof *graph->program);
-    int status = graph->tensors && graph->program ? feed_blas_load() : feed_fail_nomem();
+    int status = graph->tensors && graph->program ? FEED_OK : feed_fail_nomem();
     for (size_t i = 0; !status && i < graph->count; i++)
         status = equip_node(graph, &graph->nodes[i], seed);
     return status ? status : feed_thread_pool_create(threads, &graph->pool);
@@ -142,6 +168,7 @@ static void lay_out(feed_graph *graph, feed_purpose purpose, carver *arena)
 {
     size_t rows = graph->pass.rows, slices = (size_t)graph->pass.slices;
     bool training = purpose == FEED_TRAINING;
+    graph->pass.rooms = carve(arena, slices * FEED_MULTIPLY_ROOM);
     for (feed_vertex *node = graph->nodes; node < graph->nodes + graph->count; node++) {
         size_t bytes = rows * node->size * sizeof(float);
         if (node->view)

@@ -2,7 +2,6 @@
  * every slice follows without waiting for the others, except at a join. */
 #include <string.h>
 
-#include "trainer/compute/blas.h"
 #include "trainer/graph/graph.h"
 
 /* Rows go through neighbouring layers in tiles of about this many numbers, to stay in the cache. */
@@ -121,7 +120,8 @@ feed_score_sums feed_graph_pass(feed_graph *graph, feed_purpose purpose)
         memset(graph->outputs[i].tallies, 0, sizeof graph->outputs[i].tallies);
     write_program(graph, purpose);
     const feed_instruction *end = graph->program + graph->program_size;
-    feed_blas_enter();
+    if (graph->pass.multiplier.uses_blas)
+        feed_blas_enter();
     for (stretch work = {graph, graph->program}; work.begin < end; work.begin = work.end) {
         for (work.end = work.begin; work.end < end && !work.end->join;)
             work.end++;
@@ -133,7 +133,8 @@ feed_score_sums feed_graph_pass(feed_graph *graph, feed_purpose purpose)
     }
     if (purpose == FEED_TRAINING)
         feed_thread_pool_run(graph->pool, write_gradients, graph, graph->pass.slices);
-    feed_blas_leave();
+    if (graph->pass.multiplier.uses_blas)
+        feed_blas_leave();
     return add_tallies(graph);
 }
 

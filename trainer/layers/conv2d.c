@@ -6,7 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "trainer/compute/product.h"
 #include "trainer/layers/layer.h"
 
 enum { WEIGHT, BIAS, LARGEST_WINDOW = 1024 };
@@ -177,14 +176,14 @@ static void forward(const feed_vertex *node, const feed_slice_rows *rows)
     for (size_t row = rows->begin; row < rows->end; row++) {
         product.a =
             pad(g, input->output + row * input->size, feed_vertex_scratch(node, rows->index));
-        product.c = node->result + row * node->size;
-        feed_product_run(&product, rows->pass->wide);
+        product.c = node->result + feed_vertex_place(node, rows, row);
+        rows->pass->multiplier.kernel->run(&product);
     }
 }
 
 /* Each pixel's gradient is spread over its window, one row of the kernel at a time. */
 static void spread_gradient(const geometry *g, const float *gradient, float *padded, float *image,
-                            bool wide)
+                            const feed_product_kernel *kernel)
 {
     const feed_window2d *w = &g->window;
     feed_product product = {.m = g->pixel_count,
@@ -199,7 +198,7 @@ static void spread_gradient(const geometry *g, const float *gradient, float *pad
     for (size_t y = 0; y < w->kernel[0]; y++) {
         product.b = g->by_filter + y * product.n;
         product.c = padded + y * g->line;
-        feed_product_run(&product, wide);
+        kernel->run(&product);
     }
     size_t line = w->in[1] * w->channels;
     for (size_t y = 0; y < w->in[0]; y++)
@@ -222,18 +221,18 @@ FEED_INLINE void backward_rows(const feed_vertex *node, const feed_slice_rows *r
                             .c = sums,
                             .c_rows = g->filter_rows};
     for (size_t row = rows->begin; row < rows->end; row++) {
-        const float *gradient = node->gradient + row * node->size;
+        const float *gradient = node->gradient + feed_vertex_place(node, rows, row);
         if (node->trained) {
             product.a = pad(g, input->output + row * input->size, padded);
             product.b = gradient;
-            feed_product_run(&product, rows->pass->wide);
+            rows->pass->multiplier.kernel->run(&product);
         }
         if (node->trained && node->tensor_count > BIAS)
             feed_floats_add_rows(sums + g->tap_count * g->filters, gradient, g->pixel_count,
                                  g->filters);
         if (node->input_gradients[0])
             spread_gradient(g, gradient, padded, node->input_gradients[0] + row * input->size,
-                            rows->pass->wide);
+                            rows->pass->multiplier.kernel);
     }
 }
 FEED_VECTORIZE(backward)

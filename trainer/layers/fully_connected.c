@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "trainer/compute/blas.h"
 #include "trainer/layers/layer.h"
 
 enum { WEIGHT, BIAS };
@@ -34,6 +33,7 @@ static int plan(feed_vertex *node)
     node->shape = input->shape;
     node->shape.dims[input->shape.rank - 1] = opts->units;
     node->cost = input->size * (size_t)opts->units;
+    node->kept_size = input->size / input->width * (size_t)opts->units * sizeof(float);
     float spread = 1 / sqrtf((float)input->width);
     int status = feed_vertex_declare(
         node, WEIGHT,
@@ -44,19 +44,37 @@ static int plan(feed_vertex *node)
     return status;
 }
 
-static void forward(const feed_vertex *node, const feed_slice_rows *rows)
+static void multiply(const feed_batch_pass *pass, int slice, size_t m, size_t n, size_t k,
+                     feed_matrix a, feed_matrix b, float *c)
+{
+    float *room = (float *)(pass->rooms + (size_t)slice * FEED_MULTIPLY_ROOM);
+    feed_multiply(&pass->multiplier, room, m, n, k, a, b, c);
+}
+
+/* A product copies its right side. So where there are fewer lines than units, the result is found
+ * transposed, in the node's kept memory, with the weights on the left. */
+FEED_INLINE void forward_rows(const feed_vertex *node, const feed_slice_rows *rows)
 {
     const feed_vertex *input = node->inputs[0];
-    size_t lines = (rows->end - rows->begin) * (node->size / node->width);
+    size_t lines = (rows->end - rows->begin) * (node->size / node->width), units = node->width;
+    feed_matrix x = {input->output + rows->begin * input->size, input->width},
+                weight = {node->tensors[WEIGHT].data, input->width};
     float *y = node->result + rows->begin * node->size;
-    if (node->tensor_count <= BIAS)
-        memset(y, 0, lines * node->width * sizeof *y);
+    if (lines < units && !rows->pass->multiplier.uses_blas) {
+        float *turned = (float *)node->kept + rows->begin * node->size;
+        memset(turned, 0, lines * units * sizeof *turned);
+        x.transposed = true;
+        multiply(rows->pass, rows->index, units, lines, input->width, weight, x, turned);
+        feed_floats_transpose(y, turned, units, lines);
+    } else {
+        memset(y, 0, lines * units * sizeof *y);
+        weight.transposed = true;
+        multiply(rows->pass, rows->index, lines, units, input->width, x, weight, y);
+    }
     for (size_t i = 0; node->tensor_count > BIAS && i < lines; i++)
-        memcpy(y + i * node->width, node->tensors[BIAS].data, node->width * sizeof *y);
-    feed_blas_multiply(lines, node->width, input->width,
-                       (feed_matrix){input->output + rows->begin * input->size, input->width},
-                       (feed_matrix){node->tensors[WEIGHT].data, input->width, true}, y);
+        feed_floats_add(y + i * units, node->tensors[BIAS].data, units);
 }
+FEED_VECTORIZE(forward)
 
 static void backward(const feed_vertex *node, const feed_slice_rows *rows)
 {
@@ -66,9 +84,9 @@ static void backward(const feed_vertex *node, const feed_slice_rows *rows)
         return;
     float *to = node->input_gradients[0] + rows->begin * input->size;
     memset(to, 0, lines * input->width * sizeof *to);
-    feed_blas_multiply(lines, input->width, node->width,
-                       (feed_matrix){node->gradient + rows->begin * node->size, node->width},
-                       (feed_matrix){node->tensors[WEIGHT].data, input->width}, to);
+    multiply(rows->pass, rows->index, lines, input->width, node->width,
+             (feed_matrix){node->gradient + rows->begin * node->size, node->width},
+             (feed_matrix){node->tensors[WEIGHT].data, input->width}, to);
 }
 
 /* The parts divide the units and each sees the whole batch, so nothing is left to add up. */
@@ -80,10 +98,10 @@ static void gradients(const feed_vertex *node, const feed_batch_pass *pass, int 
            lines = pass->rows * (node->size / node->width);
     if (!units)
         return;
-    feed_blas_multiply(units, input->width, lines,
-                       (feed_matrix){node->gradient + first, node->width, true},
-                       (feed_matrix){input->output, input->width},
-                       node->tensors[WEIGHT].gradient + first * input->width);
+    multiply(pass, part, units, input->width, lines,
+             (feed_matrix){node->gradient + first, node->width, true},
+             (feed_matrix){input->output, input->width},
+             node->tensors[WEIGHT].gradient + first * input->width);
     if (node->tensor_count <= BIAS)
         return;
     float *bias = node->tensors[BIAS].gradient + first;

@@ -95,20 +95,6 @@ int feed_window2d_check(const feed_vertex *node, const feed_window2d *window)
     return status;
 }
 
-void feed_floats_transpose(float *to, const float *from, size_t rows, size_t columns)
-{
-    if (rows == 1 || columns == 1) {
-        memcpy(to, from, rows * columns * sizeof *to);
-        return;
-    }
-    /* A band of rows at a time, so that both sides stay in the cache. */
-    enum { BAND = 64 };
-    for (size_t top = 0; top < rows; top += BAND)
-        for (size_t j = 0; j < columns; j++)
-            for (size_t i = top, end = FEED_MIN(top + BAND, rows); i < end; i++)
-                to[j * rows + i] = from[i * columns + j];
-}
-
 void feed_pass_through(const feed_vertex *node, const feed_slice_rows *rows)
 {
     size_t start = rows->begin * node->size, count = (rows->end - rows->begin) * node->size;

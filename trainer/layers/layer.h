@@ -15,6 +15,8 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/options/options.h"
+#include "trainer/compute/multiply.h"
+#include "trainer/compute/transpose.h"
 
 enum {
     FEED_MAX_LAYER_INPUTS = 16,
@@ -106,6 +108,7 @@ struct feed_vertex {
     feed_activation activation;
     bool claimed;        /* while memory is laid out: a reader writes straight to `gradient` */
     bool trained;        /* it has weights that the optimizer changes */
+    bool fleeting;       /* only the next layer needs its rows, at once: see feed_vertex_place() */
     bool needs_gradient; /* it, or a layer before it, is trained */
     feed_tensor tensors[FEED_MAX_LAYER_TENSORS];
     size_t tensor_count;
@@ -145,6 +148,8 @@ typedef struct {
     bool training;
     bool wide;    /* AVX2 may be used */
     uint64_t key; /* for this step's random draws */
+    feed_multiplier multiplier;
+    char *rooms; /* the multiplier's, for each slice */
 } feed_batch_pass;
 
 /* Rows [begin, end), which lie in slice `index`. */
@@ -186,6 +191,8 @@ struct feed_layer_def {
     /* After a step whose loss was finite: updates its statistics. */
     void (*commit)(const feed_vertex *node, const feed_batch_pass *pass);
 };
+
+extern const feed_layer_def feed_layer_conv2d, feed_layer_max_pool2d;
 
 /* In plan(): declares tensor `index`, or checks that it still has this shape. */
 int feed_vertex_declare(feed_vertex *node, size_t index, feed_tensor tensor);
@@ -235,6 +242,16 @@ static inline size_t feed_part_start(size_t count, int part, int parts)
     return count * (size_t)part / (size_t)parts;
 }
 
+/* Where a row lies in a node's result and gradient. Every tile of a fleeting node uses the first
+ * places of its slice, which so stay in the cache. */
+static inline size_t feed_vertex_place(const feed_vertex *node, const feed_slice_rows *rows,
+                                       size_t row)
+{
+    if (node->fleeting)
+        row += feed_part_start(rows->pass->rows, rows->index, rows->pass->slices) - rows->begin;
+    return row * node->size;
+}
+
 /* Loops over features go in blocks of a fixed size where that lets the compiler unroll them. */
 enum { FEED_BLOCK = 16 };
 
@@ -259,9 +276,6 @@ FEED_INLINE void feed_floats_add_rows(float *to, const float *from, size_t rows,
     for (size_t i = 0; j < width && i < rows; i++)
         feed_floats_add(to + j, from + i * width + j, width - j);
 }
-
-/* to[j][i] = from[i][j] */
-void feed_floats_transpose(float *to, const float *from, size_t rows, size_t columns);
 
 /* Defines the feed_rows_fn `name` from the FEED_INLINE function `name##_rows`, whose loops the
  * compiler vectorizes twice: for any processor, and for AVX2. Both give the same numbers. */

@@ -103,8 +103,8 @@ FEED_INLINE void visit(direction way, const feed_vertex *node, const feed_slice_
     float *pooled = back ? node->gradient : node->result;
     int32_t *winners = (int32_t *)node->kept;
     for (size_t row = rows->begin; row < rows->end; row++) {
-        float *image =
-            (back ? node->input_gradients[0] : node->inputs[0]->output) + row * image_size;
+        float *image = (back ? node->input_gradients[0] : node->inputs[0]->output) +
+                       feed_vertex_place(node->inputs[0], rows, row);
         if (back)
             memset(image, 0, image_size * sizeof *image);
         for (size_t y = 0; y < w.out[0]; y++) {

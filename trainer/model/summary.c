@@ -65,7 +65,9 @@ static void add_table(feed_text *text, const feed_model *model, bool detailed)
     }
     for (const feed_object *part = model->self->part; detailed && part; part = part->part)
         add_options(text, part == model->self->part ? "optimizer " : "schedule ", &part->config);
-    feed_text_add(text, "%zu weights, %zu of them trainable", total, graph->trained_numbers);
+    feed_text_add(text, "%zu weights, %zu of them trainable\n", total, graph->trained_numbers);
+    feed_text_add(text, "computes with ");
+    feed_multiplier_describe(&graph->pass.multiplier, text);
 }
 
 int feed_model_summary(feed_handle model, bool detailed, char **text)

@@ -113,7 +113,8 @@ int main(int count, char **words)
         cmocka_unit_test(the_host_keeps_its_blas_threads),
     };
     setenv("OMP_NUM_THREADS", "2", 1);
-    if (feed_blas_load() || !(library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_NOLOAD)))
+    setenv("FEEDLINE_SIMD", "none", 1); /* or a model would not use it */
+    if (!feed_blas_load() || !(library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_NOLOAD)))
         return 1;
     if (count > 1 && strcmp(words[1], builds[ask("openblas_get_parallel")]) != 0) {
         printf("skipped: libopenblas0-%s is not installed\n", words[1]);

@@ -1,10 +1,7 @@
-/* Every layer and loss against differences of the loss, and the kernels against each other. */
+/* Every layer and loss against differences of the loss. */
 #include <math.h>
 
-#include "pipeline/base/cpu.h"
-#include "pipeline/base/random.h"
 #include "tests/trainer/models.h"
-#include "trainer/compute/product.h"
 #include "trainer/model/model.h"
 
 #define HEAD "flatten, {fully_connected: 3}]\n"
@@ -16,6 +13,9 @@ static const char *const specs[] = {
     "model: [{conv2d: {filters: 7, kernel_size: 1}}, {conv2d: {filters: 2, kernel_size: [2, 3], "
     "stride: [3, 2], padding: [0, 2], bias: false}}, " HEAD,
     "model: [{conv2d: {filters: 17, padding: 1}}, {max_pool2d: 2}, " HEAD,
+    "model: [{conv2d: {filters: 280, padding: 1, activation: relu}}, {max_pool2d: 2}, " HEAD,
+    "model: [{conv2d: {filters: 2, activation: relu, name: a}}, {max_pool2d: 1}, "
+    "{add: [a, max_pool2d_1]}, " HEAD,
     "model: [{conv2d: 2}, {max_pool2d: {kernel_size: 3, stride: 2, padding: 1}}, " HEAD,
     "model: [{conv2d: 17}, {avg_pool2d: {kernel_size: [2, 3], stride: 1, padding: 1}}, " HEAD,
     "model: [{conv2d: 3}, global_avg_pool]\n",
@@ -123,53 +123,11 @@ static void so_are_those_of_the_plain_kernels(void **state)
     unsetenv("FEEDLINE_SIMD");
 }
 
-static float *random_floats(size_t count, feed_rng *rng)
-{
-    float *numbers = malloc(count * sizeof *numbers);
-    require(numbers);
-    for (size_t i = 0; i < count; i++)
-        numbers[i] = (float)feed_rng_uniform(rng, -1, 1);
-    return numbers;
-}
-
-/* Every size of tail, unaligned rows, and rows of c that overlap. */
-static void the_avx2_product_agrees_with_the_plain_one(void **state)
-{
-    if (feed_cpu() < FEED_CPU_AVX2)
-        skip();
-    feed_rng rng = {7};
-    uint32_t a_rows[14], a_columns[9], c_rows[14];
-    for (size_t m = 1; m <= FEED_COUNT(a_rows); m++) {
-        for (size_t n = 1; n <= 35; n++) {
-            size_t k = 1 + feed_rng_below(&rng, FEED_COUNT(a_columns)), gap = n % 2 ? n + 3 : n / 2,
-                   size = (m - 1) * gap + n;
-            for (size_t i = 0; i < m; i++) {
-                a_rows[i] = (uint32_t)feed_rng_below(&rng, 50);
-                c_rows[i] = (uint32_t)(i * gap);
-            }
-            for (size_t l = 0; l < k; l++)
-                a_columns[l] = (uint32_t)feed_rng_below(&rng, 50);
-            float *a = random_floats(100, &rng), *b = random_floats(k * (n + 1) - 1, &rng),
-                  *bias = random_floats(n, &rng), *plain = random_floats(size, &(feed_rng){3}),
-                  *wide = random_floats(size, &(feed_rng){3});
-            feed_product product = {
-                m, n, k, a, a_rows, a_columns, b, n + 1, n % 4 == 1 ? bias : NULL, plain, c_rows};
-            feed_product_run(&product, false);
-            product.c = wide;
-            feed_product_run(&product, true);
-            for (size_t i = 0; i < size; i++)
-                assert_float_equal(plain[i], wide[i], 1e-5);
-            free(a), free(b), free(bias), free(plain), free(wide);
-        }
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_are_the_slopes_of_the_loss),
         cmocka_unit_test(so_are_those_of_the_plain_kernels),
-        cmocka_unit_test(the_avx2_product_agrees_with_the_plain_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
