@@ -22,7 +22,8 @@ void feed_multiplier_describe(const feed_multiplier *multiplier, feed_text *text
 
 enum { FEED_MULTIPLY_ROOM = 176 << 10 };
 
-/* Adds a[m][k] b[k][n] to c[m][n]. `room` is FEED_MULTIPLY_ROOM bytes of the calling thread's. */
+/* Adds a[m][k] b[k][n] to c[m][n]. `room` is FEED_MULTIPLY_ROOM bytes of the calling thread's.
+ * Where a is mostly zeros, those may be passed over. */
 void feed_multiply(const feed_multiplier *multiplier, float *room, size_t m, size_t n, size_t k,
                    feed_matrix a, feed_matrix b, float *c);
 

@@ -25,10 +25,27 @@ static void product_plain(const feed_product *p)
         row_plain(p, i, whole, p->n - whole);
 }
 
+static void sparse_plain(const feed_sparse_product *p)
+{
+    for (size_t r = 0; r < p->runs; r++) {
+        for (size_t i = 0; i < p->m; i++) {
+            float sums[FEED_RUN] = {0}, *c = p->c + p->c_rows[i] + p->c_runs[r];
+            for (const feed_term *term = p->terms + i * p->capacity, *end = term + p->counts[i];
+                 term < end; term++) {
+                const float *b = p->b + p->b_rows[term->column] + p->b_runs[r];
+                for (size_t x = 0; x < FEED_RUN; x++)
+                    sums[x] += term->factor * b[x];
+            }
+            for (size_t x = 0; x < FEED_RUN; x++)
+                c[x] += sums[x];
+        }
+    }
+}
+
 const feed_product_kernel *feed_product_kernel_for(feed_cpu_level level)
 {
     static const feed_product_kernel plain = {"plain C", FEED_MOST_TILE_ROWS, TILE_COLUMNS,
-                                              product_plain};
+                                              product_plain, sparse_plain};
 #ifdef __x86_64__
     if (level >= FEED_CPU_AVX2)
         return level >= FEED_CPU_AVX512 ? &feed_product_avx512 : &feed_product_avx2;

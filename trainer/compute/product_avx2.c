@@ -27,5 +27,6 @@ static INLINE mask first_lanes(int count)
 
 #include "trainer/compute/product_tiles.inc"
 
-const feed_product_kernel feed_product_avx2 = {"AVX2", TILE_ROWS, TILE_COLUMNS, run};
+const feed_product_kernel feed_product_avx2 = {"AVX2", TILE_ROWS, TILE_COLUMNS, run_dense,
+                                               run_sparse};
 #endif

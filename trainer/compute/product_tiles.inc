@@ -1,4 +1,4 @@
-/* The product of product.h, for any width of vector. The file that includes this defines:
+/* The products of product.h, for any width of vector. The file that includes this defines:
  *
  *     TARGET, INLINE       the attributes of a function that uses its instructions
  *     LANES, TILE_ROWS     a tile is so many rows of two vectors
@@ -79,7 +79,7 @@ static INLINE void panel(const feed_product *p, size_t j, extent width)
         tile(p, i, j, 1, width);
 }
 
-static TARGET void run(const feed_product *product)
+static TARGET void run_dense(const feed_product *product)
 {
     const feed_product p = *product; /* a copy, which no store to c can be thought to change */
     size_t j = 0;
@@ -90,4 +90,54 @@ static TARGET void run(const feed_product *product)
         panel(&p, j, (extent){2, true, first_lanes(left - LANES)});
     else if (left)
         panel(&p, j, (extent){1, true, first_lanes(left)});
+}
+
+/* Ten sums or so keep both of a core's multipliers busy. */
+enum { RUN_VECTORS = FEED_RUN / LANES, MOST_RUNS = RUN_VECTORS > 1 ? 5 : 9 };
+
+static INLINE void sparse_strip(const feed_sparse_product *p, size_t first, int runs)
+{
+    const float *b[MOST_RUNS];
+#pragma GCC unroll 9
+    for (int r = 0; r < runs; r++)
+        b[r] = p->b + p->b_runs[first + (size_t)r];
+    for (size_t i = 0; i < p->m; i++) {
+        const feed_term *term = p->terms + i * p->capacity, *end = term + p->counts[i];
+        if (term == end)
+            continue;
+        vector sums[MOST_RUNS * RUN_VECTORS];
+#pragma GCC unroll 10
+        for (int v = 0; v < runs * RUN_VECTORS; v++)
+            sums[v] = broadcast(0);
+        for (; term < end; term++) {
+            size_t row = p->b_rows[term->column];
+            vector factor = broadcast(term->factor);
+#pragma GCC unroll 10
+            for (int v = 0; v < runs * RUN_VECTORS; v++)
+                sums[v] = multiply_add(
+                    factor, load(b[v / RUN_VECTORS] + row + v % RUN_VECTORS * LANES), sums[v]);
+        }
+        float *c_row = p->c + p->c_rows[i];
+#pragma GCC unroll 10
+        for (int v = 0; v < runs * RUN_VECTORS; v++) {
+            float *c = c_row + p->c_runs[first + (size_t)v / RUN_VECTORS] + v % RUN_VECTORS * LANES;
+            store(c, load(c) + sums[v]);
+        }
+    }
+}
+
+static TARGET void run_sparse(const feed_sparse_product *product)
+{
+    const feed_sparse_product p = *product;
+    size_t r = 0;
+    for (; r + MOST_RUNS <= p.runs; r += MOST_RUNS)
+        sparse_strip(&p, r, MOST_RUNS);
+    for (; r + 4 <= p.runs; r += 4)
+        sparse_strip(&p, r, 4);
+    if (p.runs - r == 3)
+        sparse_strip(&p, r, 3);
+    else if (p.runs - r == 2)
+        sparse_strip(&p, r, 2);
+    else if (p.runs - r == 1)
+        sparse_strip(&p, r, 1);
 }

@@ -102,8 +102,8 @@ static int equip_node(feed_graph *graph, feed_vertex *node, uint64_t seed)
     for (size_t i = 0; i < node->tensor_count; i++) {
         feed_tensor *tensor = graph->tensors[graph->tensor_count++] = &node->tensors[i];
         bool trained = node->trained && !tensor->statistic;
-        if (!(tensor->data = malloc(tensor->count * sizeof(float))) ||
-            (trained && !(tensor->gradient = calloc(tensor->count, sizeof(float)))))
+        if (!(tensor->data = feed_floats_new(tensor->count)) ||
+            (trained && !(tensor->gradient = feed_floats_new(tensor->count))))
             return feed_fail_nomem();
         graph->trained_numbers += trained ? tensor->count : 0;
         draw(tensor, seed);
@@ -133,6 +133,7 @@ static void fuse_pooling(feed_graph *graph)
         pool->activation = before->activation;
         before->activation = FEED_LINEAR;
         before->fleeting = true;
+        before->sparse = 4 * pool->size <= before->size;
     }
 }
 

@@ -82,7 +82,7 @@ int feed_optimizer_equip(const feed_config *optimizer, feed_graph *graph)
     for (size_t i = 0; i < graph->tensor_count; i++) {
         feed_tensor *tensor = graph->tensors[i];
         for (size_t m = 0; tensor->gradient && m < moments; m++)
-            if (!(tensor->moments[m] = calloc(tensor->count, sizeof(float))))
+            if (!(tensor->moments[m] = feed_floats_new(tensor->count)))
                 return feed_fail_nomem();
     }
     return FEED_OK;

@@ -44,6 +44,11 @@ typedef struct {
     uint32_t *corners, *taps;
     uint32_t *filter_rows; /* i * filters, for every pixel or tap */
     uint32_t *counting;    /* i, for every filter */
+
+    /* Where the way back takes only the terms of the gradient that are not zero. */
+    bool sparse;
+    uint32_t *tap_rows;             /* i * tap_count, for every filter */
+    uint32_t *tap_runs, *flat_runs; /* where each run begins in a window, and in a list of taps */
 } geometry;
 
 static geometry measure(const feed_vertex *node)
@@ -56,12 +61,36 @@ static geometry measure(const feed_vertex *node)
                       .pixel_count = w.out[0] * w.out[1],
                       .tap_count = w.kernel[0] * w.kernel[1] * w.channels,
                       .line = line,
+                      .sparse = node->sparse && w.kernel[1] * w.channels % FEED_RUN == 0,
                       .padded_size = line * (w.in[0] + 2 * w.padding[0])};
 }
 
 static size_t floats(size_t count)
 {
     return feed_line_up(count * sizeof(float));
+}
+
+/* A slice's scratch memory, of which a sparse way back needs more than the padded image. */
+typedef struct {
+    float *padded;
+    feed_term *by_pixel, *by_filter;
+    uint32_t *pixel_counts, *filter_counts;
+} scratch;
+
+static size_t scratch_size(const geometry *g)
+{
+    size_t lists = 2 * g->pixel_count * g->filters * sizeof(feed_term) +
+                   (g->pixel_count + g->filters) * sizeof(uint32_t);
+    return floats(g->padded_size) + (g->sparse ? lists : 0);
+}
+
+static scratch sparse_scratch(const geometry *g, char *memory)
+{
+    scratch own = {(float *)memory, (feed_term *)(memory + floats(g->padded_size))};
+    own.by_filter = own.by_pixel + g->pixel_count * g->filters;
+    own.pixel_counts = (uint32_t *)(own.by_filter + g->pixel_count * g->filters);
+    own.filter_counts = own.pixel_counts + g->pixel_count;
+    return own;
 }
 
 static int plan(feed_vertex *node)
@@ -79,9 +108,10 @@ static int plan(feed_vertex *node)
     node->shape = (feed_shape){3, {opts->filters, (int64_t)w->out[0], (int64_t)w->out[1]}};
     node->cost = g.pixel_count * weights;
     node->sums_size = (weights + g.filters) * sizeof(float);
-    node->scratch_size = floats(g.padded_size);
-    node->shared_size = feed_line_up(sizeof g) + 2 * floats(weights) + floats(g.filters) +
-                        (2 * (g.pixel_count + g.tap_count) + g.filters) * sizeof(uint32_t);
+    node->scratch_size = scratch_size(&g);
+    node->shared_size =
+        feed_line_up(sizeof g) + 2 * floats(weights) + floats(g.filters) +
+        2 * (g.pixel_count + g.tap_count + g.filters + g.tap_count / FEED_RUN) * sizeof(uint32_t);
 
     float spread = 1 / sqrtf((float)g.tap_count);
     feed_tensor weight = {
@@ -108,8 +138,14 @@ static void fill_tables(const geometry *g)
             *tap++ = (uint32_t)(y * g->line + i);
     for (size_t i = 0; i < FEED_MAX(g->pixel_count, g->tap_count); i++)
         g->filter_rows[i] = (uint32_t)(i * g->filters);
-    for (size_t i = 0; i < g->filters; i++)
+    for (size_t i = 0; i < g->filters; i++) {
         g->counting[i] = (uint32_t)i;
+        g->tap_rows[i] = (uint32_t)(i * g->tap_count);
+    }
+    for (size_t r = 0; r < g->tap_count / FEED_RUN; r++) {
+        g->flat_runs[r] = (uint32_t)(r * FEED_RUN);
+        g->tap_runs[r] = g->taps[r * FEED_RUN];
+    }
 }
 
 static int prepare(feed_vertex *node, const feed_batch_pass *pass)
@@ -123,7 +159,10 @@ static int prepare(feed_vertex *node, const feed_batch_pass *pass)
     g->corners = (uint32_t *)(g->bias + g->filters);
     g->taps = g->corners + g->pixel_count;
     g->counting = g->taps + g->tap_count;
-    g->filter_rows = g->counting + g->filters;
+    g->tap_rows = g->counting + g->filters;
+    g->tap_runs = g->tap_rows + g->filters;
+    g->flat_runs = g->tap_runs + g->tap_count / FEED_RUN;
+    g->filter_rows = g->flat_runs + g->tap_count / FEED_RUN;
     fill_tables(g);
 
     size_t channels = g->window.channels;
@@ -181,58 +220,129 @@ static void forward(const feed_vertex *node, const feed_slice_rows *rows)
     }
 }
 
-/* Each pixel's gradient is spread over its window, one row of the kernel at a time. */
-static void spread_gradient(const geometry *g, const float *gradient, float *padded, float *image,
-                            const feed_product_kernel *kernel)
+/* One image on its way back. */
+typedef struct {
+    const geometry *g;
+    const feed_product_kernel *kernel;
+    const float *gradient;
+    scratch own;
+} way_back;
+
+/* A bit for each of up to 32 numbers that is not zero. A test of each could not be predicted. */
+FEED_INLINE uint32_t find_terms(const float *numbers, uint32_t count)
 {
-    const feed_window2d *w = &g->window;
-    feed_product product = {.m = g->pixel_count,
-                            .n = w->kernel[1] * w->channels,
-                            .k = g->filters,
-                            .a = gradient,
-                            .a_rows = g->filter_rows,
-                            .a_columns = g->counting,
-                            .b_stride = g->tap_count,
-                            .c_rows = g->corners};
-    memset(padded, 0, g->padded_size * sizeof *padded);
-    for (size_t y = 0; y < w->kernel[0]; y++) {
-        product.b = g->by_filter + y * product.n;
-        product.c = padded + y * g->line;
-        kernel->run(&product);
+    uint32_t found = 0;
+    for (uint32_t i = 0; i < count; i++)
+        found |= (uint32_t)(numbers[i] != 0) << i;
+    return found;
+}
+
+FEED_INLINE void list_terms(const way_back *back)
+{
+    const scratch own = back->own;
+    const uint32_t pixels = (uint32_t)back->g->pixel_count, filters = (uint32_t)back->g->filters;
+    memset(own.filter_counts, 0, filters * sizeof *own.filter_counts);
+    for (uint32_t p = 0; p < pixels; p++) {
+        const float *numbers = back->gradient + (size_t)p * filters;
+        uint32_t count = 0;
+        for (uint32_t first = 0; first < filters; first += 32) {
+            for (uint32_t left = find_terms(numbers + first, FEED_MIN(32, filters - first)); left;
+                 left &= left - 1) {
+                uint32_t f = first + (uint32_t)__builtin_ctz(left);
+                own.by_pixel[p * filters + count++] = (feed_term){f, numbers[f]};
+                own.by_filter[f * pixels + own.filter_counts[f]++] = (feed_term){p, numbers[f]};
+            }
+        }
+        own.pixel_counts[p] = count;
     }
+}
+
+/* Adds the weights' gradient to `sums`: as [filter][tap] if it is sparse, or else [tap][filter]. */
+static void add_weight_gradient(const way_back *back, const float *image, float *sums)
+{
+    const geometry *g = back->g;
+    const float *padded = pad(g, image, back->own.padded);
+    if (g->sparse)
+        back->kernel->run_sparse(&(feed_sparse_product){.m = g->filters,
+                                                        .runs = g->tap_count / FEED_RUN,
+                                                        .capacity = g->pixel_count,
+                                                        .terms = back->own.by_filter,
+                                                        .counts = back->own.filter_counts,
+                                                        .b = padded,
+                                                        .b_rows = g->corners,
+                                                        .b_runs = g->tap_runs,
+                                                        .c = sums,
+                                                        .c_rows = g->tap_rows,
+                                                        .c_runs = g->flat_runs});
+    else
+        back->kernel->run(&(feed_product){.m = g->tap_count,
+                                          .n = g->filters,
+                                          .k = g->pixel_count,
+                                          .a = padded,
+                                          .a_rows = g->taps,
+                                          .a_columns = g->corners,
+                                          .b = back->gradient,
+                                          .b_stride = g->filters,
+                                          .c = sums,
+                                          .c_rows = g->filter_rows});
+}
+
+/* Each pixel's gradient is spread over its window; if it is dense, a row of the kernel at a time.
+ */
+static void spread_gradient(const way_back *back, float *image)
+{
+    const geometry *g = back->g;
+    const feed_window2d *w = &g->window;
+    float *padded = back->own.padded;
+    memset(padded, 0, g->padded_size * sizeof *padded);
+    if (g->sparse)
+        back->kernel->run_sparse(&(feed_sparse_product){.m = g->pixel_count,
+                                                        .runs = g->tap_count / FEED_RUN,
+                                                        .capacity = g->filters,
+                                                        .terms = back->own.by_pixel,
+                                                        .counts = back->own.pixel_counts,
+                                                        .b = g->by_filter,
+                                                        .b_rows = g->tap_rows,
+                                                        .b_runs = g->flat_runs,
+                                                        .c = padded,
+                                                        .c_rows = g->corners,
+                                                        .c_runs = g->tap_runs});
+    for (size_t y = 0, n = w->kernel[1] * w->channels; !g->sparse && y < w->kernel[0]; y++)
+        back->kernel->run(&(feed_product){.m = g->pixel_count,
+                                          .n = n,
+                                          .k = g->filters,
+                                          .a = back->gradient,
+                                          .a_rows = g->filter_rows,
+                                          .a_columns = g->counting,
+                                          .b = g->by_filter + y * n,
+                                          .b_stride = g->tap_count,
+                                          .c = padded + y * g->line,
+                                          .c_rows = g->corners});
     size_t line = w->in[1] * w->channels;
     for (size_t y = 0; y < w->in[0]; y++)
         memcpy(image + y * line, inside(g, padded, y), line * sizeof *image);
 }
 
-/* The sums are the weights' gradient as [tap][filter], and then the bias's. */
+/* The sums are the weights' gradient, and then the bias's. */
 FEED_INLINE void backward_rows(const feed_vertex *node, const feed_slice_rows *rows)
 {
     const geometry *g = (const geometry *)node->shared;
     const feed_vertex *input = node->inputs[0];
-    float *padded = feed_vertex_scratch(node, rows->index),
-          *sums = feed_vertex_sums(node, rows->index);
-    feed_product product = {.m = g->tap_count,
-                            .n = g->filters,
-                            .k = g->pixel_count,
-                            .a_rows = g->taps,
-                            .a_columns = g->corners,
-                            .b_stride = g->filters,
-                            .c = sums,
-                            .c_rows = g->filter_rows};
+    void *memory = feed_vertex_scratch(node, rows->index);
+    float *sums = feed_vertex_sums(node, rows->index);
+    way_back back = {g, rows->pass->multiplier.kernel,
+                     .own = g->sparse ? sparse_scratch(g, memory) : (scratch){memory}};
     for (size_t row = rows->begin; row < rows->end; row++) {
-        const float *gradient = node->gradient + feed_vertex_place(node, rows, row);
-        if (node->trained) {
-            product.a = pad(g, input->output + row * input->size, padded);
-            product.b = gradient;
-            rows->pass->multiplier.kernel->run(&product);
-        }
+        back.gradient = node->gradient + feed_vertex_place(node, rows, row);
+        if (g->sparse)
+            list_terms(&back);
+        if (node->trained)
+            add_weight_gradient(&back, input->output + row * input->size, sums);
         if (node->trained && node->tensor_count > BIAS)
-            feed_floats_add_rows(sums + g->tap_count * g->filters, gradient, g->pixel_count,
+            feed_floats_add_rows(sums + g->tap_count * g->filters, back.gradient, g->pixel_count,
                                  g->filters);
         if (node->input_gradients[0])
-            spread_gradient(g, gradient, padded, node->input_gradients[0] + row * input->size,
-                            rows->pass->multiplier.kernel);
+            spread_gradient(&back, node->input_gradients[0] + row * input->size);
     }
 }
 FEED_VECTORIZE(backward)
@@ -241,12 +351,14 @@ static void gradients(const feed_vertex *node, const feed_batch_pass *pass, int 
 {
     const geometry *g = (const geometry *)node->shared;
     size_t channels = g->window.channels, places = g->tap_count / channels,
+           tap_step = g->sparse ? 1 : g->filters, filter_step = g->sparse ? g->tap_count : 1,
            end = feed_part_start(g->filters, part + 1, parts);
     for (size_t f = feed_part_start(g->filters, part, parts); f < end; f++) {
         float *to = node->tensors[WEIGHT].gradient + f * g->tap_count;
         for (size_t c = 0; c < channels; c++)
             for (size_t place = 0; place < places; place++)
-                *to++ = feed_vertex_total(node, pass, (place * channels + c) * g->filters + f);
+                *to++ = feed_vertex_total(node, pass,
+                                          (place * channels + c) * tap_step + f * filter_step);
         if (node->tensor_count > BIAS)
             node->tensors[BIAS].gradient[f] =
                 feed_vertex_total(node, pass, g->tap_count * g->filters + f);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 feed_shape_label feed_dims_describe(int rank, const int64_t *dims)
@@ -93,6 +94,14 @@ int feed_window2d_check(const feed_vertex *node, const feed_window2d *window)
                            window->kernel[0], window->kernel[1], window->in[0], window->in[1],
                            node->inputs[0]->name);
     return status;
+}
+
+float *feed_floats_new(size_t count)
+{
+    void *numbers;
+    if (posix_memalign(&numbers, feed_line_up(1), count * sizeof(float)))
+        return NULL;
+    return memset(numbers, 0, count * sizeof(float));
 }
 
 void feed_pass_through(const feed_vertex *node, const feed_slice_rows *rows)

@@ -109,6 +109,7 @@ struct feed_vertex {
     bool claimed;        /* while memory is laid out: a reader writes straight to `gradient` */
     bool trained;        /* it has weights that the optimizer changes */
     bool fleeting;       /* only the next layer needs its rows, at once: see feed_vertex_place() */
+    bool sparse;         /* at most a quarter of its gradient is not zero */
     bool needs_gradient; /* it, or a layer before it, is trained */
     feed_tensor tensors[FEED_MAX_LAYER_TENSORS];
     size_t tensor_count;
@@ -215,6 +216,9 @@ static inline size_t feed_line_up(size_t bytes)
 {
     return (bytes + 63) & ~(size_t)63;
 }
+
+/* Zeros, for free(), that begin a cache line so that no vector straddles two; or NULL. */
+float *feed_floats_new(size_t count);
 
 static inline void *feed_vertex_sums(const feed_vertex *node, int slice)
 {

@@ -64,11 +64,16 @@ static double element(feed_matrix matrix, size_t i, size_t j)
     return matrix.data[matrix.transposed ? j * matrix.stride + i : i * matrix.stride + j];
 }
 
+enum { A_TRANSPOSED = 1, B_TRANSPOSED = 2, A_SPARSE = 4, ALL_FORMS = 8 };
+
 static void check_multiply(const feed_multiplier *multiplier, const size_t sizes[3], int forms)
 {
     size_t m = sizes[0], n = sizes[1], k = sizes[2];
     feed_rng rng = {m};
-    feed_matrix a = random_matrix(m, k, forms & 1, &rng), b = random_matrix(k, n, forms & 2, &rng);
+    feed_matrix a = random_matrix(m, k, forms & A_TRANSPOSED, &rng),
+                b = random_matrix(k, n, forms & B_TRANSPOSED, &rng);
+    for (size_t i = 0; forms & A_SPARSE && i + 1 < (a.transposed ? k : m) * a.stride; i++)
+        ((float *)a.data)[i] *= feed_rng_below(&rng, 5) ? 0 : 1;
     float *before = random_floats(m * n, &(feed_rng){3}), *c = random_floats(m * n, &(feed_rng){3}),
           *room = random_floats(FEED_MULTIPLY_ROOM / sizeof(float), &rng);
     feed_multiply(multiplier, room, m, n, k, a, b, c);
@@ -81,15 +86,25 @@ static void check_multiply(const feed_multiplier *multiplier, const size_t sizes
     free((float *)a.data), free((float *)b.data), free(before), free(c), free(room);
 }
 
-/* Within one block and across several, with each side as it is and transposed. */
+/* Within one block and across several, with each side as it is and transposed, dense and sparse. */
 static void products_of_whole_matrices(void **state)
 {
-    static const size_t sizes[][3] = {{1, 1, 1},    {5, 1, 3},      {1, 37, 9},   {53, 10, 64},
-                                      {25, 48, 13}, {7, 131, 1030}, {3, 2100, 17}};
+    static const size_t sizes[][3] = {{1, 1, 1},     {5, 1, 3},      {1, 37, 9},
+                                      {53, 10, 64},  {25, 48, 13},   {7, 131, 1030},
+                                      {3, 2100, 17}, {260, 128, 70}, {3, 2896, 9}};
     for (feed_cpu_level level = FEED_CPU_PLAIN; level <= feed_cpu(); level++)
         for (size_t i = 0; i < FEED_COUNT(sizes); i++)
-            for (int forms = 0; forms < 4; forms++)
+            for (int forms = 0; forms < ALL_FORMS; forms++)
                 check_multiply(&(feed_multiplier){feed_product_kernel_for(level)}, sizes[i], forms);
+}
+
+/* Every size of a last strip. */
+static void sparse_products_of_any_width(void **state)
+{
+    for (feed_cpu_level level = FEED_CPU_PLAIN; level <= feed_cpu(); level++)
+        for (size_t runs = 8; runs <= 18; runs++)
+            check_multiply(&(feed_multiplier){feed_product_kernel_for(level)},
+                           (size_t[]){9, runs * FEED_RUN, 11}, A_SPARSE);
 }
 
 int main(void)
@@ -97,6 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_through_tables),
         cmocka_unit_test(products_of_whole_matrices),
+        cmocka_unit_test(sparse_products_of_any_width),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,6 +16,10 @@ static const char *const specs[] = {
     "model: [{conv2d: {filters: 280, padding: 1, activation: relu}}, {max_pool2d: 2}, " HEAD,
     "model: [{conv2d: {filters: 2, activation: relu, name: a}}, {max_pool2d: 1}, "
     "{add: [a, max_pool2d_1]}, " HEAD,
+    "model: [{conv2d: {filters: 16, padding: 1}}, {conv2d: {filters: 34, activation: relu}}, "
+    "{max_pool2d: 3}, " HEAD,
+    "model: [{conv2d: {filters: 40, padding: 2}}, {conv2d: {filters: 3, kernel_size: [3, 2], "
+    "stride: [1, 2]}}, {max_pool2d: {kernel_size: 3, stride: 2}}, " HEAD,
     "model: [{conv2d: 2}, {max_pool2d: {kernel_size: 3, stride: 2, padding: 1}}, " HEAD,
     "model: [{conv2d: 17}, {avg_pool2d: {kernel_size: [2, 3], stride: 1, padding: 1}}, " HEAD,
     "model: [{conv2d: 3}, global_avg_pool]\n",
@@ -51,7 +55,7 @@ static double loss_of(feed_graph *graph, const feed_row *batch, int slices)
 {
     graph->nodes[0].cost = slices > 1 ? 1 << 20 : 0;
     assert_ok(feed_graph_bind(graph, batch, FEED_TRAINING, 5));
-    assert_int_equal(graph->pass.slices, slices);
+    require(graph->pass.slices >= slices);
     feed_score_sums sums = feed_graph_pass(graph, FEED_TRAINING);
     return sums.loss / (double)sums.rows;
 }
