@@ -44,7 +44,7 @@ def man_page(command: pathlib.Path) -> str:
             lines += [".TP", f".B {roff(parts[1].strip())}", roff(parts[2])]
     lines += [
         ".SH ENVIRONMENT",
-        ".TP\n.B FEEDLINE_SIMD\nnone forces the plain C kernels.",
+        ".TP\n.B FEEDLINE_SIMD\nnone forces the plain C kernels, and avx2 rules out AVX-512.",
         ".SH EXIT STATUS",
         "0 when done, 1 for bad data or a failed run, 2 for a wrong call or spec, 130 when",
         "interrupted.",

@@ -80,6 +80,23 @@ static int train_aside_and_reload(const void *argument, uint64_t *digest)
     return finish(model, status, digest);
 }
 
+static int open_and_prepare(const void *argument, uint64_t *digest)
+{
+    char options[1200], *report = NULL;
+    snprintf(options, sizeof options, "path=%s/rows.bin | columns=image:uint8 4x4x1,label:uint8",
+             folder);
+    feed_handle model = 0;
+    feed_dataset *rows = NULL;
+    int status = feed_model_open(checkpoint, "threads=1", &model);
+    if (!status && !(status = feed_dataset_source("raw", options, &rows)))
+        status = feed_model_prepare(model, &rows, "8");
+    if (!status && !(status = feed_model_set_dataset(model, FEED_TEST, rows, NULL)))
+        status = feed_model_load_except(model, checkpoint, "conv2d_1", &report);
+    feed_free(report);
+    feed_dataset_unref(rows);
+    return finish(model, status, digest);
+}
+
 static void training_in_the_background(void **state)
 {
     sweep("start, save and load", train_aside_and_reload, NULL);
@@ -94,6 +111,7 @@ static void saving_and_resuming(void **state)
     assert_ok(train(options, &digest));
     snprintf(options, sizeof options, "epochs=2 | resume=%s", checkpoint);
     sweep("resume", train, options);
+    sweep("open as a whole model", open_and_prepare, NULL);
 }
 
 int main(void)

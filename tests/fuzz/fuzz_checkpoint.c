@@ -1,4 +1,4 @@
-/* Checkpoints, loaded as weights and resumed from, by the model that the seed was saved from. */
+/* Checkpoints: opened as whole models, and loaded and resumed from by the model of the seeds. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,6 +14,18 @@ static int64_t labels[ROWS];
 static int end_at_once(feed_handle model, const feed_progress *progress, void *user)
 {
     return FEED_END;
+}
+
+static void open_whole(const char *path, const feed_array *column)
+{
+    feed_handle model;
+    feed_dataset *rows = NULL;
+    if (feed_model_open(path, "threads=1", &model))
+        return;
+    if (!feed_dataset_arrays(column, 1, NULL, NULL, NULL, &rows))
+        feed_model_prepare(model, &rows, NULL);
+    feed_dataset_unref(rows);
+    feed_handle_destroy(model);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -35,7 +47,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         feed_model_set_monitor(model, (feed_monitor){end_at_once, .every = 1}) ||
         feed_model_compile(model) || asprintf(&options, "epochs=3 | resume=%s", path) < 0)
         abort();
+    open_whole(path, columns);
     feed_model_load(model, path);
+    feed_model_load_except(model, path, "features", NULL);
     feed_model_run(model, options);
     free(options);
     feed_handle_destroy(model);

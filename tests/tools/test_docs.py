@@ -50,6 +50,7 @@ def folder(command, tmp_path_factory):
         "samples.bin": "\0" * (28 * 28 + 4),
         "pairs.csv": "image,mask,label,text\nphotos/cat/1.jpg,mask.png,neutral,A cat!\n",
         "squad.json": json.dumps({"version": 1, "data": [{"title": "a"}]}),
+        "train.csv": "age,income,town\n30,,Oslo\nNA,5,\n",
         "words.txt": "<unk>\ncat\n",
         "offers.jsonl": json.dumps({"image": [1] * 9, "input_ids": [5], "label": 1, "price": 2.5}),
         "photos.yaml": "pipeline: [image_folder: photos]",
@@ -63,6 +64,10 @@ def folder(command, tmp_path_factory):
     photo = {"image": [(folder / "photos" / "cat" / "1.jpg").read_bytes()]}
     pyarrow.parquet.write_table(pyarrow.table(photo), folder / "train-1.parquet")
     command("pack", "photos.yaml", "photos-00000.feed", cwd=folder)
+    (folder / "figures.json").write_text(
+        command("describe", "train.csv", "--json", cwd=folder).stdout
+    )
+    command("vocabulary", "train.csv", "towns.txt", "--column", "town", cwd=folder)
     return folder
 
 

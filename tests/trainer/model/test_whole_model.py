@@ -292,3 +292,13 @@ def test_a_loaded_head_keeps_its_class_names(accuracy):
     assert model.classes == []
     assert model.load("m", except_=["body"]).endswith("not loaded: body (224 weights)")
     assert model.classes == ["blue", "green", "red"]
+
+
+def test_the_new_head_of_the_manual(root, accuracy, capsys):
+    photos("flowers", cyan=(50, 200, 200), yellow=(200, 200, 50))
+    code = re.search(r"model = fl.Model.open_layers[^`]*", (root / "docs/training.md").read_text())
+    exec(
+        code[0].replace('"head"', '"fully_connected_1"').replace("cnn.safetensors", "m"), {"fl": fl}
+    )
+    assert "not loaded: fully_connected_1" in capsys.readouterr().out
+    assert_only_the_head_changed("m", "flowers.safetensors")

@@ -1,17 +1,36 @@
 """Training on Fashion-MNIST. feedline's time includes its pipeline; PyTorch has no loader."""
 
+import pathlib
 import re
 import statistics
 
-from harness import FASHION, HERE, ROOT, Bench, Missing, Result, run_json
+from harness import FASHION, HERE, ROOT, Bench, Measure, Missing, Result, run_json
 
 EPOCHS = 3
 
 
-def compare(bench: Bench, name: str) -> None:
-    # The example's network, with the peer's optimizer.
+def spec_of(bench: Bench, name: str) -> pathlib.Path:
+    """The example's network, with the peer's optimizer."""
     example = (ROOT / "examples" / f"fashion_{name}.yaml").read_text(encoding="utf-8")
-    spec = bench.spec(re.sub(r"(?m)^(optimizer|schedule):.*\n", "", example) + "optimizer: adam\n")
+    return bench.spec(re.sub(r"(?m)^(optimizer|schedule):.*\n", "", example) + "optimizer: adam\n")
+
+
+def compare_builds(bench: Bench) -> None:
+    """With each of Debian's builds of OpenBLAS that is installed in the place of the usual one."""
+    words = [bench.command, "train", spec_of(bench, "mlp"), "--epochs", EPOCHS, "--json"]
+
+    def fastest(env: dict[str, str]) -> Measure:
+        return lambda: float(min(epoch["seconds"] for epoch in run_json(words, env)["epochs"]))
+
+    builds = {
+        f"feedline, {folder.name}": fastest({"LD_LIBRARY_PATH": str(folder)})
+        for folder in sorted(pathlib.Path("/usr/lib").glob("*/openblas-*"))
+    }
+    bench.compare("MLP: an epoch, by the system's BLAS", "s", fastest({}), builds, True)
+
+
+def compare(bench: Bench, name: str) -> None:
+    spec = spec_of(bench, name)
     python = bench.python_with("torch")
     ours, theirs = [], []
     for seed in range(2 * bench.repeats):  # accuracy moves by about a point from seed to seed
@@ -38,3 +57,4 @@ def measure(bench: Bench) -> None:
         raise Missing("it needs Debian's package dataset-fashion-mnist")
     compare(bench, "mlp")
     compare(bench, "cnn")
+    compare_builds(bench)
