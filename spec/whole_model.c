@@ -243,8 +243,8 @@ static int has_image_files(feed_dataset *data, bool *found)
     return status == FEED_END ? FEED_OK : status;
 }
 
-/* Image files enter a recipe where it decodes. That of a model which learnt from pixels, as those
- * of `idx` are, has no such step, and is given one. */
+/* Image files enter a recipe where it decodes. One whose source gave plain pixels, as `idx` does,
+ * has no such step and is given one. Other arrays may have had any scale and layout. */
 static int let_files_in(const json_t *recipe, feed_shape image, feed_dataset **data, place *from)
 {
     bool found;
@@ -255,6 +255,10 @@ static int let_files_in(const json_t *recipe, feed_shape image, feed_dataset **d
         *from = find_decoding(recipe);
         return FEED_OK;
     }
+    if (!json_is_true(json_object_get(json_array_get(recipe, 0), "pixels")))
+        return feed_fail(FEED_ERR_INVALID,
+                         "the model learnt from arrays, and not from image files; decode them "
+                         "into rows like those");
     feed_transform *decode = NULL;
     bool gray = image.dims[0] == 1 || image.dims[2] == 1;
     status = feed_transform_create("decode_image", gray ? "gray" : "rgb", &decode);

@@ -203,10 +203,13 @@ static int add_node(const feed_dataset *data, json_t *needed, json_t *steps)
     for (const char *const *option = NAMES("types", "fill", "pad", "columns"); !status && *option;
          option++)
         status = keep_needed(&config, *option, needed, !strcmp(*option, "columns"));
+    bool pixels = is_among(name, NAMES("idx", "cifar")); /* laid out as decode_image gives them */
     if (!status && data->op_count)
         status = add_map(data, &config, needed, steps);
-    else if (!status && config.given)
+    else if (!status && (config.given || pixels))
         status = add_step(steps, kind, &config, NULL);
+    if (!status && pixels && json_object_set_new(json_array_get(steps, 0), "pixels", json_true()))
+        status = feed_fail_nomem();
     feed_config_free(&config);
     return status;
 }

@@ -68,4 +68,6 @@ def test_a_processor_with_avx2_loads_no_blas(program):
 def test_another_takes_scipys_openblas(program):
     version = ".".join(pytest.importorskip("scipy_openblas32").__version__.split(".")[:3])
     output = program(PROGRAM, env=os.environ | {"FEEDLINE_SIMD": "none"})
-    assert re.fullmatch(rf"computes with OpenBLAS {version}\S* with its kernel \w+.*\nFalse", output)
+    assert re.fullmatch(
+        rf"computes with OpenBLAS {version}\S* with its kernel \w+.*\nFalse", output
+    )

@@ -144,11 +144,16 @@ def test_image_files_get_in_however_the_training_images_came(accuracy):
     expected = linear(data, target="image", loss="mse", outputs=48).predict(first)[0]
     assert fl.Model.open("linear").predict_file(first["path"][0]) == pytest.approx(expected)
 
-    pixels = np.arange(12, dtype=np.uint8).reshape(1, 6, 2, 1)
-    data = fl.arrays({"image": pixels, "label": [0]}).map(ops.scale(0.1)).batch(1)
+    write("images", struct.pack(">4I", 0x803, 1, 6, 2) + bytes(range(12)))
+    write("labels", struct.pack(">2IB", 0x801, 1, 0))
+    data = fl.idx("images", labels="labels").map(ops.scale(0.1)).batch(1)
     expected = linear(data).predict(rows(data)[0])[0]
-    file = write("gray.pgm", b"P5 2 6 255 " + pixels.tobytes())
+    file = write("gray.pgm", b"P5 2 6 255 " + bytes(range(12)))
     assert fl.Model.open("linear").predict_file(file) == pytest.approx(expected)
+
+    linear(fl.arrays({"image": np.ones((1, 6, 2, 1)), "label": [0]}).batch(1))
+    with pytest.raises(fl.Error, match="learnt from arrays"):
+        fl.Model.open("linear").predict_file(file)
 
 
 def test_it_holds_vocabularies_figures_and_types_but_no_steps_of_the_label(command):
