@@ -7,7 +7,6 @@
 #include "pipeline/io/file.h"
 #include "pipeline/io/path.h"
 #include "trainer/graph/blueprint.h"
-#include "trainer/layers/input.h"
 #include "trainer/model/checkpoint.h"
 #include "trainer/model/recipe.h"
 

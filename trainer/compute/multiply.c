@@ -96,7 +96,9 @@ static void multiply_block(const feed_product_kernel *kernel, feed_product block
 /* The size of the fewest equal parts of `count` that are at most `most`, which `step` divides. */
 static size_t even_part(size_t count, size_t most, size_t step)
 {
-    size_t parts = FEED_DIVIDE_UP(count, most);
+    if (count <= step)
+        return step;
+    size_t parts = (count - 1) / most + 1;
     return FEED_ROUND_UP(FEED_DIVIDE_UP(count, parts), step);
 }
 

@@ -37,15 +37,11 @@ feed_texts feed_recipe_texts(const feed_config *config, const char *name)
 
 bool feed_recipe_trim(feed_config *config)
 {
-    static const char *const model[] = {"input", "target", "loss", "loss_weights", NULL},
-                             *const source[] = {"types", "fill", NULL},
-                             *const operator[] = {"fuse", "columns",      "size",
-                                                  "pad",  "pad_multiple", NULL};
     const feed_entry *entry = config->entry;
-    const char *const *kept = entry->kind == FEED_KIND_MODEL    ? model
-                              : entry->kind == FEED_KIND_SOURCE ? source
-                                                                :
-                                                                operator;
+    const char *const *kept =
+        entry->kind == FEED_KIND_MODEL    ? NAMES("input", "target", "loss", "loss_weights")
+        : entry->kind == FEED_KIND_SOURCE ? NAMES("types", "fill")
+                                          : NAMES("fuse", "columns", "size", "pad", "pad_multiple");
     const feed_option *option;
     for (size_t i = 0; (option = feed_entry_option(entry, i)); i++)
         if (!is_among(option->name, kept))
@@ -99,9 +95,10 @@ const feed_transform *feed_recipe_label_lookup(const feed_model *model, const fe
                 return NULL;
             if (!output || strcmp(output, column) != 0)
                 continue;
-            if (!is_among(name, NAMES("one_hot", "cast")))
+            feed_texts read = feed_recipe_texts(&op->config, "column");
+            if (!read.count || !is_among(name, NAMES("one_hot", "cast")))
                 return strcmp(name, "lookup") ? NULL : op;
-            column = *feed_recipe_texts(&op->config, "column").items;
+            column = *read.items;
         }
         column = data->def->name_before ? data->def->name_before(data, column) : column;
     }
