@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 feed_shape_label feed_dims_describe(int rank, const int64_t *dims)
@@ -16,6 +17,14 @@ feed_shape_label feed_dims_describe(int rank, const int64_t *dims)
             snprintf(label.text + used, room, "]");
     }
     return label;
+}
+
+bool feed_texts_have(const feed_texts *names, const char *name, size_t size)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (strlen(names->items[i]) == size && !memcmp(names->items[i], name, size))
+            return true;
+    return false;
 }
 
 int feed_vertex_declare(feed_vertex *node, size_t index, feed_tensor tensor)
@@ -87,18 +96,12 @@ int feed_window2d_check(const feed_vertex *node, const feed_window2d *window)
     return status;
 }
 
-void feed_floats_transpose(float *to, const float *from, size_t rows, size_t columns)
+float *feed_floats_new(size_t count)
 {
-    if (rows == 1 || columns == 1) {
-        memcpy(to, from, rows * columns * sizeof *to);
-        return;
-    }
-    /* A band of rows at a time, so that both sides stay in the cache. */
-    enum { BAND = 64 };
-    for (size_t top = 0; top < rows; top += BAND)
-        for (size_t j = 0; j < columns; j++)
-            for (size_t i = top, end = FEED_MIN(top + BAND, rows); i < end; i++)
-                to[j * rows + i] = from[i * columns + j];
+    void *numbers;
+    if (posix_memalign(&numbers, feed_line_up(1), count * sizeof(float)))
+        return NULL;
+    return memset(numbers, 0, count * sizeof(float));
 }
 
 void feed_pass_through(const feed_vertex *node, const feed_slice_rows *rows)

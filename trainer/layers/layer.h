@@ -15,6 +15,8 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/options/options.h"
+#include "trainer/compute/multiply.h"
+#include "trainer/compute/transpose.h"
 
 enum {
     FEED_MAX_LAYER_INPUTS = 16,
@@ -64,6 +66,9 @@ typedef enum {
 
 extern const char *const feed_activation_names[];
 
+/* Whether a list of names has the first `size` bytes of `name`. */
+bool feed_texts_have(const feed_texts *names, const char *name, size_t size);
+
 /* Every layer's options begin with these. */
 typedef struct {
     const char *name;
@@ -75,15 +80,15 @@ typedef struct {
 // clang-format off
 #define FEED_LAYER_NAME_OPTION                                                                     \
     {FEED_OPTION(feed_layer_opts, name, TEXT, "its name, in `inputs` and in checkpoints")}
-#define FEED_LAYER_TRAINABLE_OPTION                                                                \
-    {FEED_OPTION(feed_layer_opts, trainable, BOOL, "false keeps its weights as they are"),         \
-     .def = "true"}
 #define FEED_LAYER_OPTIONS                                                                         \
     FEED_LAYER_NAME_OPTION,                                                                        \
     {FEED_OPTION(feed_layer_opts, inputs, TEXTS,                                                   \
                  "the layer that it reads; by default the one before it"),                         \
-     .max_items = FEED_MAX_LAYER_INPUTS},                                                          \
-    FEED_LAYER_TRAINABLE_OPTION
+     .max_items = FEED_MAX_LAYER_INPUTS}
+#define FEED_WEIGHTED_LAYER_OPTIONS                                                                \
+    FEED_LAYER_OPTIONS,                                                                            \
+    {FEED_OPTION(feed_layer_opts, trainable, BOOL, "false keeps its weights as they are"),         \
+     .def = "true"}
 #define FEED_ACTIVATION_OPTION                                                                     \
     {FEED_OPTION(feed_layer_opts, activation, CHOICE, "a function applied to its result"),         \
      .def = "none", .choices = feed_activation_names}
@@ -103,6 +108,8 @@ struct feed_vertex {
     feed_activation activation;
     bool claimed;        /* while memory is laid out: a reader writes straight to `gradient` */
     bool trained;        /* it has weights that the optimizer changes */
+    bool fleeting;       /* only the next layer needs its rows, at once: see feed_vertex_place() */
+    bool sparse;         /* at most a quarter of its gradient is not zero */
     bool needs_gradient; /* it, or a layer before it, is trained */
     feed_tensor tensors[FEED_MAX_LAYER_TENSORS];
     size_t tensor_count;
@@ -130,6 +137,7 @@ struct feed_vertex {
     /* Of an input layer. */
     const char *column;
     const feed_value *value, *lengths;
+    feed_shape first_rows; /* as the column had them when the model was first compiled */
     bool channels_last;
     bool one_number; /* in each row, so that the column may have no axis but the batch */
 };
@@ -141,6 +149,8 @@ typedef struct {
     bool training;
     bool wide;    /* AVX2 may be used */
     uint64_t key; /* for this step's random draws */
+    feed_multiplier multiplier;
+    char *rooms; /* the multiplier's, for each slice */
 } feed_batch_pass;
 
 /* Rows [begin, end), which lie in slice `index`. */
@@ -183,6 +193,8 @@ struct feed_layer_def {
     void (*commit)(const feed_vertex *node, const feed_batch_pass *pass);
 };
 
+extern const feed_layer_def feed_layer_conv2d, feed_layer_max_pool2d;
+
 /* In plan(): declares tensor `index`, or checks that it still has this shape. */
 int feed_vertex_declare(feed_vertex *node, size_t index, feed_tensor tensor);
 
@@ -204,6 +216,9 @@ static inline size_t feed_line_up(size_t bytes)
 {
     return (bytes + 63) & ~(size_t)63;
 }
+
+/* Zeros, for free(), that begin a cache line so that no vector straddles two; or NULL. */
+float *feed_floats_new(size_t count);
 
 static inline void *feed_vertex_sums(const feed_vertex *node, int slice)
 {
@@ -231,6 +246,16 @@ static inline size_t feed_part_start(size_t count, int part, int parts)
     return count * (size_t)part / (size_t)parts;
 }
 
+/* Where a row lies in a node's result and gradient. Every tile of a fleeting node uses the first
+ * places of its slice, which so stay in the cache. */
+static inline size_t feed_vertex_place(const feed_vertex *node, const feed_slice_rows *rows,
+                                       size_t row)
+{
+    if (node->fleeting)
+        row += feed_part_start(rows->pass->rows, rows->index, rows->pass->slices) - rows->begin;
+    return row * node->size;
+}
+
 /* Loops over features go in blocks of a fixed size where that lets the compiler unroll them. */
 enum { FEED_BLOCK = 16 };
 
@@ -255,9 +280,6 @@ FEED_INLINE void feed_floats_add_rows(float *to, const float *from, size_t rows,
     for (size_t i = 0; j < width && i < rows; i++)
         feed_floats_add(to + j, from + i * width + j, width - j);
 }
-
-/* to[j][i] = from[i][j] */
-void feed_floats_transpose(float *to, const float *from, size_t rows, size_t columns);
 
 /* Defines the feed_rows_fn `name` from the FEED_INLINE function `name##_rows`, whose loops the
  * compiler vectorizes twice: for any processor, and for AVX2. Both give the same numbers. */
