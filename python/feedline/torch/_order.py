@@ -7,12 +7,14 @@ numbers from the same generators. To resume, the generators are put back and it 
 from __future__ import annotations
 
 import contextlib
+import copy
 import numbers
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
 from .._errors import Error
 from . import _generators
@@ -62,6 +64,13 @@ def fingerprint(task: Any) -> int:
     return 0
 
 
+def as_it_is_now(indices: Any) -> Any:
+    """Whoever gave them may change them in place while they are still needed."""
+    if isinstance(indices, list | np.ndarray):
+        return copy.copy(indices)
+    return indices.clone() if isinstance(indices, torch.Tensor) else indices
+
+
 class Order:
     """The *tasks* of an epoch, by step: each is what one batch is made of."""
 
@@ -98,7 +107,7 @@ class Order:
         if not self.drawn:
             self.first = fingerprint(task)
         if self.drawn >= self._oldest:
-            self._tasks[self.drawn] = task
+            self._tasks[self.drawn] = as_it_is_now(task)
         self.drawn += 1
 
     def draw(self, start: int, stop: int) -> None:

@@ -17,6 +17,7 @@ from .._dataset import Dataset
 from .._errors import Error
 from .._figures import Workers
 from .._functions import Row
+from ._order import as_it_is_now
 from ._transforms import Moved, Stays, move, name_of, steps_of
 
 STAGE = "native"
@@ -173,7 +174,7 @@ class _Folder(_Images):
 
 
 class _InMemory(_Images):
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, persists: bool) -> None:
         data = np.asarray(dataset.data)
         self._is_gray = not name_of(dataset).startswith("CIFAR")
         self._data = data[..., None] if self._is_gray else data
@@ -182,7 +183,9 @@ class _InMemory(_Images):
             raise Stays("its data has another type or shape than torchvision gave it")
         self._data = np.ascontiguousarray(self._data)
         super().__init__(dataset, shape[3])
-        self._targets = dataset.targets
+        self._targets = as_it_is_now(dataset.targets)
+        if persists:  # as the workers' targets stay what they are now, so must the images
+            self._data = self._data.copy()
 
     def rows(self, records: list[int], workers: Workers) -> Dataset:
         images = _sources.arrays({"image": self._data}, indices=records, name="images")
@@ -192,7 +195,7 @@ class _InMemory(_Images):
         return int(self._targets[record]) if self._is_gray else self._targets[record]
 
 
-def _part_of(dataset: Any, collates: bool) -> Part:
+def _part_of(dataset: Any, collates: bool, persists: bool) -> Part:
     kind = type(dataset)
     if kind is torch.utils.data.TensorDataset:
         if not collates:
@@ -202,7 +205,7 @@ def _part_of(dataset: Any, collates: bool) -> Part:
         if kind.__name__ in ("ImageFolder", "DatasetFolder"):
             return _Folder(dataset)
         if kind.__name__ in _IN_MEMORY:
-            return _InMemory(dataset)
+            return _InMemory(dataset, persists)
     raise Stays("it is not one of the very classes that have a native form")
 
 
@@ -222,7 +225,9 @@ class Plan:
                 raise Stays("native is False")
             if loader.batch_sampler is None:
                 raise Stays("batch_size is None")
-            self.part = _part_of(dataset, collates)
+            self.part = _part_of(dataset, collates, loader.persistent_workers)
+            # The images are chosen here and the targets in a worker, so both need the same.
+            self._subsets = [*map(as_it_is_now, self._subsets)]
             self._leftovers = [*self.part.leftovers]
         except Stays as reason:
             self._leftovers = [f"{name_of(dataset)}: {reason}"]

@@ -333,3 +333,15 @@ def test_pinning_is_done_ahead_on_a_thread_of_its_own():
         batches = [next(loop), time.sleep(0.2) or next(loop), *loop]
     assert torch.cat([batch.value for batch in batches]).tolist() == list(range(ROWS))
     accelerator.set_device_index.assert_called_once_with(accelerator.current_device_index())
+
+
+@pytest.mark.parametrize("make", [list, np.array, torch.tensor])
+def test_a_batch_sampler_may_fill_the_same_object_again(make):
+    class Refills:
+        def __iter__(self):
+            batch = make([0, 0])
+            for index in range(5):
+                batch[0], batch[1] = index, index + 9
+                yield batch
+
+    two_epochs(tensors, dict, batch_sampler=Refills())

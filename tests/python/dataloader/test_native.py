@@ -247,3 +247,22 @@ def test_names_that_are_not_utf8_or_look_like_patterns(photos, tmp_path):
     ((images, _),) = loader
     np.testing.assert_array_equal(images[0], images[1])
     assert loader.stats()["rows_left_to_python"] == 0
+
+
+@pytest.mark.parametrize("changed", ["indices", "data"])
+def test_persistent_workers_keep_images_with_their_targets(changed):
+    def second_epoch(kind):
+        dataset = object.__new__(torchvision.datasets.MNIST)
+        dataset.targets, dataset.target_transform = torch.arange(4), None
+        dataset.data = dataset.targets.byte().view(4, 1, 1).repeat(1, 2, 2)
+        dataset.transform = v1.Compose([v1.PILToTensor(), torch.flatten])
+        subset = data.Subset(dataset, [0, 1, 2, 3])
+        loader = kind(subset, 4, num_workers=1, persistent_workers=True)
+        list(loader)
+        if changed == "indices":
+            subset.indices.reverse()
+        else:
+            dataset.data[:], dataset.targets[:] = dataset.data.flip(0), dataset.targets.flip(0)
+        return list(loader)
+
+    torch.testing.assert_close(second_epoch(DataLoader), second_epoch(data.DataLoader))
