@@ -131,7 +131,8 @@ class _Images(Part):
         return image, self._target(record)
 
     def batch(self, records: list[int], columns: Row) -> Any:
-        return [columns["image"], torch.utils.data.default_collate([*map(self._target, records)])]
+        targets: Any = tuple(map(self._target, records))  # strings stay in what they come in
+        return [columns["image"], torch.utils.data.default_collate(targets)]
 
 
 def _is_deep_gray(path: str) -> bool:
@@ -202,6 +203,9 @@ def _part_of(dataset: Any, collates: bool, persists: bool) -> Part:
             raise Stays("collate_fn needs its items one by one")
         return _Tensors(dataset)
     if kind.__module__.startswith("torchvision.datasets."):
+        home = getattr(kind.__getitem__, "__globals__", {}).get("__name__", "")
+        if not home.startswith("torchvision.datasets."):
+            raise Stays("its __getitem__ has been replaced")
         if kind.__name__ in ("ImageFolder", "DatasetFolder"):
             return _Folder(dataset)
         if kind.__name__ in _IN_MEMORY:
@@ -239,7 +243,10 @@ class Plan:
     def records(self, indices: Iterable[Any]) -> list[int]:
         for subset in self._subsets:
             indices = map(subset.__getitem__, indices)
-        return [*map(operator.index, indices)]
+        chosen = [*indices]
+        if isinstance(self.part, _Tensors) and chosen and getattr(chosen[0], "ndim", 0):
+            raise TypeError("an index with an axis, as from nonzero(), adds one to the item")
+        return [*map(operator.index, chosen)]
 
     def record(self, index: Any) -> int:
         return self.records([index])[0]

@@ -143,6 +143,8 @@ def _pil_to_tensor(transform: Any, moved: Moved) -> Moved:
 
 
 def _to_tensor(transform: Any, moved: Moved) -> Moved:
+    if torch.get_default_dtype() != torch.float32:
+        raise Stays("PyTorch's default type is not float32")
     return replace(_pil_to_tensor(transform, moved), normalize={})
 
 

@@ -345,3 +345,9 @@ def test_a_batch_sampler_may_fill_the_same_object_again(make):
                 yield batch
 
     two_epochs(tensors, dict, batch_sampler=Refills())
+
+
+def test_indices_from_nonzero_add_an_axis():
+    chosen = (torch.arange(ROWS) % 3 == 0).nonzero()
+    two_epochs(lambda: data.Subset(tensors(), chosen), dict, batch_size=3)
+    two_epochs(tensors, dict, batch_size=3, sampler=chosen)

@@ -266,3 +266,23 @@ def test_persistent_workers_keep_images_with_their_targets(changed):
         return list(loader)
 
     torch.testing.assert_close(second_epoch(DataLoader), second_epoch(data.DataLoader))
+
+
+def test_targets_that_are_strings(photos):
+    dataset = ImageFolder(photos, v1.Compose(RECIPES["v1"]), "abc".__getitem__)
+    ours, theirs = (next(iter(kind(dataset, 6)))[1] for kind in (DataLoader, data.DataLoader))
+    assert ours == theirs
+
+
+def test_to_tensor_gives_the_default_type(photos):
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert levels_apart(ImageFolder(photos, v1.Compose(RECIPES["v1"])), batch_size=6) <= 1
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_replaced_getitem_is_called(photos, monkeypatch):
+    original = ImageFolder.__getitem__
+    monkeypatch.setattr(ImageFolder, "__getitem__", lambda it, at: (original(it, at)[0], at))
+    assert levels_apart(ImageFolder(photos, v1.Compose(RECIPES["v1"])), batch_size=6) == 0
