@@ -135,7 +135,10 @@ class Epoch:
         seed = None if self.epoch == self._base[1] else self._key
         self._rota = Rota(workers, min(self._loader.prefetch_factor, MOST_AHEAD), seed)
         for _ in range(self.step):
-            if self._rota.take() is None:
+            taken = self._rota.take()
+            if isinstance(taken, BaseException):
+                raise taken
+            if taken is None:
                 raise Error("the dataset ends before the saved position", "FEED_ERR_STATE")
 
     def position(self, behind: bool) -> dict[str, Any]:
@@ -232,14 +235,18 @@ class Epoch:
                 if not self._is_iterable:
                     return self._fetcher.fetch(self._request(self.step, rows))
                 _generators.seed_globals(self._seed(self.step))
-                return self._fetcher.collate(self._need_order()[self.step])
+                return self._fetcher.collate_read(self._need_order()[self.step])
         except Exception:
             self._has_failed = True
             raise
 
     def _fetch(self) -> Fetched | None:
         if self._rota:
-            return self._rota.take()
+            taken = self._rota.take()
+            if isinstance(taken, BaseException):
+                self._has_failed = True
+                raise taken
+            return taken
         self._deal()
         if not self._need_order().exists(self.step):
             return None

@@ -53,6 +53,12 @@ class Fetcher:
             return Fetched(self.collate_fn(items[0]), 1, bad)
         return Fetched(self.collate_fn(items), len(items) if isinstance(items, list) else 1, bad)
 
+    def collate_read(self, items: list[Any] | Exception) -> Fetched:
+        """What an iterable dataset has given for a batch."""
+        if isinstance(items, Exception):
+            raise items
+        return self.collate(items)
+
     def probe(self, request: Request, place: int) -> None:
         """Makes one item, to see if the process survives it."""
         _generators.seed_globals(request.seed)

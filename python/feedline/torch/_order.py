@@ -123,7 +123,8 @@ class Order:
 
     def exists(self, step: int) -> bool:
         if step >= self.drawn and self._failure:
-            raise self._failure
+            failure, self._failure = self._failure, None  # a loop that catches it finds the end
+            raise failure
         return step < self.drawn
 
     def __getitem__(self, step: int) -> Any:

@@ -26,10 +26,23 @@ MOST_AHEAD = 8  # requests for one process; more could fill its socket in both d
 _LIVES = 3
 
 
-def item_batches(loader: Any, dataset: Any) -> Iterator[Any]:
-    """The items of an iterable dataset, in a list for each batch."""
-    items = (item for item in dataset)  # some iterators start again after their end
-    yield from torch.utils.data.BatchSampler(items, loader.batch_size or 1, loader.drop_last)
+def item_batches(loader: Any, dataset: Any) -> Iterator[list[Any] | Exception]:
+    """The items of an iterable dataset, in a list for each batch. An exception takes the place of
+    its batch, since the iterator may go on after it."""
+    items, size = iter(dataset), loader.batch_size or 1
+    while True:
+        batch: list[Any] = []
+        try:
+            while len(batch) < size:
+                batch.append(next(items))
+        except StopIteration:
+            if batch and not loader.drop_last:
+                yield batch
+            return
+        except Exception as failure:
+            yield failure
+        else:
+            yield batch
 
 
 # In a worker process.
@@ -77,7 +90,7 @@ class _Recipe:
 
     def read_on(self) -> tuple[Any, ...] | None:
         items = next(self._batches, None)
-        return None if items is None else tuple(self.fetcher.collate(items))
+        return None if items is None else tuple(self.fetcher.collate_read(items))
 
 
 # In the program.
@@ -230,20 +243,19 @@ class Rota:
             jobs = [workers.give(Job(("read_on",)), number) for _ in range(ahead)]
             self._turns.append((number, collections.deque(jobs)))
 
-    def take(self) -> Fetched | None:
+    def take(self) -> Fetched | BaseException | None:
+        """The next batch, or what was raised in its place."""
         while self._turns:
             number, jobs = self._turns[0]
             self._workers.wait(jobs[0])
             failure, answer = jobs[0].failure, jobs[0].answer
             if isinstance(failure, Died):  # nothing says that a new copy would give the same items
                 raise RuntimeError(f"the process of DataLoader worker {number} {failure}")
-            if failure:
-                raise failure
-            if answer is None:
+            if failure is None and answer is None:
                 self._turns.popleft()
                 continue
             jobs.append(self._workers.give(Job(("read_on",)), number))
             jobs.popleft()
             self._turns.rotate(-1)
-            return Fetched(*answer)
+            return Fetched(*answer) if failure is None else failure
         return None

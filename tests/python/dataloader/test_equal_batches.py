@@ -351,3 +351,40 @@ def test_indices_from_nonzero_add_an_axis():
     chosen = (torch.arange(ROWS) % 3 == 0).nonzero()
     two_epochs(lambda: data.Subset(tensors(), chosen), dict, batch_size=3)
     two_epochs(tensors, dict, batch_size=3, sampler=chosen)
+
+
+class Stumbles(data.IterableDataset):
+    def __iter__(self):
+        return map(lambda index: 12 // (index - 3), range(8))
+
+
+class Falls(data.IterableDataset):
+    def __iter__(self):
+        yield from Stumbles()
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"dataset": Stumbles()},
+        {"dataset": Falls()},
+        {"dataset": Stream(), "collate_fn": lambda _: 1 // 0},
+    ],
+)
+def test_an_iterable_goes_on_after_an_exception(arguments, workers):
+    both(lambda kind: catching(kind(**arguments, batch_size=2, num_workers=workers)))
+
+
+def test_a_samplers_exception_is_raised_once():
+    both(lambda kind: catching(kind(Items(), 2, sampler=Falls())))
+
+
+def catching(loader):
+    loop, seen = iter(loader), []
+    for _ in range(ROWS):
+        try:
+            seen.append(next(loop, "end"))
+        except ZeroDivisionError:
+            seen.append("raised")
+    return seen
