@@ -55,6 +55,9 @@ class Epoch:
         self.has_started = self.has_ended = self._has_failed = False
         self._jobs: dict[int, Job] = {}
         self._dealt = 0
+        self._turn = 0  # among the loops that were begun before any of them gave a batch
+        self._is_overtaken = False
+        self._drawn_seed: int | None = None
         self._rota: Rota | None = None
         self._order: Order | None = None
         self._sampler_epochs = self._epochs_seen = _order.sampler_epochs(loader)
@@ -72,7 +75,8 @@ class Epoch:
         batches = item_batches(loader, loader.dataset)
         if loader.seed is None:
             return batches
-        return _generators.on_own_draws(batches, lambda: loader._key())  # once the epoch is settled
+        loop = weakref.proxy(self)
+        return _generators.on_own_draws(batches, lambda: loop._key)  # once the epoch is settled
 
     def _begin(self) -> None:
         """The sampler and the generator get the calls of PyTorch's iterators, in their order."""
@@ -80,11 +84,16 @@ class Epoch:
         if not (loader.persistent_workers and loader._base):
             self._new_order()
             drawn = torch.empty((), dtype=torch.int64).random_(generator=loader.generator)
-            loader._base = [int(drawn), None]
+            self._drawn_seed = int(drawn)
+            loader._base = [self._drawn_seed, None]
         if loader.num_workers:
             self._new_order()
             self._need_order().draw(0, loader.prefetch_factor * loader.num_workers)
             self._epochs_seen = _order.sampler_epochs(loader)
+
+    def overtake(self, earlier: Epoch) -> None:
+        """As in `zip(loader, loader)`. Both are of one epoch, and the earlier gets other draws."""
+        self._turn, earlier._is_overtaken = earlier._turn + 1, True
 
     def _new_order(self) -> None:
         self._sampler_epochs = self._epochs_seen = _order.sampler_epochs(self._loader)
@@ -105,6 +114,9 @@ class Epoch:
             loader._base[1] = loader._epoch
         self.epoch: int = loader._epoch
         self._base, self._key = list(loader._base), loader._key()
+        if self._is_overtaken:
+            self._base[0] = self._drawn_seed or self._base[0]
+            self._key = _generators.mix(self._key, self._turn)
         if self.workers and not self.workers.has_begun:
             self.workers.base_seed = self._base[0] if loader.seed is None else self._key
         if state:

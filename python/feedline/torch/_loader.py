@@ -149,14 +149,17 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         """The next epoch; after `load_state_dict`, the rest of the saved one."""
         if isinstance(self.dataset, _DATA_PIPES):
             return iter(super().__iter__())
-        if self._open:
-            self._leave(self._open)
+        earlier = self._open
+        if earlier:
+            self._leave(earlier)
         self._cue.follow(self._go_to)
         plan = self._persistent[0] if self._persistent else Plan(self)
         workers = (self._persistent and self._persistent[1]) or self._new_workers(plan)
         if self.persistent_workers:
             self._persistent = plan, workers
         self._open = self._latest = Epoch(self, plan, workers)
+        if earlier and not earlier.has_started:
+            self._open.overtake(earlier)
         return _Loop(self, self._open)
 
     @property
@@ -224,7 +227,9 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         _state.restore(self, state)
         if self._persistent and self._persistent[1]:
             self._persistent[1].close()  # they have the seeds of another epoch
-        self._open = self._persistent = None
+        if self._is_in_a_loop:
+            self._open = None
+        self._persistent = None
         self._epoch, self._base = state["epoch"], state["base"]
         self._resume = state if state["step"] else None
 

@@ -388,3 +388,30 @@ def catching(loader):
         except ZeroDivisionError:
             seen.append("raised")
     return seen
+
+
+@pytest.mark.parametrize("seed", [{}, {"seed": 1}])
+@pytest.mark.parametrize("dataset", [Items(lambda _: torch.rand(4)), DrawingStream()])
+def test_loops_that_begin_together_draw_differently(dataset, seed):
+    for loader in data.DataLoader(dataset, 4), DataLoader(dataset, 4, **seed):
+        batches = next(zip(loader, loader, loader, strict=True))
+        assert len({repr(it) for it in batches}) == 3
+
+
+def test_each_loops_workers_get_pytorchs_seeds():
+    def run(kind):
+        loader = kind(DrawingStream(), 4, num_workers=1)
+        return list(zip(loader, loader, strict=True))
+
+    both(run)
+
+
+def test_a_state_that_is_loaded_after_iter_is_followed():
+    first, second, third = (DataLoader(Items(), 4) for _ in range(3))
+    loop = iter(first)
+    next(loop)
+    again = iter(second)
+    second.load_state_dict(first.state_dict())
+    next(again)
+    third.load_state_dict(second.state_dict())
+    same(list(third), list(data.DataLoader(Items(), 4))[2:])
