@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import itertools
 import multiprocessing
+import operator
 import os
 import random
 import time
@@ -355,7 +356,7 @@ def test_indices_from_nonzero_add_an_axis():
 
 class Stumbles(data.IterableDataset):
     def __iter__(self):
-        return map(lambda index: 12 // (index - 3), range(8))
+        return map(operator.floordiv, range(8), range(-3, 5))
 
 
 class Falls(data.IterableDataset):
@@ -390,8 +391,13 @@ def catching(loader):
     return seen
 
 
+class Noise(data.IterableDataset):
+    def __iter__(self):
+        yield from torch.rand(8, 4)
+
+
 @pytest.mark.parametrize("seed", [{}, {"seed": 1}])
-@pytest.mark.parametrize("dataset", [Items(lambda _: torch.rand(4)), DrawingStream()])
+@pytest.mark.parametrize("dataset", [Items(lambda _: torch.rand(4)), Noise()])
 def test_loops_that_begin_together_draw_differently(dataset, seed):
     for loader in data.DataLoader(dataset, 4), DataLoader(dataset, 4, **seed):
         batches = next(zip(loader, loader, loader, strict=True))

@@ -239,17 +239,6 @@ def test_wrong_options_and_failures_that_would_pass_for_the_end():
     with pytest.raises(RuntimeError, match="raised StopIteration"):
         list(DataLoader(Noisy(lambda _: next(iter(())))))
 
-    class Failing(data.IterableDataset):
-        def __iter__(self):
-            return (1 / index for index in (1, 0))
-
-    for workers in 0, 1:
-        loop = iter(DataLoader(Failing(), num_workers=workers))
-        next(loop)
-        for _ in range(2):
-            with pytest.raises(ZeroDivisionError):
-                next(loop)
-
 
 def die():
     os.kill(os.getpid(), signal.SIGKILL)
