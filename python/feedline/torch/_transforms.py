@@ -87,6 +87,8 @@ def _pixel_options(transform: Any, moved: Moved) -> Options:
         raise Stays("antialias is off")
     if "interpolation" in options:
         options["interpolation"] = _filter(options["interpolation"], moved.is_tensor, resizes)
+    if options.get("expand") and moved.is_tensor:
+        raise Stays("on a tensor, it expands to another size than with Pillow")
     if isinstance(options.get("fill"), dict):
         raise Stays("its fill is a dict")
     return options
@@ -101,6 +103,8 @@ def _random_crop(transform: Any, moved: Moved) -> Moved:
 
 
 def _grayscale(transform: Any, moved: Moved) -> Moved:
+    if moved.is_tensor and moved.channels == 1 and not _is_v2(transform):
+        return moved  # v1 leaves such a tensor as it is, whatever channels are asked for
     gray = moved.then(ops.grayscale(**_options(transform)))
     return replace(gray, channels=transform.num_output_channels)
 

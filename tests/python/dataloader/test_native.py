@@ -73,6 +73,7 @@ RECIPES = {
         *(v2.ToDtype(torch.float32, scale=True), v2.Normalize([0.5], [1]), v2.ToPureTensor()),
     ],
     "v2 bytes": [v2.ToImage(), v2.ToDtype(torch.uint8, scale=True), v2.CenterCrop(28)],
+    "v1 gray": [v1.Grayscale(), v1.CenterCrop(28), v1.PILToTensor(), v1.Grayscale(3)],
     "gray": [v2.Grayscale(), v2.RGB(), v2.CenterCrop(28), v2.ToImage()],
 }
 
@@ -111,6 +112,7 @@ def with_option(transform):
         ([v1.ToTensor(), v1.Resize(9)], "Resize: its native form works on uint8"),
         ([v2.ToImage(), v2.Resize(9, antialias=False)], "antialias is off"),
         ([v2.ToImage(), v2.Resize(9, Mode.NEAREST)], "its nearest filter differs"),
+        ([v1.PILToTensor(), v1.RandomRotation((30, 30), expand=True)], "another size"),
         ([v2.ToImage(), v2.ToDtype(torch.float32)], "only the scaling"),
         ([v2.ToImage(), lambda it: it * isinstance(it, torchvision.tv_tensors.Image)], "<lambda>"),
         ([v1.Grayscale(), v1.RandomInvert(1), v1.ToTensor()], "ToTensor: it comes after"),
