@@ -225,10 +225,13 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         from are put back too, among them PyTorch's global one if it has no other."""
         state = copy.deepcopy(dict(state_dict))
         _state.restore(self, state)
-        if self._persistent and self._persistent[1]:
-            self._persistent[1].close()  # they have the seeds of another epoch
         if self._is_in_a_loop:
             self._open = None
+        if self._persistent and (workers := self._persistent[1]):
+            if self._open and not workers.has_begun:
+                workers.is_persistent = False  # they are left to the loop that waits for them
+            else:
+                workers.close()  # they have the seeds of another epoch
         self._persistent = None
         self._epoch, self._base = state["epoch"], state["base"]
         self._resume = state if state["step"] else None

@@ -412,8 +412,9 @@ def test_each_loops_workers_get_pytorchs_seeds():
     both(run)
 
 
-def test_a_state_that_is_loaded_after_iter_is_followed():
-    first, second, third = (DataLoader(Items(), 4) for _ in range(3))
+@pytest.mark.parametrize("more", [{}, {"num_workers": 1, "persistent_workers": True}])
+def test_a_state_that_is_loaded_after_iter_is_followed(more):
+    first, second, third = (DataLoader(Items(), 4, **more) for _ in range(3))
     loop = iter(first)
     next(loop)
     again = iter(second)
