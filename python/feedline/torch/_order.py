@@ -68,6 +68,8 @@ def as_it_is_now(indices: Any) -> Any:
     """Whoever gave them may change them in place while they are still needed."""
     if isinstance(indices, list | np.ndarray):
         return copy.copy(indices)
+    if isinstance(indices, Iterator):  # which can be read only once
+        return list(indices)
     return indices.clone() if isinstance(indices, torch.Tensor) else indices
 
 

@@ -422,3 +422,11 @@ def test_a_state_that_is_loaded_after_iter_is_followed(more):
     next(again)
     third.load_state_dict(second.state_dict())
     same(list(third), list(data.DataLoader(Items(), 4))[2:])
+
+
+def test_a_batch_may_be_an_iterator():
+    class Lazy:
+        def __iter__(self):
+            return (iter([index, index + 9]) for index in range(3))
+
+    two_epochs(tensors, dict, batch_sampler=Lazy())
