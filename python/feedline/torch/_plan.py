@@ -244,7 +244,7 @@ class Plan:
         for subset in self._subsets:
             indices = map(subset.__getitem__, indices)
         chosen = [*indices]
-        if isinstance(self.part, _Tensors) and chosen and getattr(chosen[0], "ndim", 0):
+        if isinstance(self.part, _Tensors) and chosen and np.ndim(chosen[0]):
             raise TypeError("an index with an axis, as from nonzero(), adds one to the item")
         return [*map(operator.index, chosen)]
 
