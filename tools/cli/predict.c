@@ -56,8 +56,11 @@ static json_t *describe_output(const reader *how, const feed_row *outputs, size_
     if (!classifies(how->losses, index) || output->rank != 2)
         return json_pack("{so}", "output", all);
     const float *scores = (const float *)output->data + row * count;
-    for (size_t i = 1; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (isnan(scores[i]))
+            return json_pack("{sn so}", "prediction", "output", all);
         best = scores[i] > scores[best] ? i : best;
+    }
     while (!classifies(how->losses, first))
         first++;
     char *name = NULL;
@@ -156,7 +159,12 @@ static int open_whole(const cli_arguments *arguments, cli_training *job)
     feed_dataset *data = NULL;
     cli_progress bar;
     cli_watch_building(&bar);
-    if (!result && !(result = cli_read_input(&rest, &job->spec)))
+    if (!result)
+        result = cli_read_input(&rest, &job->spec);
+    if (!result && !feed_spec_has(job->spec, "pipeline") && feed_spec_has(job->spec, "test"))
+        result = cli_complain(EXIT_USAGE, "to predict a spec's test data, give the spec first and "
+                                          "then the checkpoint");
+    if (!result)
         result = cli_report(feed_spec_dataset(job->spec, "pipeline", &data));
     if (!result)
         result = cli_report(feed_model_prepare(job->model, &data, NULL));
