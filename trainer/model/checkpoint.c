@@ -130,8 +130,9 @@ static int write_blueprint(const feed_model *model, char **text)
     int status = feed_recipe_of(model, &recipe);
     if (status)
         return status;
-    json_t *all = json_pack("{so so so so so}", "layers", feed_blueprint_of(model->graph),
-                            "classes", classes_of(model), "options", options_of(model), "shapes",
+    json_t *all = json_pack("{so so sb so so so}", "layers", feed_blueprint_of(model->graph),
+                            "classes", classes_of(model), "other_labels",
+                            !feed_model_names_scores(model), "options", options_of(model), "shapes",
                             feed_blueprint_shapes(model->graph), "transforms", recipe);
     status = all ? feed_json_write(all, JSON_COMPACT, text) : feed_fail_nomem();
     json_decref(all);
@@ -334,6 +335,28 @@ static int check_best(const feed_model_opts *opts, const feed_history *history, 
     return FEED_OK;
 }
 
+/* A layer that was frozen has its weights in the file, and nothing of the optimizer's. */
+static int check_moments(const feed_model *model, const feed_safetensors *file)
+{
+    for (size_t i = 0; i < model->graph->tensor_count; i++) {
+        const feed_tensor *tensor = model->graph->tensors[i];
+        if (!tensor->moments[0])
+            continue;
+        feed_stored_tensor stored[2];
+        feed_stored_list list = {stored};
+        list_one(&list, tensor, NULL, "", "");
+        list_one(&list, tensor, NULL, OWN_PREFIX,
+                 feed_optimizer_moment_name(&model->self->part->config, 0));
+        if (json_object_get(file->header, stored[0].name) &&
+            !json_object_get(file->header, stored[1].name))
+            return feed_fail(FEED_ERR_MISMATCH,
+                             "it has no tensor %s, since %s was frozen or had no momentum; train "
+                             "that layer as before, or load the weights and begin a new run",
+                             stored[1].name, tensor->layer);
+    }
+    return FEED_OK;
+}
+
 static int resume(feed_model *model, const feed_model_opts *opts, const feed_safetensors *file,
                   feed_loader *loader)
 {
@@ -345,7 +368,8 @@ static int resume(feed_model *model, const feed_model_opts *opts, const feed_saf
         status = feed_blueprint_check(json_object_get(blueprint, "layers"), model->graph, true);
     json_decref(blueprint);
     bool stored = !status && has_spare(model, file, &history);
-    if (status || (status = check_best(opts, &history, stored)))
+    if (status || (status = check_best(opts, &history, stored)) ||
+        (status = check_moments(model, file)))
         return status;
 
     feed_stored_list list = {0};

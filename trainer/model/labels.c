@@ -1,4 +1,5 @@
 /* A model's class names, and datasets whose labels are brought to its numbers by name. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,12 +38,21 @@ static int learn(feed_model *model, const feed_texts *names)
     return status || all_known ? status : feed_model_set_classes(model, names);
 }
 
+static bool is_first_label(const feed_model *model, const char *column)
+{
+    const char *first = feed_recipe_label_column(model);
+    return !first || !strcmp(first, column);
+}
+
 const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset)
 {
     const feed_texts *targets = &feed_model_options(model)->target;
     for (size_t i = 0; dataset && dataset->classes.column && i < targets->count; i++)
-        if (!strcmp(targets->items[i], dataset->classes.column))
-            return &dataset->classes.names;
+        if (!strcmp(targets->items[i], dataset->classes.column)) {
+            bool replaced = is_first_label(model, targets->items[i]) &&
+                            feed_recipe_label_lookup(model, dataset);
+            return replaced ? NULL : &dataset->classes.names;
+        }
     return NULL;
 }
 
@@ -50,11 +60,16 @@ int feed_model_learn_classes(feed_model *model)
 {
     const feed_dataset *data = model->supplies[FEED_TRAIN].dataset;
     const feed_texts *names = feed_model_target_classes(model, data);
-    if (names || !data)
-        return names ? learn(model, names) : FEED_OK;
-    const feed_transform *lookup = feed_recipe_label_lookup(model, data);
+    if (names) {
+        model->naming = !is_first_label(model, data->classes.column) ? FEED_NAMES_OTHER_LABELS
+                        : data->classes.changed_by                   ? FEED_NAMES_SCORES_IF_AS_MANY
+                                                                     : FEED_NAMES_SCORES;
+        return learn(model, names);
+    }
+    const feed_transform *lookup = data ? feed_recipe_label_lookup(model, data) : NULL;
     if (!lookup)
         return FEED_OK;
+    model->naming = FEED_NAMES_SCORES;
     feed_config config;
     int status = feed_recipe_embed(lookup, &config);
     feed_texts vocabulary = status ? (feed_texts){0} : feed_recipe_texts(&config, "vocabulary");
@@ -64,6 +79,14 @@ int feed_model_learn_classes(feed_model *model)
     return status;
 }
 
+bool feed_model_names_scores(const feed_model *model)
+{
+    const feed_output *classifier = model->graph ? feed_graph_classifier(model->graph) : NULL;
+    if (model->naming == FEED_NAMES_SCORES_IF_AS_MANY && classifier)
+        return classifier->node->width == model->classes.count;
+    return model->naming != FEED_NAMES_OTHER_LABELS;
+}
+
 int feed_model_class_name(feed_handle model, size_t label, char **name)
 {
     feed_access access;
@@ -71,7 +94,7 @@ int feed_model_class_name(feed_handle model, size_t label, char **name)
         name ? feed_access_acquire(model, FEED_OPEN_TO_MONITOR, &access) : feed_fail_null();
     if (status)
         return status;
-    if (label >= access.model->classes.count)
+    if (label >= access.model->classes.count || !feed_model_names_scores(access.model))
         status = FEED_END;
     else if (!(*name = strdup(access.model->classes.items[label])))
         status = feed_fail_nomem();
@@ -118,11 +141,36 @@ static int check_scorable(const feed_classes *own, const int64_t *labels, const 
     return FEED_OK;
 }
 
+/* Vocabularies that were counted on two files have the same classes in different orders. */
+static int check_vocabulary(const feed_model *model, const feed_dataset *data)
+{
+    const feed_transform *lookup = feed_recipe_label_lookup(model, data);
+    if (!lookup || !feed_model_names_scores(model))
+        return FEED_OK;
+    feed_config config;
+    int64_t *labels = NULL;
+    int status = feed_recipe_embed(lookup, &config);
+    feed_texts own = status ? (feed_texts){0} : feed_recipe_texts(&config, "vocabulary");
+    if (!status)
+        status = feed_class_names_match(&own, &model->classes, &labels);
+    for (size_t i = 0; !status && labels && i < own.count; i++)
+        if (labels[i] >= 0 && (size_t)labels[i] != i)
+            status = feed_fail(FEED_ERR_INVALID,
+                               "its lookup gives '%s' the label %zu, and the model has it as "
+                               "%" PRId64 "; look the labels up in the training data's vocabulary",
+                               own.items[i], i, labels[i]);
+    free(labels);
+    feed_config_free(&config);
+    return status;
+}
+
 int feed_model_match_labels(const feed_model *model, feed_dataset **data, bool scoring)
 {
     const feed_classes *own = &(*data)->classes;
-    if (!model->classes.count || !feed_model_target_classes(model, *data))
+    if (!model->classes.count)
         return FEED_OK;
+    if (!feed_model_target_classes(model, *data))
+        return check_vocabulary(model, *data);
     relabelling *how = calloc(1, sizeof *how);
     if (!how)
         return feed_fail_nomem();

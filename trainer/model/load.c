@@ -67,6 +67,10 @@ static int take_classes(feed_model *model, const json_t *blueprint)
         names.count++;
     }
     int status = names.count ? feed_model_set_classes(model, &names) : FEED_OK;
+    if (!status && names.count)
+        model->naming = json_is_true(json_object_get(blueprint, "other_labels"))
+                            ? FEED_NAMES_OTHER_LABELS
+                            : FEED_NAMES_SCORES;
     free(names.items);
     return status;
 }

@@ -94,6 +94,13 @@ typedef struct {
 /* As feed_model_set_dataset(), with options that are parsed already. */
 int feed_model_supply(feed_handle model, feed_role role, const feed_supply *given);
 
+/* Whether a model's class names are those of its first classifier's scores. */
+typedef enum {
+    FEED_NAMES_SCORES,
+    FEED_NAMES_SCORES_IF_AS_MANY, /* a step may have changed the labels */
+    FEED_NAMES_OTHER_LABELS,
+} feed_naming;
+
 struct feed_model {
     feed_object *self;
     feed_object **layers;
@@ -102,7 +109,8 @@ struct feed_model {
     feed_monitor monitor;
     feed_graph *graph;  /* NULL until it is compiled */
     feed_texts classes; /* by output, from its training data or a checkpoint; one block */
-    bool rate_was_set;  /* by the program, so that checkpoints must keep it */
+    feed_naming naming;
+    bool rate_was_set; /* by the program, so that checkpoints must keep it */
 
     /* Of a model that was made from a checkpoint: its "feedline.model", and the most numbers that
      * its tensors can have, or 0 for no limit. */
@@ -212,6 +220,9 @@ extern const char *const feed_role_names[FEED_ROLES];
 /* labels.c. The names of the dataset's labels if they are one of the model's targets, or NULL. */
 const feed_texts *feed_model_target_classes(const feed_model *model, const feed_dataset *dataset);
 int feed_model_set_classes(feed_model *model, const feed_texts *names);
+
+/* Names that are not those of the scores only serve to match one dataset's labels to another's. */
+bool feed_model_names_scores(const feed_model *model);
 
 /* Takes the class names of the training data, if that has any: its source's, or else the vocabulary
  * that its labels were looked up in. Some of those that the model knows, under other labels, are

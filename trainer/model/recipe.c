@@ -75,7 +75,7 @@ static const char *output_of(const feed_transform *op)
     return output.count ? *output.items : column.count ? *column.items : NULL;
 }
 
-static const char *classified_column(const feed_model *model)
+const char *feed_recipe_label_column(const feed_model *model)
 {
     const feed_model_opts *opts = feed_model_options(model);
     for (size_t i = 0; i < FEED_MIN(opts->loss.count, opts->target.count); i++)
@@ -86,7 +86,7 @@ static const char *classified_column(const feed_model *model)
 
 const feed_transform *feed_recipe_label_lookup(const feed_model *model, const feed_dataset *data)
 {
-    const char *column = classified_column(model);
+    const char *column = feed_recipe_label_column(model);
     for (; column && data->input_count == 1; data = data->inputs[0]) {
         for (size_t i = data->op_count; data->def->yield != FEED_YIELDS_ONE_OR_NONE && i-- > 0;) {
             const feed_transform *op = data->ops[i];

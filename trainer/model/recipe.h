@@ -24,6 +24,9 @@ int feed_recipe_embed(const feed_transform *transform, feed_config *config);
 /* An option that is a text or a list of them, borrowed; none if the entry has no such option. */
 feed_texts feed_recipe_texts(const feed_config *config, const char *name);
 
+/* The target of the model's first classifier, or NULL. */
+const char *feed_recipe_label_column(const feed_model *model);
+
 /* The `lookup` whose ids are the labels of the model's first classifier, or NULL. */
 const feed_transform *feed_recipe_label_lookup(const feed_model *model, const feed_dataset *data);
 

@@ -307,3 +307,60 @@ def test_the_new_head_of_the_manual(root, accuracy, capsys):
     )
     assert "not loaded: fully_connected_1" in capsys.readouterr().out
     assert_only_the_head_changed("m", "flowers.safetensors")
+
+
+def test_a_frozen_layer_cannot_thaw_in_a_resumed_run(command, accuracy):
+    write("frozen.yaml", SPEC + "train_only: fully_connected_1")
+    command("train", "frozen.yaml", "--epochs", "1", "--save", "n")
+    refusal = command("train", "a.yaml", "--resume", "n", status=1).stderr
+    assert "body was frozen" in refusal and "begin a new run" in refusal
+
+
+def test_the_command_says_where_a_training_spec_goes(command, accuracy):
+    assert "give the spec first" in command("predict", "m", "a.yaml", status=2).stderr
+
+
+def test_scores_that_are_no_numbers_name_no_class(command):
+    write("t.csv", "x,kind\n1,cat\n")
+    steps = [ops.standardize(["x"], mean=0, std=1), label_of(["cat", "dog"])]
+    linear(fl.csv("t.csv").map(steps).batch(1), input="features")
+    data = pathlib.Path("linear").read_bytes()
+    size = len(split("linear")[1])
+    write("linear", data[:-size] + b"\xff" * size)
+    (line,) = predictions(command, "linear", "t.csv")
+    assert line["prediction"] is None and "class" not in line
+
+
+def label_of(vocabulary):
+    return ops.lookup(vocabulary, column="kind", output="label")
+
+
+def test_labels_of_another_vocabulary_are_not_scored():
+    table = fl.arrays({"image": np.eye(2), "kind": ["cat", "dog"]})
+    same, turned = (table.map(label_of(it)).batch(2) for it in (["cat", "dog"], ["dog", "cat"]))
+    with pytest.raises(fl.Error, match="test data.*gives 'dog' the label 0"):
+        linear(same, test=turned)
+    assert linear(same).evaluate(same).rows == 2
+    with pytest.raises(fl.Error, match="training data's vocabulary"):
+        fl.Model.open("linear").evaluate(turned)
+
+
+def test_a_folders_names_are_not_given_to_other_labels(accuracy):
+    def warmth(row):
+        return {**row, "warm": int(row["label"] == 2), "kind": "warm"}
+
+    data = fl.image_folder("a").map([ops.decode_image(), ops.resize([2, 2])]).map(warmth)
+    linear(data.batch(2), outputs=3)
+    assert fl.Model.open("linear").classes == ["blue", "green", "red"]
+    linear(data.map(label_of(["cold", "warm"])).batch(2))
+    assert fl.Model.open("linear").classes == ["cold", "warm"]
+    assert linear(data.map(lambda row: {**row, "label": row["warm"]}).batch(2)).classes == []
+    assert fl.Model.open("linear").classes == []
+
+    heads = [layers.fully_connected(3, inputs="flat") for _ in range(2)]
+    model = fl.Model(
+        [layers.flatten(name="flat"), *heads], train=data.batch(2), target=["warm", "label"]
+    )
+    model.compile()
+    model.save("two")
+    assert fl.Model.open("two").classes == []
