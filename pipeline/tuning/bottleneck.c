@@ -86,7 +86,7 @@ static void advise_computer(const feed_candidate *stage, feed_surroundings aroun
         feed_text_add(sentence,
                       "it computes, and the program's other threads use %.1f of the %d cores, so "
                       "more workers would not help; give those fewer, or add cores.",
-                      (around.process_cpu - stages_cpu) / span, cores);
+                      fmin(cores, (around.process_cpu - stages_cpu) / span), cores);
     else if (stage->workers < cores && stage->calls_on_threads)
         feed_text_add(sentence,
                       "it computes on %d of %d cores, %s; if it runs Python, which shares one GIL, "
