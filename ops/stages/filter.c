@@ -98,6 +98,17 @@ static int test_patterns(const filter_state *state, const feed_column *column, f
     return status ? status : test_pattern(state->not_matches, false, text, work);
 }
 
+static bool has_length(const feed_value *value, const filter_opts *opts)
+{
+    int64_t most = opts->max_length == FEED_UNSET ? INT64_MAX : opts->max_length;
+    /* A character has one to four bytes, so most texts need no counting. */
+    int64_t size = (int64_t)value->size;
+    if (!value->rank && size / 4 >= opts->min_length && size <= most)
+        return true;
+    int64_t length = feed_value_length(value);
+    return length >= opts->min_length && length <= most;
+}
+
 static int test_row(feed_row *row, void *user)
 {
     const feed_dataset *filter = user;
@@ -123,10 +134,9 @@ static int test_row(feed_row *row, void *user)
         (status = is_among(value, &opts->not_equals, &unwanted)))
         return status;
     double number = ranged ? feed_value_real(value, 0) : 0;
-    int64_t length = measured ? feed_value_length(value) : 0;
     bool keep = (wanted || !opts->equals.count) && !unwanted && !isnan(number) &&
-                !(number < opts->min) && !(number > opts->max) && length >= opts->min_length &&
-                (opts->max_length == FEED_UNSET || length <= opts->max_length);
+                !(number < opts->min) && !(number > opts->max) &&
+                (!measured || has_length(value, opts));
     return keep ? test_patterns(filter->state, column, row->work) : FEED_DROP;
 }
 

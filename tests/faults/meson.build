@@ -24,7 +24,8 @@ if get_option('trainer')
   fault_tests += 'trainer_faults'
 endif
 
+# They start first, since much of their time goes on waiting before a failed read is tried again.
 foreach name : fault_tests
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: faults_dep),
-    suite: 'faults', env: test_environment, timeout: 1800)
+    suite: 'faults', env: test_environment, timeout: 1800, priority: 1)
 endforeach

@@ -24,7 +24,7 @@ static const cli_flag export_flags[] = {
     {"shard-rows", "N", "split into OUT-00000.parquet and so on, of this many rows"},
     {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},
     {"level", "N", "of compression (default 1 for Parquet, 3 for .zst, 6 for .gz)"},
-    {"group-size", "SIZE", "Parquet's row groups, before compression (default 8MiB)"},
+    {"group-size", "SIZE", "Parquet's row groups, before compression (default 4MiB)"},
     {"types", "COLUMN:TYPE", "a column that the first rows lack, or whose type they do not show"},
     {"column", "NAME", "the one for .npy or .bin, or that of the images for a folder"},
     {"classes", "NAME", "the name of the next label, in place of the dataset's"},

@@ -18,7 +18,7 @@ static const feed_option export_options[] = {
                  "(0 for none), 3 for .zst and 6 for .gz"),
      .max = 19},
     {FEED_OPTION(feed_export_opts, group_size, SIZE, "Parquet's row groups, before compression"),
-     .def = "8MiB", .min = 1, .max = 1 << 30},
+     .def = "4MiB", .min = 1, .max = 1 << 30},
     {FEED_OPTION(feed_export_opts, types, PAIRS,
                  "columns that the first rows lack, or whose type they do not show, as in {score: "
                  "float64, tags: \"text[]\", meta: json, photo: image}")},

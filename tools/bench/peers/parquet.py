@@ -13,8 +13,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from files import MEAN, STD, rate_once_warm
 
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -39,6 +37,9 @@ def write_photos(path: str, folder: str) -> None:
 
 
 def write_text(path: str, news: str, joined: str) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     with open(news, newline="", encoding="utf-8") as file:
         lines = [row[2] for row in csv.reader(file)]
     size = int(joined) * sum(map(len, lines)) // len(lines)
@@ -51,8 +52,10 @@ def write_text(path: str, news: str, joined: str) -> None:
 
 
 def photos(path: str, workers: str) -> float:
+    import torch  # before pyarrow, which would load a C++ library too old for it
+
+    # isort: split
     import datasets
-    import torch
     from torchvision import transforms as t
 
     recipe = t.Compose(
@@ -69,7 +72,9 @@ def photos(path: str, workers: str) -> float:
 
 def text(path: str, cores: str) -> float:
     """The best of its ways, each run twice so that its memory is warm."""
+    import pyarrow as pa
     import pyarrow.dataset
+    import pyarrow.parquet as pq
 
     pa.set_cpu_count(int(cores))
     ways: list[Callable[[], int]] = [
