@@ -27,7 +27,7 @@ def hashes(texts: list[str]) -> dict[str, list[bytes]]:
 
 
 def write(shard: Any, path: str) -> None:
-    shard.to_parquet(path, compression="zstd")  # at level 1, as feedline does
+    shard.to_parquet(path)  # with snappy, and it takes no other codec
 
 
 def clean(files: list[str], shards: int, scratch: str) -> int:
