@@ -96,7 +96,7 @@ def test_parquet_has_modest_groups_and_is_the_same_for_any_threads():
         fl.arrays({"ids": ids}).export(f"{threads}.parquet", threads=threads)
     assert pathlib.Path("1.parquet").read_bytes() == pathlib.Path("3.parquet").read_bytes()
     file = pq.ParquetFile("1.parquet")
-    assert file.num_row_groups == 2 and file.metadata.row_group(0).total_byte_size <= 9 << 20
+    assert file.num_row_groups == 3 and file.metadata.row_group(0).total_byte_size <= 5 << 20
     assert np.array_equal(np.stack(file.read()["ids"].to_numpy()), ids)
 
 
