@@ -77,13 +77,14 @@ static bool touches_word(feed_slice match, feed_slice text)
 }
 
 uint32_t feed_added_find(const feed_added *added, feed_slice text, const char **from,
-                         const char *taken, feed_slice *match)
+                         const char *taken, bool no_specials, feed_slice *match)
 {
     for (const char *at; (at = find_start(added, *from, text.end));) {
         *match = (feed_slice){at, text.end};
         const feed_added_token *token = longest(added, match);
         *from = token ? match->end : at + 1;
-        if (!token || (token->single_word && touches_word(*match, text)))
+        if (!token || (token->special && no_specials) ||
+            (token->single_word && touches_word(*match, text)))
             continue;
         while (token->lstrip && match->at > taken &&
                feed_class_at(feed_utf8_back(match->at)) & FEED_SPACE)

@@ -9,6 +9,7 @@ enum { FEED_MAX_ADDED_BYTES = 1024 };
 
 typedef struct {
     uint32_t id;
+    bool special;
     bool single_word;    /* it counts only with no word character on either side */
     bool lstrip, rstrip; /* it takes the white space on that side with it */
 } feed_added_token;
@@ -30,9 +31,10 @@ typedef struct {
 int feed_added_put(feed_added *added, feed_slice text, feed_added_token token);
 
 /* Finds the leftmost, then longest token from *from on, and moves *from past it. Its `match` has
- * the white space that it strips, but none before `taken`. FEED_ABSENT if there is none. */
+ * the white space that it strips, but none before `taken`. FEED_ABSENT if there is none. With
+ * `no_specials` it passes over the special ones. */
 uint32_t feed_added_find(const feed_added *added, feed_slice text, const char **from,
-                         const char *taken, feed_slice *match);
+                         const char *taken, bool no_specials, feed_slice *match);
 
 void feed_added_destroy(feed_added *added);
 

@@ -229,7 +229,8 @@ static int encode_around(feed_encoder *encoder, const feed_added *added, feed_sl
     int status = FEED_OK;
     while (!status) {
         feed_slice match;
-        uint32_t id = feed_added_find(added, text, &from, taken, &match);
+        uint32_t id = feed_added_find(added, text, &from, taken,
+                                      encoder->flags & FEED_ENCODE_SPLIT_SPECIAL, &match);
         const char *end = id == FEED_ABSENT ? text.end : match.at;
         if (taken < end)
             status = between(encoder, (feed_slice){taken, end});
@@ -256,7 +257,7 @@ static int encode_unnormalized(feed_encoder *encoder, feed_slice text)
     return encode_around(encoder, &tokenizer->added_normalized, text, encode_plain);
 }
 
-int feed_encode(feed_encoder *encoder, feed_slice text, size_t enough)
+int feed_encode(feed_encoder *encoder, feed_slice text, size_t enough, unsigned flags)
 {
     if (feed_slice_size(text) > MAX_TEXT_BYTES)
         return feed_fail(FEED_ERR_BAD_ROW, "the text has %zu bytes, and %d MiB is the most",
@@ -265,6 +266,7 @@ int feed_encode(feed_encoder *encoder, feed_slice text, size_t enough)
         copy_into(&encoder->text, false, &text))
         return FEED_ERR_NOMEM;
     encoder->enough = enough;
+    encoder->flags = flags;
     encoder->stopped = false;
     return encode_around(encoder, &encoder->tokenizer->added, text, encode_unnormalized);
 }

@@ -85,7 +85,7 @@ static int read_added_token(feed_tokenizer *tokenizer, json_t *part, const json_
                                                              {"rstrip", &token.rstrip},
                                                              {"normalized", &normalized},
                                                              {"id"},
-                                                             {"special"},
+                                                             {"special", &token.special},
                                                              {0}});
     feed_slice text = {content, content + strlen(content)};
     feed_table_entry *entry;

@@ -9,7 +9,7 @@
 
 typedef struct {
     const char *tokenizer, *definition, *column, *pair, *output;
-    bool special_tokens, attention_mask, token_type_ids, labels;
+    bool special_tokens, split_special_tokens, attention_mask, token_type_ids, labels;
     int64_t max_length;
     int dtype;
 } tokenize_opts;
@@ -34,6 +34,9 @@ static const feed_option tokenize_options[] = {
     {FEED_OPTION(tokenize_opts, output, TEXT, "the column to write"), .def = "input_ids"},
     {FEED_OPTION(tokenize_opts, definition, TEXT,
                  "the text of a tokenizer.json, in place of tokenizer, as a checkpoint holds it")},
+    {FEED_OPTION(tokenize_opts, split_special_tokens, BOOL,
+                 "take a special token that the text spells for plain text"),
+     .def = "false"},
     {0},
 };
 
@@ -146,13 +149,14 @@ static int encode_texts(const feed_step *step, const feed_row *row, feed_encoder
     const tokenize_opts *opts = feed_step_opts(step);
     const tokenize_state *state = step->transform->state;
     size_t most = opts->max_length == FEED_UNSET ? SIZE_MAX / 2 : (size_t)opts->max_length;
+    unsigned flags = opts->split_special_tokens ? FEED_ENCODE_SPLIT_SPECIAL : 0;
     feed_slice text;
     int status = feed_row_text(row, opts->column, &text);
     if (!status)
-        status = feed_encode(encoder, text, most);
+        status = feed_encode(encoder, text, most, flags);
     size_t first = encoder->count;
     if (!status && opts->pair && !(status = feed_row_text(row, opts->pair, &text)))
-        status = feed_encode(encoder, text, first + most);
+        status = feed_encode(encoder, text, first + most, flags);
     if (status)
         return status;
     *texts = (encoded_texts){{encoder->ids, encoder->ids + first}, {first, encoder->count - first}};

@@ -62,6 +62,7 @@ typedef struct {
     uint32_t *ids;
     size_t count, capacity;
     size_t enough; /* see feed_encode() */
+    unsigned flags;
     bool stopped;
 
     feed_word_cache cache;
@@ -71,10 +72,15 @@ typedef struct {
     feed_pattern_room *pattern_room;
 } feed_encoder;
 
+enum {
+    FEED_ENCODE_SPLIT_SPECIAL = 1 << 0, /* a special token that the text spells stays plain text */
+    FEED_ENCODE_CONTINUED = 1 << 1,     /* the text stands after an added token, not at the start */
+};
+
 /* Adds the ids of valid UTF-8 to the encoder's, with no template. It stops after the word that
  * brings them to `enough`, exactly as `tokenizers` does: how a pair is truncated depends on that.
  */
-int feed_encode(feed_encoder *encoder, feed_slice text, size_t enough);
+int feed_encode(feed_encoder *encoder, feed_slice text, size_t enough, unsigned flags);
 
 /* Empties the ids, and gives back the memory that a very long text took. */
 void feed_encoder_clear(feed_encoder *encoder);

@@ -105,6 +105,17 @@ def test_random_unicode(name, exhaustive):
     assert_same_ids(download(name), texts)
 
 
+@pytest.mark.parametrize("name", [PUBLISHED[0], PUBLISHED[5]])
+def test_split_special_tokens(name):
+    texts = random_texts(500)
+    theirs = tokenizers.Tokenizer.from_file(download(name))
+    theirs.encode_special_tokens = True
+    ours = run(fl.ops.tokenize(download(name), split_special_tokens=True), text=texts)
+    assert [row["input_ids"].tolist() for row in ours] == [
+        each.ids for each in theirs.encode_batch_fast(texts)
+    ]
+
+
 def test_a_saved_truncation_and_padding_do_nothing(tmp_path):
     tokenizer = tokenizers.Tokenizer.from_file(download(PUBLISHED[0]))
     texts = ["word " * 50, "word"]
