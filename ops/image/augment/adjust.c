@@ -10,6 +10,9 @@ enum { LEVELS = 256, LUMA_RUN = 4096 };
 typedef uint8_t level_map[LEVELS];
 typedef uint64_t histogram[LEVELS];
 
+static const uint8_t color_orders[FEED_COLOR_ORDERS][4] = {
+    {0, 1, 2, 3}, {0, 2, 1, 3}, {1, 0, 2, 3}, {1, 2, 0, 3}, {2, 0, 1, 3}, {2, 1, 0, 3}};
+
 static size_t pixels_in(const feed_image *image)
 {
     return (size_t)image->height * (size_t)image->width;
@@ -128,7 +131,8 @@ int feed_canvas_adjust(feed_canvas *canvas, feed_adjustment adjustment, double a
 {
     const feed_augment_kernels *kernels = canvas->kernels;
     const feed_image *from = &canvas->image;
-    if (!has_color(from) && (adjustment == FEED_SATURATION || adjustment == FEED_HUE))
+    if (!has_color(from) &&
+        (adjustment == FEED_SATURATION || adjustment == FEED_HUE || adjustment == FEED_COLOR_ORDER))
         return FEED_OK;
     feed_image to = *from;
     feed_value value;
@@ -152,6 +156,10 @@ int feed_canvas_adjust(feed_canvas *canvas, feed_adjustment adjustment, double a
     case FEED_HUE:
         kernels->turn_hue(to.data, from->data, pixels_in(from), from->channels,
                           (int)((amount - floor(amount)) * (6 << FEED_HUE_BITS)));
+        break;
+    case FEED_COLOR_ORDER:
+        kernels->reorder(to.data, from->data, pixels_in(from), from->channels,
+                         color_orders[(int)amount]);
         break;
     default:
         remap(to.data, from, adjustment, amount);

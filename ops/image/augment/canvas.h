@@ -42,12 +42,15 @@ typedef enum {
     FEED_CONTRAST,
     FEED_SATURATION,
     FEED_SHARPNESS,
-    FEED_HUE,       /* a share of the circle, from -0.5 to 0.5 */
-    FEED_POSTERIZE, /* the bits to keep */
-    FEED_SOLARIZE,  /* the level from which bytes are inverted */
+    FEED_HUE,         /* a share of the circle, from -0.5 to 0.5 */
+    FEED_COLOR_ORDER, /* the number of an order of red, green and blue; 0 changes nothing */
+    FEED_POSTERIZE,   /* the bits to keep */
+    FEED_SOLARIZE,    /* the level from which bytes are inverted */
     FEED_AUTOCONTRAST,
     FEED_EQUALIZE,
 } feed_adjustment;
+
+enum { FEED_COLOR_ORDERS = 6 };
 
 int feed_canvas_adjust(feed_canvas *canvas, feed_adjustment adjustment, double amount);
 

@@ -8,6 +8,11 @@
 /* Refuses a list in which a pair is not low then high, or a lone number is below 0. */
 int feed_check_ranges(const char *name, const feed_reals *range);
 
+static inline bool feed_draw_chance(feed_rng *rng, double chance)
+{
+    return feed_rng_uniform(rng, 0, 1) < chance;
+}
+
 /* Uniform in [low, high] for a pair, and in [-x, x] for a lone number x. */
 double feed_draw_around_zero(feed_rng *rng, const feed_reals *range);
 

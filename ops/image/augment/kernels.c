@@ -79,6 +79,14 @@ static void turn_hue(uint8_t *restrict to, const uint8_t *restrict from, size_t 
     }
 }
 
+static void reorder(uint8_t *restrict to, const uint8_t *restrict from, size_t count, int channels,
+                    const uint8_t order[4])
+{
+    for (; count--; to += channels, from += channels)
+        for (int c = 0; c < channels; c++)
+            to[c] = from[order[c]];
+}
+
 /* The pixels along one axis that a point is made from. Those past the edge repeat the edge. */
 typedef struct {
     int places[4];
@@ -186,8 +194,8 @@ static void mix(void *restrict to, const void *a, const void *b, size_t count, f
         MIX(uint8_t, as_float, round_to_byte);
 }
 
-const feed_augment_kernels feed_augment_plain = {blend, sharpen,   luma,        saturate, turn_hue,
-                                                 warp,  blur_down, blur_across, mix};
+const feed_augment_kernels feed_augment_plain = {blend,   sharpen, luma,      saturate,    turn_hue,
+                                                 reorder, warp,    blur_down, blur_across, mix};
 
 const feed_augment_kernels *feed_augment_kernels_at(feed_cpu_level level)
 {

@@ -39,6 +39,10 @@ typedef struct {
     void (*saturate)(uint8_t *to, const uint8_t *from, size_t count, int channels, float factor);
     void (*turn_hue)(uint8_t *to, const uint8_t *from, size_t count, int channels, int turn);
 
+    /* Channel c of each pixel becomes what channel order[c] was. */
+    void (*reorder)(uint8_t *to, const uint8_t *from, size_t count, int channels,
+                    const uint8_t order[4]);
+
     /* Writes the line's pixels from `first` up to `end`. `to` is the start of the line. */
     void (*warp)(uint8_t *to, const feed_warp_line *line, int first, int end);
 

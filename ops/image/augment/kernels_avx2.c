@@ -186,6 +186,18 @@ static AVX2 void turn_hue(uint8_t *to, const uint8_t *from, size_t count, int ch
     feed_augment_plain.turn_hue(to, from, count, channels, turn);
 }
 
+static AVX2 void reorder(uint8_t *to, const uint8_t *from, size_t count, int channels,
+                         const uint8_t order[4])
+{
+    ints picks = all(order[0] | order[1] << 8 | order[2] << 16 | order[3] << 24) +
+                 (ints){0, 1, 2, 3, 0, 1, 2, 3} * 0x04040404;
+    for (; count >= LANES; count -= LANES, to += LANES * channels, from += LANES * channels)
+        store_pixels(
+            to, (ints)_mm256_shuffle_epi8((__m256i)load_pixels(from, channels), (__m256i)picks),
+            channels);
+    feed_augment_plain.reorder(to, from, count, channels, order);
+}
+
 /* The pixels at these byte offsets. A lane reads four bytes, so one that would pass the end of the
  * image reads the last four instead, and shifts its pixel down. */
 static INLINE ints fetch(const uint8_t *data, ints offsets, int last_four)
@@ -352,6 +364,6 @@ static AVX2 void mix(void *to, const void *a, const void *b, size_t count, feed_
                            share);
 }
 
-const feed_augment_kernels feed_augment_avx2 = {blend, sharpen,   luma,        saturate, turn_hue,
-                                                warp,  blur_down, blur_across, mix};
+const feed_augment_kernels feed_augment_avx2 = {blend,   sharpen, luma,      saturate,    turn_hue,
+                                                reorder, warp,    blur_down, blur_across, mix};
 #endif

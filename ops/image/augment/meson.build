@@ -10,6 +10,7 @@ library_sources += files(
   'kernels_avx2.c',
   'mixing.c',
   'pad.c',
+  'photometric.c',
   'planes.c',
   'policies.c',
   'random_erasing.c',

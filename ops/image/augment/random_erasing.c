@@ -65,7 +65,7 @@ static int check_value(const feed_reals *value, const feed_planes *image)
 /* An empty box where the image is spared, or no draw fits in it. */
 static feed_box draw_box(const erasing_opts *opts, const feed_planes *image, feed_rng *rng)
 {
-    if (feed_rng_uniform(rng, 0, 1) >= opts->p)
+    if (!feed_draw_chance(rng, opts->p))
         return (feed_box){0};
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         double area = (double)image->height * image->width * feed_draw_between(rng, &opts->scale);

@@ -109,10 +109,6 @@ def _grayscale(transform: Any, moved: Moved) -> Moved:
     return replace(gray, channels=transform.num_output_channels)
 
 
-def _random_grayscale(transform: Any, moved: Moved) -> Moved:
-    return moved.then(ops.random_apply(ops.grayscale(moved.channels), **_options(transform)))
-
-
 def _branch(transforms: list[Any], moved: Moved) -> tuple[Transform, ...]:
     """What may or may not run must leave the kind of image as it is."""
     inside = start = replace(moved, pixels=())
@@ -193,9 +189,12 @@ _PIXEL_OPS: dict[str, Callable[..., Transform]] = {
     "Pad": ops.pad,
     "RandAugment": ops.rand_augment,
     "RandomAffine": ops.random_affine,
+    "RandomGrayscale": ops.random_grayscale,
     "RandomHorizontalFlip": ops.random_horizontal_flip,
+    "RandomPhotometricDistort": ops.random_photometric_distort,
     "RandomResizedCrop": ops.random_resized_crop,
     "RandomRotation": ops.random_rotation,
+    "RandomSolarize": ops.random_solarize,
     "RandomVerticalFlip": ops.random_vertical_flip,
     "Resize": ops.resize,
     "TrivialAugmentWide": ops.trivial_augment,
@@ -212,7 +211,6 @@ _RULES: dict[str, Callable[[Any, Moved], Moved]] = {
     "RandomChoice": _random_choice,
     "RandomCrop": _random_crop,
     "RandomErasing": _random_erasing,
-    "RandomGrayscale": _random_grayscale,
     "ToDtype": _to_dtype,
     "ToImage": lambda _, moved: replace(moved, is_tensor=True, is_tagged=True),
     "ToPureTensor": lambda _, moved: replace(moved, is_tagged=False),

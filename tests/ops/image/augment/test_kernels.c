@@ -66,6 +66,13 @@ static void run_turn_hue(trial *t, int count)
                          below(t, (6 << FEED_HUE_BITS) + 1));
 }
 
+static void run_reorder(trial *t, int count)
+{
+    int channels = 3 + below(t, 2);
+    const uint8_t order[] = {below(t, 3), below(t, 3), below(t, 3), 3};
+    t->kernels->reorder(t->out + 1, noise(t, count * channels), count, channels, order);
+}
+
 static void run_warp(trial *t, int count)
 {
     feed_image from = {NULL, 1 + below(t, 9), 1 + below(t, 9), 1 + below(t, 4), FEED_UINT8};
@@ -139,7 +146,7 @@ static void check(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {CHECK(blend),    CHECK(sharpen),  CHECK(luma),
-                                       CHECK(saturate), CHECK(turn_hue), CHECK(warp),
-                                       CHECK(blur),     CHECK(mix)};
+                                       CHECK(saturate), CHECK(turn_hue), CHECK(reorder),
+                                       CHECK(warp),     CHECK(blur),     CHECK(mix)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,8 @@
 """The augmentations against torchvision: the same pixels for the same parameters, and parameters
 from the same distributions. docs/augmentation.md states the tolerances that are held here."""
 
+import itertools
+
 import feedline as fl
 import pytest
 
@@ -149,6 +151,45 @@ def test_color_jitter_draws():
     image = np.array([[[200, 60, 30], [20, 90, 140], [128, 128, 128]]], np.uint8)
     options = {"brightness": 0.6, "contrast": 1.2, "saturation": (0.2, 1.5), "hue": 0.2}
     op, theirs = ops.color_jitter(**options), v2.ColorJitter(**options)
+    assert_same_draws(op, theirs, image, lambda result: result.ravel() // 8)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_edits_by_chance(shape):
+    image = noise(shape)
+    for op, theirs, most in [
+        (ops.random_grayscale(1), v2.RandomGrayscale(1), 1),
+        (ops.random_solarize(128, p=1), v2.RandomSolarize(128, p=1), 0),
+        (ops.random_solarize(77.5, p=1), v2.RandomSolarize(77.5, p=1), 0),
+        (ops.random_photometric_distort(p=0), v2.RandomPhotometricDistort(p=0), 0),
+    ]:
+        assert differences(ours(op, image)[0], on_color(theirs, image)).max() <= most
+
+
+def test_a_threshold_for_reals_is_refused():
+    with pytest.raises(fl.Error, match=r"for a share of 0\.5, give 127\.5"):
+        ops.random_solarize(0.5)
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_photometric_distortion_gives_every_order_of_colours(channels):
+    image = noise((5, 7, channels))
+    still = dict.fromkeys(["brightness", "contrast", "saturation"], (1, 1))
+    results = ours(ops.random_photometric_distort(**still, hue=(0, 0), p=1), image, 100)
+    orders = [[*order, 3][:channels] for order in itertools.permutations(range(3))]
+    assert {it.tobytes() for it in results} == {image[..., it].tobytes() for it in orders}
+
+
+@pytest.mark.parametrize(
+    ("op", "theirs"),
+    [
+        (ops.random_photometric_distort(), v2.RandomPhotometricDistort()),
+        (ops.random_grayscale(), v2.RandomGrayscale()),
+        (ops.random_solarize(100), v2.RandomSolarize(100)),
+    ],
+)
+def test_photometric_draws(op, theirs):
+    image = np.array([[[204, 60, 28], [20, 92, 140], [132, 132, 132]]], np.uint8)
     assert_same_draws(op, theirs, image, lambda result: result.ravel() // 8)
 
 
