@@ -18,17 +18,22 @@ typedef struct {
     bool beside_ids, beside_lengths; /* see survey() */
 } batch_column;
 
+int feed_pad_check(const feed_pairs *pad)
+{
+    for (size_t i = 0; i < pad->count; i++) {
+        double fill;
+        if (feed_numeral_option(FEED_FLOAT64, pad->items[i].value, &fill))
+            return feed_fail_at(FEED_ERR_INVALID, "pad");
+    }
+    return FEED_OK;
+}
+
 int feed_collate_check(feed_dataset *dataset)
 {
     const feed_collate_opts *opts = feed_dataset_opts(dataset);
     if (opts->pad_multiple > 1 && !opts->pad.count)
         return feed_fail(FEED_ERR_INVALID, "pad_multiple needs pad, the value to fill with");
-    for (size_t i = 0; i < opts->pad.count; i++) {
-        double fill;
-        if (feed_numeral_option(FEED_FLOAT64, opts->pad.items[i].value, &fill))
-            return feed_fail_at(FEED_ERR_INVALID, "pad");
-    }
-    return FEED_OK;
+    return feed_pad_check(&opts->pad);
 }
 
 /* The columns must have been lined up. */
@@ -154,7 +159,7 @@ static int stack(const batch_column *column, feed_value *batched, feed_work *wor
     return status;
 }
 
-static void fill(char *to, size_t size, const uint64_t *element, size_t element_size)
+void feed_pad_fill(char *to, size_t size, const uint64_t *element, size_t element_size)
 {
     if (!*element || !size) {
         memset(to, 0, size);
@@ -191,7 +196,7 @@ static int stack_padded(const batch_column *column, const char *text, feed_value
     int status = feed_work_batch_tensor(work, batched);
     if (status)
         return status;
-    fill(batched->data, batched->size, &element, feed_type_size(batched->type));
+    feed_pad_fill(batched->data, batched->size, &element, feed_type_size(batched->type));
     size_t size = batched->size / column->rows->count;
     for (size_t i = 0; i < column->rows->count; i++) {
         const feed_value *value = value_at(column, i);
@@ -228,8 +233,7 @@ static bool ends_with(const char *name, const char *ending)
     return size >= wanted && !strcmp(name + size - wanted, ending);
 }
 
-/* What Hugging Face models expect as padding in a column that accompanies ids; otherwise NULL. */
-static const char *pad_of_role(const char *name)
+const char *feed_pad_of_role(const char *name)
 {
     static const char *const roles[][2] = {
         {"special_tokens_mask", "1"}, {"padding_mask", "1"}, {"mask", "0"},     {"masks", "0"},
@@ -246,7 +250,7 @@ static void survey(const feed_row *row, batch_column *column)
     for (size_t i = 0; i < row->count; i++) {
         const feed_column *own = &row->columns[i];
         column->beside_ids |= own->value.rank == 1 && own->value.type <= FEED_INT64 &&
-                              own->value.type != FEED_BOOL && !pad_of_role(own->name);
+                              own->value.type != FEED_BOOL && !feed_pad_of_role(own->name);
         column->beside_lengths |= ends_with(own->name, "_length");
     }
     column->beside_ids &= !feed_row_column(row, "boxes");
@@ -258,7 +262,7 @@ static void survey(const feed_row *row, batch_column *column)
 static const char *find_pad(const batch_column *column, const feed_pairs *pad)
 {
     const char *given = feed_pairs_find(pad, column->name);
-    const char *usual = given && column->beside_ids ? pad_of_role(column->name) : NULL;
+    const char *usual = given && column->beside_ids ? feed_pad_of_role(column->name) : NULL;
     for (size_t i = 0; usual && i < pad->count; i++)
         if (pad->items[i].key && !strcmp(pad->items[i].key, column->name))
             return given;

@@ -24,6 +24,15 @@ typedef struct {
      .def = "1", .min = 1, .max = 1 << 30}
 // clang-format on
 
+/* Refuses a value of `pad` that is no number. */
+int feed_pad_check(const feed_pairs *pad);
+
+/* What Hugging Face models expect as padding in a column that accompanies ids; otherwise NULL. */
+const char *feed_pad_of_role(const char *name);
+
+/* Fills `size` bytes with the first `element_size` bytes of `element`. */
+void feed_pad_fill(char *to, size_t size, const uint64_t *element, size_t element_size);
+
 int feed_collate_check(feed_dataset *dataset);
 
 /* Refuses a batch of so many bytes if the user's `memory` cannot hold it. */

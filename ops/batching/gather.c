@@ -24,12 +24,14 @@ static int finish(feed_pending *pending, feed_row *batch, feed_work *work)
 {
     const feed_cursor *cursor = pending->cursor;
     feed_rows *rows = &((feed_gathered *)pending)->rows;
+    const feed_gatherer *gatherer = ((feed_gathered *)pending)->gatherer;
     int status = feed_rows_complete(cursor->inputs[0], rows, work);
     uint32_t lap = batch->lap; /* which a `repeat` above may have set */
     feed_row_identify(batch, &rows->items[0]);
     batch->id = feed_mix(batch->id, BATCH_KEY);
     batch->lap = FEED_MAX(batch->lap, lap);
-    if (!status && (status = feed_collate(cursor, rows, batch, work)))
+    if (!status &&
+        (status = (gatherer->join ? gatherer->join : feed_collate)(cursor, rows, batch, work)))
         feed_error_place("%s", cursor->dataset->def->entry.name);
     recycle(pending);
     return status;
@@ -62,7 +64,7 @@ int feed_gatherer_emit(feed_gatherer *gatherer, const feed_cursor *cursor, feed_
         recycle(&gathered->pending);
         return FEED_ERR_NOMEM;
     }
-    batch->batch_size = (int64_t)gathered->rows.count;
+    batch->batch_size = gatherer->join ? 0 : (int64_t)gathered->rows.count;
     batch->pending = cursor->may_defer ? &gathered->pending : NULL;
     int status = cursor->may_defer ? FEED_OK : finish(&gathered->pending, batch, work);
     if (status)

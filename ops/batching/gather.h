@@ -1,5 +1,5 @@
-/* What `batch` and `bucket` do in order: they only gather rows. The batch goes on as a pending row,
- * and a worker of the next stage, or of the loader, copies the rows into it. */
+/* What `batch`, `bucket` and `pack_examples` do in order: they only gather rows. The result goes on
+ * as a pending row, and a worker of the next stage, or of the loader, copies the rows into it. */
 #ifndef FEED_OPS_BATCHING_GATHER_H
 #define FEED_OPS_BATCHING_GATHER_H
 
@@ -9,6 +9,8 @@ typedef struct feed_gathered feed_gathered;
 
 /* It starts as zeros. Lists of rows go round through it, so that none is allocated twice. */
 typedef struct {
+    /* Optional: makes one row of them, where feed_collate() would make a batch. */
+    int (*join)(const feed_cursor *cursor, feed_rows *rows, feed_row *row, feed_work *work);
     feed_gathered *spare;
     _Atomic(feed_gathered *) returned;
 } feed_gatherer;

@@ -1,10 +1,13 @@
 library_sources += files(
   'column.c',
+  'example_row.c',
   'join.c',
   'lookup.c',
   'normalize_text.c',
   'normalizer.c',
+  'pack_examples.c',
   'pack_sequences.c',
+  'packing.c',
   'table.c',
   'tokenizer/added.c',
   'tokenizer/bpe.c',

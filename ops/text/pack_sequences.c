@@ -5,11 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ops/text/packing.h"
 #include "pipeline/base/array.h"
 #include "pipeline/graph/editing.h"
 #include "pipeline/graph/origin.h"
 
-enum { DOCUMENTS_AT_ONCE = 64, IGNORED_LABEL = -100 };
+enum { DOCUMENTS_AT_ONCE = 64 };
 
 typedef struct {
     int64_t length, separator;
@@ -55,17 +56,6 @@ typedef struct {
     size_t filled;
 } packing;
 
-static int pack_measure(const feed_measuring *measuring, feed_extent *extent)
-{
-    if (extent->batched)
-        return feed_fail(FEED_ERR_INVALID, "pack_sequences takes documents: put it before batch");
-    if (extent->length != FEED_LENGTH_ENDLESS)
-        extent->length = FEED_LENGTH_UNKNOWN;
-    extent->indexed = extent->portable = false;
-    extent->drops = true;
-    return FEED_OK;
-}
-
 static int pack_start(feed_cursor *cursor, const feed_start *start, feed_work *work)
 {
     int status = feed_cursor_start_input(cursor, 0, start, work);
@@ -102,39 +92,6 @@ static int read_ahead(feed_cursor *cursor, feed_work *work)
     return FEED_OK;
 }
 
-static int find_ids(const pack_opts *opts, const feed_row *document, const packing *into,
-                    const feed_value **ids)
-{
-    feed_column *column;
-    int status = feed_row_demand(document, opts->column, &column);
-    if (status)
-        return status;
-    *ids = &column->value;
-    if ((*ids)->rank != 1 || (*ids)->type > FEED_INT64)
-        return feed_fail(FEED_ERR_DATA, "column '%s' is %s, not a list of ids; tokenize it first",
-                         opts->column, feed_value_describe(*ids).text);
-    feed_type before = into->row->count ? into->row->columns[0].value.type : (*ids)->type;
-    if ((*ids)->type != before)
-        return feed_fail(FEED_ERR_DATA,
-                         "column '%s' is %s here, and %s before; give it one type, with cast",
-                         opts->column, feed_type_name((*ids)->type), feed_type_name(before));
-    return FEED_OK;
-}
-
-/* *labels is NULL unless they are wanted and the document has its own. */
-static int find_labels(const pack_opts *opts, const feed_row *document, const feed_value *ids,
-                       const feed_value **labels)
-{
-    const feed_value *own = opts->labels ? feed_row_find(document, "labels") : NULL;
-    *labels = own = own && own->rank ? own : NULL;
-    if (!own || (own->type <= FEED_INT64 && feed_value_same_shape(own, ids)))
-        return FEED_OK;
-    return feed_fail(FEED_ERR_DATA,
-                     "its labels are %s, and its ids %s; give each id a label, or leave the "
-                     "labels out with select to get the ids as labels",
-                     feed_value_describe(own).text, feed_value_describe(ids).text);
-}
-
 static int add_piece(feed_row *row, const char *name, const feed_value *whole, size_t offset,
                      size_t count, uint8_t mark)
 {
@@ -157,9 +114,10 @@ static int take_tokens(feed_cursor *cursor, const feed_row *document, packing *i
 {
     const pack_opts *opts = feed_dataset_opts(cursor->dataset);
     pack_state *state = cursor->state;
-    const feed_value *ids, *labels;
-    int status = find_ids(opts, document, into, &ids);
-    if (status || (status = find_labels(opts, document, ids, &labels)))
+    const feed_value *ids, *labels = NULL;
+    const feed_value *before = into->row->count ? &into->row->columns[0].value : NULL;
+    int status = feed_packing_find_ids(document, opts->column, before, &ids);
+    if (status || (opts->labels && (status = feed_packing_find_labels(document, ids, &labels))))
         return status;
     if (!into->row->count) {
         feed_row_identify(into->row, document);
@@ -174,7 +132,7 @@ static int take_tokens(feed_cursor *cursor, const feed_row *document, packing *i
     if (mark && !feed_number_write_int(&(uint64_t){0}, ids->type, 0, opts->separator))
         return feed_fail(FEED_ERR_DATA, "the separator does not fit column '%s', which is %s",
                          opts->column, feed_type_name(ids->type));
-    if (mark && labels && own && feed_value_int(labels, own - 1) == IGNORED_LABEL)
+    if (mark && labels && own && feed_value_int(labels, own - 1) == FEED_IGNORED_LABEL)
         mark |= SEPARATOR_IS_IGNORED;
     if (taken || !into->row->count)
         status = add_piece(into->row, piece_name, ids, state->offset, copied, mark);
@@ -212,18 +170,13 @@ static size_t tokens_in(const feed_column *piece)
                                      : 0;
 }
 
-/* A document's first token cannot be predicted from the one before it. */
 static void write_labels(int64_t *labels, const feed_column *piece, const feed_value *own,
                          int64_t separator)
 {
     size_t count = (size_t)own->shape[0];
-    if (own->type == FEED_INT64 && count)
-        memcpy(labels, own->data, own->size);
-    for (size_t i = 0; own->type != FEED_INT64 && i < count; i++)
-        labels[i] = feed_value_int(own, i);
     if (piece->mark & HAS_SEPARATOR)
-        labels[count] = piece->mark & SEPARATOR_IS_IGNORED ? IGNORED_LABEL : separator;
-    labels[0] = IGNORED_LABEL;
+        labels[count] = piece->mark & SEPARATOR_IS_IGNORED ? FEED_IGNORED_LABEL : separator;
+    feed_packing_write_labels(labels, own, count);
 }
 
 enum { IDS, POSITIONS, LABELS, MOST_COLUMNS };
@@ -240,8 +193,7 @@ static void copy_pieces(const pack_opts *opts, const feed_row *row, const feed_v
             memcpy((char *)made[IDS].data + at * size, piece->value.data, piece->value.size);
         if (piece->mark & HAS_SEPARATOR)
             feed_number_write_int(made[IDS].data, made[IDS].type, at + count - 1, opts->separator);
-        for (size_t i = 0; i < count; i++)
-            ((int64_t *)made[POSITIONS].data)[at + i] = (int64_t)i;
+        feed_packing_write_positions((int64_t *)made[POSITIONS].data + at, count);
         bool has_labels = piece + 1 < end && piece[1].name == labels_name;
         if (opts->labels)
             write_labels((int64_t *)made[LABELS].data + at, piece, &piece[has_labels].value,
@@ -329,6 +281,6 @@ const feed_dataset_def feed_operator_pack_sequences = {
     .entry = {FEED_KIND_OPERATOR, "pack_sequences",
               "Lays documents end to end in rows of one length, with position_ids.",
               .options = pack_options, .options_size = sizeof(pack_opts)},
-    .measure = pack_measure,
+    .measure = feed_packing_measure,
     .cursor = &pack_cursor,
 };

@@ -33,6 +33,13 @@ static void words(void **state)
                "batch: {size: 2, pad: 0}]");
 }
 
+static void examples(void **state)
+{
+    sweep_spec("pipeline: [text: lines.txt, map: {on_error: skip, ops: [lookup: {path: words.txt, "
+               "unknown: <unk>, words: true, output: input_ids}]}, "
+               "pack_examples: {length: 5, buffer: 2}, batch: 2]");
+}
+
 static void cleaning(void **state)
 {
     sweep_spec("pipeline: [concat: {inputs: [[text: lines.txt], [text: lines.txt]]}, "
@@ -68,6 +75,7 @@ static void describing(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(tokenizers), cmocka_unit_test(words),
-                                       cmocka_unit_test(cleaning), cmocka_unit_test(describing)};
+                                       cmocka_unit_test(examples), cmocka_unit_test(cleaning),
+                                       cmocka_unit_test(describing)};
     return cmocka_run_group_tests(tests, write_lines, NULL);
 }

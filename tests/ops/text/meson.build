@@ -1,5 +1,5 @@
 unit_tests += {
   'lookup': files('test_lookup.c'),
-  'pack_sequences': files('test_pack_sequences.c'),
+  'packing': files('test_packing.c'),
   'tokenize': files('tokenizer/test_tokenize.c'),
 }

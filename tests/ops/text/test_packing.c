@@ -112,6 +112,49 @@ static void it_resumes_in_the_middle_of_a_document(void **state)
     assert_resumes(packed(documents("", NULL, "")), "rank=1 | world_size=2 | remainder=keep");
 }
 
+static feed_dataset *fitted_words(feed_dataset *texts, const char *options)
+{
+    return apply(map_op(texts, "lookup", "0,1,2,3,4,5,6,7 | words=true | output=input_ids"),
+                 "pack_examples", options);
+}
+
+static void examples_stay_whole(void **state)
+{
+    const char *cases[][3] = {
+        {"5", "input_ids", "1 2 3 7 1 | 4 5 6 7 0"},
+        {"5 | pad=9", "input_ids", "1 2 3 7 1 | 4 5 6 7 9"},
+        {"5 | pad=9", "labels", "-100 2 3 -100 1 | -100 5 6 7 -100"},
+        {"6 | buffer=1", "position_ids", "0 1 2 0 1 2 | 0 1 2 3 0 1"},
+        {"5 | buffer=1", "input_ids", "1 2 3 0 0 | 4 5 6 7 0 | 7 1 0 0 0"},
+        {"3 | overflow=truncate", "input_ids", "1 2 3 | 4 5 6 | 7 1 0"},
+        {"3 | overflow=skip", "input_ids", "1 2 3 | 7 1 0"},
+        {"1 | overflow=skip", "input_ids", ""},
+    };
+    for (size_t i = 0; i < FEED_COUNT(cases); i++)
+        assert_numbers(fitted_words(TEXTS("1 2 3", "", "4 5 6 7", "7 1"), cases[i][0]), cases[i][1],
+                       cases[i][2]);
+    assert_run_fails(fitted_words(TEXTS("1 2 3"), "2"), FEED_ERR_DATA,
+                     "it has 3 tokens, and length is 2");
+}
+
+static feed_dataset *fitted(feed_dataset *data, int buffer)
+{
+    return apply(data, "pack_examples", text_of("24 | overflow=skip | buffer=%d", buffer));
+}
+
+static void examples_resume_with_any_window(void **state)
+{
+    int64_t bad = 77;
+    const int buffers[] = {1, 7, 64, 130, 1000};
+    for (size_t i = 0; i < FEED_COUNT(buffers); i++)
+        assert_resumes(fitted(documents("shuffle=true", NULL, "workers=2"), buffers[i]), NULL);
+    assert_resumes(apply(fitted(documents("", &bad, "on_error=skip"), 70), "batch", "2"), NULL);
+    assert_resumes(fitted(apply(documents("", NULL, ""), "shuffle", "20"), 30), NULL);
+    assert_resumes(apply(fitted(documents("", NULL, ""), 30), "shuffle", "8"), NULL);
+    assert_resumes(apply(fitted(documents("shuffle=true", NULL, ""), 30), "repeat", "2"), NULL);
+    assert_resumes(fitted(documents("", NULL, ""), 30), "rank=1 | world_size=2 | remainder=keep");
+}
+
 static void what_cannot_be_packed_is_explained(void **state)
 {
     assert_run_fails(apply(TEXTS("a"), "pack_sequences", "4 | column=text"), FEED_ERR_DATA,
@@ -136,6 +179,8 @@ int main(void)
         cmocka_unit_test(rows_have_one_length),
         cmocka_unit_test(no_token_is_lost_before_the_tail_or_a_failure),
         cmocka_unit_test(it_resumes_in_the_middle_of_a_document),
+        cmocka_unit_test(examples_stay_whole),
+        cmocka_unit_test(examples_resume_with_any_window),
         cmocka_unit_test(what_cannot_be_packed_is_explained),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
