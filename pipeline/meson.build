@@ -36,6 +36,7 @@ library_sources += files(
   'graph/dataset.c',
   'graph/dataset_print.c',
   'graph/editing.c',
+  'graph/geometry_options.c',
   'graph/indexed.c',
   'graph/origin.c',
   'graph/output.c',

@@ -23,6 +23,13 @@ static int add_scalar(const feed_spec *spec, const feed_option *option, const ch
     return status;
 }
 
+/* An option that is named for pairs takes them as [[1, 2], [3, 4]] too. */
+static bool is_listed_pair(const feed_option *option, const feed_node *item)
+{
+    return strstr(option->name, "_pairs") && item->type == YAML_SEQUENCE_NODE &&
+           feed_node_count(item) == 2;
+}
+
 static int add_value(const feed_spec *spec, const feed_option *option, const feed_node *node,
                      feed_items *items)
 {
@@ -35,7 +42,8 @@ static int add_value(const feed_spec *spec, const feed_option *option, const fee
         if (pairs)
             status = add_scalar(spec, option, feed_node_text(feed_node_key(spec, node, i)),
                                 feed_node_value(spec, node, i), items);
-        else if (option->type == FEED_OPT_PAIRS) /* [0, {labels: -100}] */
+        else if (option->type == FEED_OPT_PAIRS || /* [0, {labels: -100}] */
+                 is_listed_pair(option, feed_node_item(spec, node, i)))
             status = add_value(spec, option, feed_node_item(spec, node, i), items);
         else
             status = add_scalar(spec, option, NULL, feed_node_item(spec, node, i), items);

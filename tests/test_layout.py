@@ -34,7 +34,7 @@ PARTS = {
     ],
     "ops": [
         *("stages", "order", "combine", "batching", "columns", "tensor", "text", "text/tokenizer"),
-        *("describe", "image/pixels", "image/codecs", "image", "image/augment"),
+        *("describe", "image/pixels", "image/codecs", "image", "image/augment", "image/detection"),
     ],
     "trainer": ["compute", "layers", "graph", "model"],
 }

@@ -7,6 +7,9 @@ const char *const feed_border_names[] = {"constant", "edge", "reflect", "symmetr
 int feed_fill_make(feed_fill *pixel, const feed_fill_opts *opts, const feed_image *image,
                    bool is_mask)
 {
+    *pixel = (feed_fill){0};
+    if (image->stacked) /* where there is no image, there is no object */
+        return FEED_OK;
     const double *levels = is_mask ? &opts->mask_fill : opts->fill.items;
     size_t count = is_mask ? 1 : opts->fill.count;
     if (count != 1 && count != (size_t)image->channels)
@@ -22,8 +25,15 @@ int feed_fill_make(feed_fill *pixel, const feed_fill_opts *opts, const feed_imag
 
 int feed_padding_init(feed_transform *transform)
 {
-    if (((const feed_padding_opts *)transform->config.values)->padding.count == 3)
+    const feed_padding_opts *opts = transform->config.values;
+    const feed_annotation_opts *names = &opts->filled.columns.annotations;
+    if (opts->padding.count == 3)
         return feed_fail(FEED_ERR_INVALID, "padding takes 1, 2 or 4 numbers");
+    if (opts->padding_mode >= FEED_BORDER_REFLECT && (names->boxes || names->keypoints))
+        return feed_fail(FEED_ERR_INVALID,
+                         "a border that mirrors would show objects that have no %s; set "
+                         "padding_mode to constant or edge",
+                         names->boxes ? "boxes" : "keypoints");
     return FEED_OK;
 }
 
@@ -37,21 +47,60 @@ feed_box feed_view_padded(const feed_view *view, const feed_padding_opts *opts)
                       added[LEFT] + view->x.count + added[RIGHT]};
 }
 
-static void copy_with_border(const feed_image *from, feed_box box, feed_border border,
-                             const uint8_t *fill, uint8_t *out)
+/* For any border but a constant one. */
+static void copy_with_border(const feed_image *from, feed_box box, feed_border border, uint8_t *out)
 {
     size_t size = feed_image_pixel_size(from);
     int right = box.left + box.width;
     for (int y = box.top; y < box.top + box.height; y++) {
-        int line = feed_border_pixel(border, y, from->height);
-        const uint8_t *in = from->data + size * from->width * FEED_MAX(line, 0);
+        const uint8_t *in =
+            from->data + size * from->width * feed_border_pixel(border, y, from->height);
         for (int x = box.left, run; x < right; x += run, out += run * size) {
-            int column =
-                line == FEED_FILLED ? FEED_FILLED : feed_border_pixel(border, x, from->width);
-            run = column == x && x >= 0 ? FEED_MIN(right, from->width) - x : 1;
-            feed_pixel_copy(out, column == FEED_FILLED ? fill : in + column * size, run * size);
+            int column = feed_border_pixel(border, x, from->width);
+            run = column == x ? FEED_MIN(right, from->width) - x : 1;
+            feed_pixel_copy(out, in + column * size, run * size);
         }
     }
+}
+
+static int repeat_edges(feed_view *view, feed_box box, feed_border border)
+{
+    int status = feed_view_check_size(box.height, box.width);
+    if (status || (status = feed_view_render(view, false)))
+        return status;
+    feed_pixels made = {view->source.image};
+    made.image.height = box.height;
+    made.image.width = box.width;
+    status = feed_image_allocate(view->work, &made.image, &made.value);
+    if (status)
+        return status;
+    for (size_t i = 0; i < feed_image_layers(&made.image); i++) {
+        const feed_image layer = feed_image_layer(&view->source.image, i);
+        copy_with_border(&layer, box, border, feed_image_layer(&made.image, i).data);
+    }
+    feed_pixels_replace(&view->source, &made);
+    feed_view_reset(view);
+    return FEED_OK;
+}
+
+/* A constant border needs no pixels yet, and a crop or resize that follows may spare most. */
+static int frame(feed_view *view, feed_box box, const feed_fill_opts *fill)
+{
+    int status =
+        view->framed || feed_view_is_scaled(view) ? feed_view_render(view, false) : FEED_OK;
+    if (status)
+        return status;
+    view->framed = true;
+    view->inside = (feed_box){(int)view->y.from + view->y.start, (int)view->x.from + view->x.start,
+                              view->y.count, view->x.count};
+    feed_view_crop_alone(view, box);
+    return feed_fill_make(&view->fill, fill, &view->source.image, view->is_mask);
+}
+
+static int add_border(feed_view *view, feed_box box, feed_border border, const feed_fill_opts *fill)
+{
+    return border == FEED_BORDER_CONSTANT ? frame(view, box, fill)
+                                          : repeat_edges(view, box, border);
 }
 
 int feed_view_crop_beyond(feed_view *view, feed_box box, feed_border border,
@@ -62,20 +111,11 @@ int feed_view_crop_beyond(feed_view *view, feed_box box, feed_border border,
         feed_view_crop(view, box);
         return FEED_OK;
     }
-    feed_fill pixel = {0};
-    int status = feed_view_check_size(box.height, box.width);
-    if (!status)
-        status = feed_fill_make(&pixel, fill, &view->source.image, view->is_mask);
-    if (status || (status = feed_view_render(view, false)))
-        return status;
-    feed_pixels made = {view->source.image};
-    made.image.height = box.height;
-    made.image.width = box.width;
-    status = feed_image_allocate(view->work, &made.image, &made.value);
-    if (status)
-        return status;
-    copy_with_border(&view->source.image, box, border, pixel.bytes, made.image.data);
-    feed_pixels_replace(&view->source, &made);
-    feed_view_reset(view);
-    return FEED_OK;
+    feed_followers *followers = view->followers;
+    feed_points_crop(&followers->points, box);
+    int status = add_border(view, box, border, fill);
+    for (int kind = 0; !status && kind < FEED_LABEL_KINDS; kind++)
+        if (followers->names[kind])
+            status = add_border(&followers->labels[kind], box, border, fill);
+    return status;
 }

@@ -60,13 +60,8 @@ typedef struct {
     FEED_FILL_OPTIONS
 // clang-format on
 
-/* Room for a pixel of any type. */
-typedef union {
-    double numbers[FEED_IMAGE_MAX_CHANNELS];
-    uint8_t bytes[FEED_IMAGE_MAX_CHANNELS * sizeof(double)];
-} feed_fill;
-
-/* Makes a pixel like those of `image`, from `mask_fill` or else from `fill`. */
+/* Makes a pixel like those of `image`, from `mask_fill` or else from `fill`. That of `masks` is 0.
+ */
 int feed_fill_make(feed_fill *pixel, const feed_fill_opts *opts, const feed_image *image,
                    bool is_mask);
 

@@ -34,5 +34,5 @@ const feed_transform_def feed_transform_center_crop = {
               "Cuts out the middle of an image. One that is too small is padded with zeros.",
               .options = center_crop_options, .options_size = sizeof(center_crop_opts)},
     .apply = feed_view_apply,
-    FEED_VIEW_STEP(.edit = center_crop_edit, .has_mask = true),
+    FEED_VIEW_STEP(.edit = center_crop_edit, .moves = true),
 };

@@ -8,6 +8,7 @@ typedef struct {
     int mode;
     bool exif;
     int64_t max_pixels, marks_memory;
+    const char *boxes, *keypoints, *masks;
 } decode_opts;
 
 typedef struct {
@@ -23,9 +24,9 @@ static const feed_option decode_options[] = {
          decode_opts, mode, CHOICE,
          "the channels to give; unchanged keeps 16 bits and palette indices, as masks need"),
      .def = "rgb", .choices = mode_names},
-    {FEED_OPTION(
-         decode_opts, exif, BOOL,
-         "turn the picture upright by its EXIF orientation; needed where its mask has none"),
+    {FEED_OPTION(decode_opts, exif, BOOL,
+                 "turn the picture upright by its EXIF orientation; needed for an annotated photo "
+                 "that has one"),
      .def = "true"},
     {FEED_OPTION(decode_opts, max_pixels, INT, "an image with more pixels is a bad row"),
      .def = "200000000", .min = 1, .max = 0x1p32},
@@ -38,6 +39,10 @@ static const feed_option decode_options[] = {
          decode_opts, marks_memory, SIZE,
          "memory for the seek marks of JPEG files, which make crops faster in later epochs"),
      .def = "256MiB", .max = FEED_MANY, .tuning = true},
+    {FEED_OPTION(decode_opts, boxes, TEXT, "a column that annotates the photo, if the row has it"),
+     .def = "boxes"},
+    {FEED_OPTION(decode_opts, keypoints, TEXT, "another such column"), .def = "keypoints"},
+    {FEED_OPTION(decode_opts, masks, TEXT, "another such column"), .def = "masks"},
     {0},
 };
 
@@ -201,13 +206,21 @@ static uint8_t mark_for(const feed_step *step, feed_orientation turn)
     return mark | (is_mask ? FEED_MARK_MASK : FEED_MARK_PHOTO);
 }
 
-/* A photo and a mask in one row belong together, even if no transform moves them as one. */
-static int check_partners(const feed_row *row, const feed_column *made)
+static bool annotates(const decode_opts *opts, const feed_column *column)
+{
+    return column->value.rank > 0 && column->value.shape[0] > 0 &&
+           (feed_same_column(column->name, opts->boxes) ||
+            feed_same_column(column->name, opts->keypoints) ||
+            feed_same_column(column->name, opts->masks));
+}
+
+/* A photo and its annotations belong together, even if no transform moves them as one. */
+static int check_partners(const decode_opts *opts, const feed_row *row, const feed_column *made)
 {
     uint8_t other = made->mark & FEED_MARK_MASK ? FEED_MARK_PHOTO : FEED_MARK_MASK;
     int status = FEED_OK;
     for (const feed_column *it = row->columns; !status && it < row->columns + row->count; it++)
-        if (it->mark & other && strcmp(it->name, made->name) != 0)
+        if ((it->mark & other || annotates(opts, it)) && strcmp(it->name, made->name) != 0)
             status = feed_image_check_pair(it, made);
     return status;
 }
@@ -252,7 +265,8 @@ static int decode_open(const feed_step *step, feed_row *row, feed_view *view)
         turn = feed_jpeg_orientation(view->jpeg);
     view->mark = mark_for(step, turn);
     return status ? status
-                  : check_partners(row, &(feed_column){opts->columns.output, .mark = view->mark});
+                  : check_partners(opts, row,
+                                   &(feed_column){opts->columns.output, .mark = view->mark});
 }
 
 /* Only the file tells whether `unchanged` gives the uint8 that a view needs. */

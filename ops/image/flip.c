@@ -12,20 +12,23 @@ static const feed_option flip_options[] = {
     {0},
 };
 
-static int flip(const feed_step *step, feed_rng rng, feed_axis *axis)
+static int flip(const feed_step *step, feed_rng rng, feed_view *view, feed_direction direction)
 {
-    axis->flipped ^= feed_rng_uniform(&rng, 0, 1) < ((const flip_opts *)feed_step_opts(step))->p;
-    return FEED_OK;
+    double chance = ((const flip_opts *)feed_step_opts(step))->p;
+    int status = chance > 0 ? feed_points_check_mirror(&view->followers->points) : FEED_OK;
+    if (!status && feed_rng_uniform(&rng, 0, 1) < chance)
+        feed_view_flip(view, direction);
+    return status;
 }
 
 static int horizontal_edit(const feed_step *step, feed_rng rng, feed_view *view)
 {
-    return flip(step, rng, &view->x);
+    return flip(step, rng, view, FEED_AXIS_X);
 }
 
 static int vertical_edit(const feed_step *step, feed_rng rng, feed_view *view)
 {
-    return flip(step, rng, &view->y);
+    return flip(step, rng, view, FEED_AXIS_Y);
 }
 
 const feed_transform_def feed_transform_random_horizontal_flip = {
@@ -34,7 +37,7 @@ const feed_transform_def feed_transform_random_horizontal_flip = {
               .options_size = sizeof(flip_opts)},
     .random = true,
     .apply = feed_view_apply,
-    FEED_VIEW_STEP(.edit = horizontal_edit, .has_mask = true),
+    FEED_VIEW_STEP(.edit = horizontal_edit, .moves = true),
 };
 
 const feed_transform_def feed_transform_random_vertical_flip = {
@@ -43,5 +46,5 @@ const feed_transform_def feed_transform_random_vertical_flip = {
               .options_size = sizeof(flip_opts)},
     .random = true,
     .apply = feed_view_apply,
-    FEED_VIEW_STEP(.edit = vertical_edit, .has_mask = true),
+    FEED_VIEW_STEP(.edit = vertical_edit, .moves = true),
 };

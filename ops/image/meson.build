@@ -1,4 +1,5 @@
 library_sources += files(
+  'annotations.c',
   'border.c',
   'center_crop.c',
   'codecs/bmp.c',
@@ -50,3 +51,4 @@ foreach name, libraries : optional_codecs
 endforeach
 
 subdir('augment')
+subdir('detection')

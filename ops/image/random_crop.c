@@ -55,5 +55,5 @@ const feed_transform_def feed_transform_random_crop = {
               .options = random_crop_options, .options_size = sizeof(random_crop_opts)},
     .random = true,
     .apply = feed_view_apply,
-    FEED_VIEW_STEP(.init = feed_padding_init, .edit = random_crop_edit, .has_mask = true),
+    FEED_VIEW_STEP(.init = feed_padding_init, .edit = random_crop_edit, .moves = true),
 };

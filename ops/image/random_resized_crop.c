@@ -73,5 +73,5 @@ const feed_transform_def feed_transform_random_resized_crop = {
               .options = resized_crop_options, .options_size = sizeof(resized_crop_opts)},
     .random = true,
     .apply = feed_view_apply,
-    FEED_VIEW_STEP(.init = resized_crop_init, .edit = resized_crop_edit, .has_mask = true),
+    FEED_VIEW_STEP(.init = resized_crop_init, .edit = resized_crop_edit, .moves = true),
 };

@@ -39,15 +39,11 @@ static void release_scratch(void *memory)
     free(scratch->memory);
 }
 
-static bool is_scaled(const feed_view *view)
-{
-    return view->y.length != view->y.scaled || view->x.length != view->x.scaled;
-}
-
 static bool shows_source(const feed_view *view)
 {
-    return !is_scaled(view) && !view->y.flipped && !view->x.flipped && !view->format &&
-           view->y.count == view->source.image.height && view->x.count == view->source.image.width;
+    return !feed_view_is_scaled(view) && !view->y.flipped && !view->x.flipped && !view->format &&
+           !view->framed && view->y.count == view->source.image.height &&
+           view->x.count == view->source.image.width;
 }
 
 static double most_reduction(const feed_axis *axis)
@@ -57,7 +53,7 @@ static double most_reduction(const feed_axis *axis)
 
 static int choose_reduction(const feed_view *view)
 {
-    if (!view->jpeg || view->filter == FEED_FILTER_NEAREST || !view->antialias)
+    if (!view->jpeg || view->framed || view->filter == FEED_FILTER_NEAREST || !view->antialias)
         return 1;
     double most = fmin(most_reduction(&view->y), most_reduction(&view->x));
     int reduction = 1;
@@ -71,7 +67,18 @@ static int make_taps(feed_taps *taps, const feed_view *view, feed_axis axis, int
 {
     axis.from = (axis.from + margin) / reduction;
     axis.length /= reduction;
-    return feed_taps_make(taps, &axis, view->filter, view->antialias);
+    /* Taps are made for pixels from 0 on, in the order in which the resize meets them. */
+    int end = (int)ceil(axis.from + axis.length), before = (int)fmin(axis.from, 0);
+    axis.from = axis.backwards ? end - (axis.from + axis.length) : axis.from - before;
+    if (feed_taps_make(taps, &axis, view->filter, view->antialias))
+        return FEED_ERR_NOMEM;
+    if (axis.backwards) {
+        feed_taps_mirror(taps, end);
+    } else {
+        taps->low += before;
+        taps->high += before;
+    }
+    return FEED_OK;
 }
 
 static int find_needed(rendering *job, int reduction)
@@ -88,6 +95,10 @@ static int find_needed(rendering *job, int reduction)
     feed_taps *y = &job->scratch->y, *x = &job->scratch->x;
     if (make_taps(y, view, view->y, top, reduction) || make_taps(x, view, view->x, left, reduction))
         return FEED_ERR_NOMEM;
+    if (view->framed) {
+        feed_taps_confine(y, view->inside.top, view->inside.top + view->inside.height);
+        feed_taps_confine(x, view->inside.left, view->inside.left + view->inside.width);
+    }
     job->needed = (feed_box){y->low, x->low, y->high - y->low, x->high - x->low};
     return FEED_OK;
 }
@@ -104,6 +115,74 @@ static int decode_needed(feed_view *view, int reduction, feed_box *needed)
     needed->top -= box.top;
     needed->left -= box.left;
     return status;
+}
+
+/* The part of [start, start + length) in [low, low + size), or else the nearest pixel: a damaged
+ * file is a bad row even if the view has only its frame. */
+static void cut_span(int *start, int *length, int low, int size)
+{
+    int first = FEED_CLAMP(*start, low, low + size - 1);
+    *length = FEED_CLAMP(*start + *length, first + 1, low + size) - first;
+    *start = first;
+}
+
+static void fill_pixels(uint8_t *to, size_t count, const uint8_t *pixel, size_t size)
+{
+    size_t all = count * size;
+    if (count)
+        memcpy(to, pixel, size);
+    for (size_t done = size; done < all; done *= 2)
+        memcpy(to + done, to, FEED_MIN(done, all - done));
+}
+
+/* `part` is the box of `from` that exists; `to` shows the box whose corner is at `top`, `left`. */
+static void copy_framed(const feed_image *to, const feed_image *from, feed_box part, int top,
+                        int left, const uint8_t *fill)
+{
+    size_t size = feed_image_pixel_size(to), line_size = size * to->width;
+    int before = FEED_CLAMP(part.left - left, 0, to->width);
+    int end = FEED_CLAMP(part.left + part.width - left, before, to->width);
+    for (int y = 0; y < to->height; y++) {
+        uint8_t *line = to->data + y * line_size;
+        if (top + y < part.top || top + y >= part.top + part.height || end == before) {
+            fill_pixels(line, to->width, fill, size);
+            continue;
+        }
+        fill_pixels(line, before, fill, size);
+        memcpy(line + before * size,
+               from->data + ((size_t)(top + y) * from->width + left + before) * size,
+               (end - before) * size);
+        fill_pixels(line + end * size, to->width - end, fill, size);
+    }
+}
+
+/* As decode_needed(), for a framed view. Where the frame shows, the source becomes what is needed.
+ */
+static int frame_needed(feed_view *view, feed_box *needed)
+{
+    feed_box part = *needed;
+    cut_span(&part.top, &part.height, view->inside.top, view->inside.height);
+    cut_span(&part.left, &part.width, view->inside.left, view->inside.width);
+    int down = needed->top - part.top, across = needed->left - part.left;
+    int status = view->jpeg ? decode_needed(view, 1, &part) : FEED_OK;
+    needed->top = part.top + down;
+    needed->left = part.left + across;
+    if (status || !memcmp(needed, &part, sizeof part))
+        return status;
+    feed_pixels made = {view->source.image};
+    made.image.height = needed->height;
+    made.image.width = needed->width;
+    if ((status = feed_view_check_size(needed->height, needed->width)) ||
+        (status = feed_image_allocate(view->work, &made.image, &made.value)))
+        return status;
+    for (size_t i = 0; i < feed_image_layers(&made.image); i++) {
+        const feed_image to = feed_image_layer(&made.image, i);
+        const feed_image from = feed_image_layer(&view->source.image, i);
+        copy_framed(&to, &from, part, needed->top, needed->left, view->fill.bytes);
+    }
+    feed_pixels_replace(&view->source, &made);
+    needed->top = needed->left = 0;
+    return FEED_OK;
 }
 
 static int allocate(const feed_view *view, bool result, feed_pixels *made)
@@ -153,10 +232,16 @@ static void pick_lines(const rendering *job, uint8_t *strip, int y, int count)
 {
     const feed_taps down = job->scratch->y, across = job->scratch->x;
     size_t size = job->pixel_size;
-    for (int i = y; i < y + count; i++) {
+    for (int i = y; i < y + count; i++, strip += job->line_size) {
         const uint8_t *line = job->corner + down.first[i] * job->stride;
-        for (int x = 0; x < across.outputs; x++, strip += size)
-            feed_pixel_copy(strip, line + across.first[x] * size, size);
+        if (i > y && down.first[i] == down.first[i - 1])
+            memcpy(strip, strip - job->line_size, job->line_size);
+        else if (size == 1)
+            for (int x = 0; x < across.outputs; x++)
+                strip[x] = line[across.first[x]];
+        else
+            for (int x = 0; x < across.outputs; x++)
+                feed_pixel_copy(strip + x * size, line + across.first[x] * size, size);
     }
 }
 
@@ -202,6 +287,26 @@ static int draw(const rendering *job)
     return FEED_OK;
 }
 
+static int draw_layers(rendering *job, feed_view *view, bool result)
+{
+    feed_pixels made;
+    int status = allocate(view, result, &made);
+    if (status)
+        return status;
+    const feed_image *source = &view->source.image;
+    job->pixel_size = feed_image_pixel_size(source);
+    job->line_size = view->x.count * job->pixel_size;
+    job->stride = (ptrdiff_t)(source->width * job->pixel_size);
+    for (size_t i = 0; !status && i < feed_image_layers(source); i++) {
+        job->corner = feed_image_layer(source, i).data + job->needed.top * job->stride +
+                      job->needed.left * job->pixel_size;
+        job->out = feed_image_layer(&made.image, i).data;
+        status = draw(job);
+    }
+    feed_pixels_replace(&view->source, &made);
+    return status;
+}
+
 int feed_view_check_size(int height, int width)
 {
     if (FEED_MAX(height, width) <= FEED_IMAGE_MAX_SIDE && (int64_t)height * width <= MAX_PIXELS)
@@ -219,7 +324,7 @@ int feed_view_render(feed_view *view, bool result)
         feed_box all = {0, 0, view->y.count, view->x.count};
         return view->jpeg ? decode_needed(view, 1, &all) : FEED_OK;
     }
-    rendering job = {view, is_scaled(view)};
+    rendering job = {view, feed_view_is_scaled(view)};
     job.scratch = feed_work_scratch(view->work, &key, sizeof *job.scratch, release_scratch);
     if (!job.scratch)
         return FEED_ERR_NOMEM;
@@ -227,20 +332,16 @@ int feed_view_render(feed_view *view, bool result)
     int status = feed_view_check_size(view->y.count, view->x.count);
     if (!status)
         status = find_needed(&job, reduction);
-    if (!status && view->jpeg)
+    if (!status && view->framed)
+        status = frame_needed(view, &job.needed);
+    else if (!status && view->jpeg)
         status = decode_needed(view, reduction, &job.needed);
-    feed_pixels made;
-    if (status || (status = allocate(view, result, &made)))
+    if (status)
         return status;
-
-    const feed_image *source = &view->source.image;
-    job.pixel_size = feed_image_pixel_size(source);
-    job.line_size = view->x.count * job.pixel_size;
-    job.stride = (ptrdiff_t)(source->width * job.pixel_size);
-    job.corner = source->data + job.needed.top * job.stride + job.needed.left * job.pixel_size;
-    job.out = made.image.data;
-    status = draw(&job);
-    feed_pixels_replace(&view->source, &made);
+    bool was_framed = view->framed;
+    view->framed = false;
+    if (!was_framed || !shows_source(view))
+        status = draw_layers(&job, view, result);
     feed_view_reset(view);
     return status;
 }

@@ -51,5 +51,5 @@ const feed_transform_def feed_transform_resize = {
     .entry = {FEED_KIND_TRANSFORM, "resize", "Scales an image.", .options = resize_options,
               .options_size = sizeof(resize_opts)},
     .apply = feed_view_apply,
-    FEED_VIEW_STEP(.init = resize_init, .edit = resize_edit, .has_mask = true),
+    FEED_VIEW_STEP(.init = resize_init, .edit = resize_edit, .moves = true),
 };

@@ -10,12 +10,24 @@
  * it lets a large JPEG be reduced as it is decoded.
  *
  * An edit that a view cannot express, such as a second resize, renders the view and starts anew.
+ *
+ * Whatever is done to the image's view is done to its *followers*: its boxes and keypoints move at
+ * once, and its masks have views of their own, which are rendered when the image's is.
  */
 #ifndef FEED_OPS_IMAGE_VIEW_H
 #define FEED_OPS_IMAGE_VIEW_H
 
+#include "ops/image/annotations.h"
 #include "ops/image/codecs/jpeg.h"
 #include "ops/image/pixels/kernels.h"
+
+/* Room for a pixel of any type. */
+typedef union {
+    double numbers[FEED_IMAGE_MAX_CHANNELS];
+    uint8_t bytes[FEED_IMAGE_MAX_CHANNELS * sizeof(double)];
+} feed_fill;
+
+typedef struct feed_followers feed_followers;
 
 typedef struct {
     feed_work *work;
@@ -29,15 +41,39 @@ typedef struct {
     uint8_t mark;                    /* of the column that it becomes */
     const feed_pixel_format *format; /* NULL for pixels like the source's */
     const char *spent;               /* a column that goes once the result is in the row */
+
+    /* The axes of a framed view may reach beyond this part of the source, and find `fill` there. */
+    bool framed;
+    feed_box inside;
+    feed_fill fill;
+
+    feed_followers *followers; /* NULL in the view of a mask */
 } feed_view;
+
+struct feed_followers {
+    feed_row *row;
+    feed_points points;                  /* those that the running step names */
+    const char *names[FEED_LABEL_KINDS]; /* NULL for a view that is not in use */
+    feed_view labels[FEED_LABEL_KINDS];
+};
 
 /* Makes the view show all of its source. */
 void feed_view_reset(feed_view *view);
 
 /* The box lies inside the view. */
 void feed_view_crop(feed_view *view, feed_box box);
+
+/* The same, but no follower follows, and the box may reach outside a view that is framed. */
+void feed_view_crop_alone(feed_view *view, feed_box box);
+
 int feed_view_resize(feed_view *view, int64_t height, int64_t width, feed_filter filter,
                      bool antialias);
+void feed_view_flip(feed_view *view, feed_direction direction);
+
+static inline bool feed_view_is_scaled(const feed_view *view)
+{
+    return view->y.length != view->y.scaled || view->x.length != view->x.scaled;
+}
 
 /* Refuses a result that is too large to make. */
 int feed_view_check_size(int height, int width);
@@ -53,11 +89,11 @@ typedef struct {
     /* Only for a step that starts a run from something other than pixels. */
     int (*open)(const feed_step *step, feed_row *row, feed_view *view);
 
-    /* A function of the view's size and `rng` alone, so that it does the same to a mask. */
     int (*edit)(const feed_step *step, feed_rng rng, feed_view *view);
 
-    bool has_mask; /* its options start with feed_geometry_opts */
-    bool ends_run; /* it sets the format */
+    bool moves;      /* its options start with feed_geometry_opts */
+    bool ends_run;   /* it sets the format */
+    bool joins_only; /* it starts no run, since it needs no pixels */
 } feed_view_step;
 
 typedef struct {

@@ -85,7 +85,16 @@ def encode_value(name: str, value: Any) -> str:
         return ",".join(f"{_item(name, key)}:{_item(name, item)}" for key, item in value.items())
     value = _plain(value)
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return ",".join(_item(name, item) for item in value)
+        return ",".join(_listed(name, item) for item in value)
+    return _item(name, value)
+
+
+def _listed(name: str, value: Any) -> str:
+    """An option that is named for pairs takes them as [(1, 2), (3, 4)] too."""
+    if name.endswith("_pairs") and isinstance(pair := _plain(value), list | tuple):
+        if len(pair) != 2:
+            raise Error(f"option '{name}' takes pairs, and {pair} is none")
+        return ",".join(_item(name, item) for item in pair)
     return _item(name, value)
 
 

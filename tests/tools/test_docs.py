@@ -45,12 +45,14 @@ def folder(command, tmp_path_factory):
     shutil.copy(
         ROOT / "tests" / "sources" / "formats" / "boxes.tfrecord", folder / "train-1.tfrecord"
     )
+    objects = {"boxes": [[4, 2, 30, 20]], "labels": [7], "keypoints": [[[9, 9, 2]] * 17]}
     for name, text in {
         "sales-1.csv": "price,count\n1.5,2\n,3\n",
         "samples.bin": "\0" * (28 * 28 + 4),
         "pairs.csv": "image,mask,label,text\nphotos/cat/1.jpg,mask.png,neutral,A cat!\n",
         "squad.json": json.dumps({"version": 1, "data": [{"title": "a"}]}),
         "train.csv": "age,income,town\n30,,Oslo\nNA,5,\n",
+        "objects.jsonl": json.dumps({"image": "photos/cat/1.jpg", **objects}),
         "words.txt": "<unk>\ncat\n",
         "offers.jsonl": json.dumps({"image": [1] * 9, "input_ids": [5], "label": 1, "price": 2.5}),
         "photos.yaml": "pipeline: [image_folder: photos]",

@@ -129,7 +129,8 @@ static int add_step(json_t *steps, const char *kind, const feed_config *config, 
 
 static int add_transform(const feed_transform *op, json_t *needed, json_t *ops)
 {
-    const char *const *names = NAMES("output", "column", "columns", "pair", "mask");
+    const char *const *names =
+        NAMES("output", "column", "columns", "pair", "mask", "boxes", "keypoints", "masks");
     bool wanted = !field_of(&op->config, "output", FEED_OPT_TEXT); /* it may write any column */
     for (const char *const *name = names; *name; name++)
         for (feed_texts list = feed_recipe_texts(&op->config, *name); list.count--;)

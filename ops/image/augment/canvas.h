@@ -16,21 +16,24 @@ typedef struct {
     const char *output;
     feed_image image;
     bool unfinished; /* another edit follows the next, whose result must not land in the batch */
+    const feed_transform *transform;
 } feed_canvas;
 
 /* The `state` of every transform that opens a canvas, and the init() that fills it. */
 typedef struct {
     const feed_augment_kernels *kernels;
+    bool moves; /* its options begin with a feed_geometry_opts */
 } feed_canvas_state;
 
 int feed_canvas_init(feed_transform *transform);
 
 /* The transform's options begin with a feed_column_opts. If it then makes no edit, its output is
- * the input unchanged. */
+ * the input unchanged. Wrong annotations are reported here, and so whatever is drawn. */
 int feed_canvas_open(feed_canvas *canvas, const feed_step *step, feed_row *row, feed_work *work);
 
-/* As feed_image_get_mask(). */
-int feed_canvas_get_mask(const feed_canvas *canvas, const char *name, feed_image *mask);
+/* What the transform's options name. Labels that they do not name have no `channels`. */
+int feed_canvas_annotations(const feed_canvas *canvas, feed_points *points,
+                            feed_image labels[FEED_LABEL_KINDS]);
 
 /* An edit makes the memory for *next, fills it, and then shows it. */
 int feed_canvas_prepare(feed_canvas *canvas, feed_image *next, feed_value *value);
@@ -73,7 +76,9 @@ typedef struct {
 
 #define FEED_WARP_OPTIONS FEED_FILTER_OPTION(feed_warp_opts, "nearest"), FEED_FILL_OPTIONS
 
-/* Moves the image and its mask. */
+/* Each moves the image and its annotations. */
 int feed_canvas_warp(feed_canvas *canvas, const feed_motion *motion, const feed_warp_opts *opts);
+int feed_canvas_project(feed_canvas *canvas, const feed_homography *forward,
+                        const feed_warp_opts *opts);
 
 #endif

@@ -128,6 +128,10 @@ static void warp(uint8_t *to, const feed_warp_line *line, int first, int end)
     size_t size = feed_image_pixel_size(from);
     for (int i = first; i < end; i++) {
         float x = line->x + (float)i * line->dx, y = line->y + (float)i * line->dy;
+        if (line->dw != 0) {
+            x /= line->w + (float)i * line->dw;
+            y /= line->w + (float)i * line->dw;
+        }
         if (!(x >= 0 && x < (float)from->width && y >= 0 && y < (float)from->height))
             feed_pixel_copy(to + i * size, line->fill, size);
         else if (line->filter == FEED_FILTER_NEAREST)

@@ -22,6 +22,7 @@ typedef struct {
     feed_filter filter; /* nearest takes any type, the others uint8 */
     const uint8_t *fill;
     float x, y, dx, dy;
+    float w, dw; /* in perspective, where dw is not 0: the point is divided by w + i * dw */
 } feed_warp_line;
 
 /* To blend a byte with a base is to give base + (byte - base) * factor, cut to a byte. `to` never

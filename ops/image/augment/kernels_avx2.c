@@ -257,6 +257,10 @@ static INLINE int warp_sized(uint8_t *to, feed_warp_line line, int i, int end, i
     for (; i + LANES <= end; i += LANES) {
         reals steps = to_reals(i + (ints){0, 1, 2, 3, 4, 5, 6, 7});
         reals x = line.x + steps * line.dx, y = line.y + steps * line.dy;
+        if (line.dw != 0) {
+            x /= line.w + steps * line.dw;
+            y /= line.w + steps * line.dw;
+        }
         ints inside =
             (x >= 0.0F) & (x < (float)from.width) & (y >= 0.0F) & (y < (float)from.height);
         x = (reals)((ints)x & inside);

@@ -25,5 +25,5 @@ const feed_transform_def feed_transform_pad = {
     .entry = {FEED_KIND_TRANSFORM, "pad", "Adds a border to an image.", .options = pad_options,
               .options_size = sizeof(feed_padding_opts)},
     .apply = feed_view_apply,
-    FEED_VIEW_STEP(.init = feed_padding_init, .edit = pad_edit, .has_mask = true),
+    FEED_VIEW_STEP(.init = feed_padding_init, .edit = pad_edit, .moves = true),
 };

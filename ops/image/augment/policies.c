@@ -98,15 +98,6 @@ static int draw_edit(feed_canvas *canvas, const policy_opts *opts, const reach *
     }
 }
 
-/* A wrong mask is reported for every row, not only for those that happen to be moved. */
-static int open_canvas(feed_canvas *canvas, const feed_step *step, feed_row *row, feed_work *work)
-{
-    const policy_opts *opts = feed_step_opts(step);
-    feed_image mask;
-    int status = feed_canvas_open(canvas, step, row, work);
-    return status ? status : feed_canvas_get_mask(canvas, opts->warp.filled.columns.mask, &mask);
-}
-
 static int rand_init(feed_transform *transform)
 {
     const policy_opts *opts = transform->config.values;
@@ -121,7 +112,7 @@ static int rand_apply(const feed_step *step, feed_row *row, feed_work *work)
 {
     const policy_opts *opts = feed_step_opts(step);
     feed_canvas canvas;
-    int status = open_canvas(&canvas, step, row, work);
+    int status = feed_canvas_open(&canvas, step, row, work);
     double shift = 150.0 / 331;
     reach most = {0.3, {shift * canvas.image.width, shift * canvas.image.height}, 30, 0.9, 4};
     feed_rng rng = feed_step_rng(step, row);
@@ -137,7 +128,7 @@ static int trivial_apply(const feed_step *step, feed_row *row, feed_work *work)
     static const reach most = {0.99, {32, 32}, 135, 0.99, 6};
     const policy_opts *opts = feed_step_opts(step);
     feed_canvas canvas;
-    int status = open_canvas(&canvas, step, row, work);
+    int status = feed_canvas_open(&canvas, step, row, work);
     feed_rng rng = feed_step_rng(step, row);
     int64_t magnitude = (int64_t)feed_rng_below(&rng, (uint64_t)opts->num_magnitude_bins);
     return status ? status : draw_edit(&canvas, opts, &most, magnitude, &rng);

@@ -94,33 +94,18 @@ int feed_image_check_pair(const feed_column *image, const feed_column *mask)
         turned->name, (turned == image ? mask : image)->name);
 }
 
-int feed_image_get_mask(const feed_row *row, const char *name, const feed_column *image, int height,
-                        int width, feed_image *mask)
+int feed_image_get_mask(const feed_row *row, const feed_column *column, feed_image *mask)
 {
-    *mask = (feed_image){0};
-    if (!name)
-        return FEED_OK;
-    feed_column *column;
-    int status = feed_row_need(row, name, &column);
-    if (status)
-        return status;
     if (!has_image_shape(&column->value))
         return refuse(row, column, "a mask of shape [H, W] or [H, W, C]");
-    status = feed_image_check_pair(image, column);
-    if (!status)
-        status = look_at(column, mask);
-    if (!status && (mask->height != height || mask->width != width))
-        return feed_fail(FEED_ERR_BAD_ROW,
-                         "the mask '%s' is %d high and %d wide, but its image is %d and %d", name,
-                         mask->height, mask->width, height, width);
-    return status;
+    return look_at(column, mask);
 }
 
 static int make(int (*tensor)(feed_work *, feed_type, int, const int64_t *, feed_value *),
                 feed_work *work, feed_image *image, feed_value *value)
 {
-    const int64_t shape[] = {image->height, image->width, image->channels};
-    int status = tensor(work, image->type, image->flat ? 2 : 3, shape, value);
+    const int64_t shape[] = {(int64_t)image->layers, image->height, image->width, image->channels};
+    int status = tensor(work, image->type, image->flat ? 2 : 3, shape + !image->stacked, value);
     if (!status)
         image->data = value->data;
     return status;

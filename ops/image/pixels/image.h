@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "pipeline/graph/transform.h"
+#include "pipeline/graph/geometry_options.h"
 
 /* No image is wider or higher, so a coordinate or the bytes in a line always fit in an int. */
 enum { FEED_IMAGE_MAX_SIDE = 1 << 20, FEED_IMAGE_MAX_CHANNELS = 4 };
@@ -15,11 +15,30 @@ typedef struct {
     int height, width, channels;
     feed_type type;
     bool flat; /* its value is H x W, with no axis for the one channel */
+
+    bool stacked; /* its value is N x H x W: the masks of `layers` objects, one after another */
+    size_t layers;
 } feed_image;
+
+static inline size_t feed_image_layers(const feed_image *image)
+{
+    return image->stacked ? image->layers : 1;
+}
 
 static inline size_t feed_image_pixel_size(const feed_image *image)
 {
     return (size_t)image->channels * feed_type_size(image->type);
+}
+
+static inline feed_image feed_image_layer(const feed_image *image, size_t index)
+{
+    size_t size = feed_image_pixel_size(image) * image->height * image->width;
+    return (feed_image){image->data + index * size,
+                        image->height,
+                        image->width,
+                        image->channels,
+                        image->type,
+                        image->flat};
 }
 
 /* The usual sizes are spelled out, so that they need no call. */
@@ -50,16 +69,15 @@ enum {
     FEED_MARK_TURN = 7,
     FEED_MARK_UNASKED = 8, /* it was turned, and `exif` was not given */
     FEED_MARK_PHOTO = 16,
-    FEED_MARK_MASK = 32, /* by its mode or its name */
+    FEED_MARK_MASK = 32,      /* by its mode or its name */
+    FEED_MARK_CONVERTED = 64, /* of boxes: they are not corners in pixels */
 };
 
 /* A bad row if the two were turned differently, and nobody said that this is right. */
 int feed_image_check_pair(const feed_column *image, const feed_column *mask);
 
-/* The mask of an image: numbers of any type, with its height, width and orientation, or else a bad
- * row. Where `name` is NULL, so is mask->data. */
-int feed_image_get_mask(const feed_row *row, const char *name, const feed_column *image, int height,
-                        int width, feed_image *mask);
+/* A column that is [H, W] or [H, W, C], of any type of number. */
+int feed_image_get_mask(const feed_row *row, const feed_column *column, feed_image *mask);
 
 /* Makes a value with the size, type and rank of *image, for feed_row_put(), and points image->data
  * at it. The first is for a transform's main result, which may land in its batch. */
@@ -75,19 +93,6 @@ extern const char *const feed_filter_names[];
     {                                                                                       \
         FEED_OPTION(opts, interpolation, CHOICE, "the filter; a mask always gets nearest"), \
             .def = (usual), .choices = feed_filter_names                                    \
-    }
-
-/* The first member, named `columns`, of the options of a transform that moves pixels. */
-typedef struct {
-    feed_column_opts image;
-    const char *mask;
-} feed_geometry_opts;
-
-#define FEED_GEOMETRY_OPTIONS                                                            \
-    FEED_COLUMN_OPTIONS("image"),                                                        \
-    {                                                                                    \
-        FEED_OPTION(feed_geometry_opts, mask, TEXT,                                      \
-                    "a column of labels for each pixel, which is moved in the same way") \
     }
 
 #endif

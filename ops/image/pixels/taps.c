@@ -109,6 +109,33 @@ int feed_taps_make(feed_taps *taps, const feed_axis *axis, feed_filter filter, b
     return FEED_OK;
 }
 
+void feed_taps_mirror(feed_taps *taps, int end)
+{
+    int span = taps->high - taps->low;
+    for (int i = 0; i < taps->outputs; i++) {
+        taps->first[i] = span - taps->first[i] - taps->count[i];
+        for (int near = 0, far = taps->count[i] - 1; near < far; near++, far--) {
+            int16_t held = *feed_tap_weight(taps, i, near);
+            *feed_tap_weight(taps, i, near) = *feed_tap_weight(taps, i, far);
+            *feed_tap_weight(taps, i, far) = held;
+        }
+    }
+    taps->low = end - taps->high;
+    taps->high = taps->low + span;
+}
+
+void feed_taps_confine(feed_taps *taps, int low, int high)
+{
+    int origin = taps->low;
+    taps->low = FEED_CLAMP(origin, low - taps->most, high);
+    taps->high = taps->low;
+    for (int i = 0; i < taps->outputs; i++) {
+        int first = FEED_CLAMP(origin + taps->first[i], low - taps->most, high);
+        taps->first[i] = first - taps->low;
+        taps->high = FEED_MAX(taps->high, first + taps->count[i]);
+    }
+}
+
 void feed_taps_free(feed_taps *taps)
 {
     free(taps->first);

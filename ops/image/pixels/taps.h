@@ -15,6 +15,7 @@ typedef struct {
     double from, length;
     int scaled, start, count;
     bool flipped;
+    bool backwards; /* it was flipped before it was stretched: see feed_taps_mirror() */
 } feed_axis;
 
 /* Starts as zeros, and keeps its memory from one use to the next. */
@@ -30,6 +31,13 @@ typedef struct {
 
 int feed_taps_make(feed_taps *taps, const feed_axis *axis, feed_filter filter, bool antialias);
 void feed_taps_free(feed_taps *taps);
+
+/* Makes the taps read pixel `end - 1 - p` where they read pixel p. */
+void feed_taps_mirror(feed_taps *taps, int end);
+
+/* For a source that is of one colour outside [low, high): moves the taps that lie far out there up
+ * close, so that little of that colour needs to exist. */
+void feed_taps_confine(feed_taps *taps, int low, int high);
 
 /* The same group of taps of neighbouring outputs lies side by side. */
 static inline int16_t *feed_tap_weight(const feed_taps *taps, size_t output, size_t tap)
