@@ -33,7 +33,8 @@ PARTS = {
         "writers/export",
     ],
     "ops": [
-        *("stages", "order", "combine", "batching", "columns", "tensor", "text", "text/tokenizer"),
+        *("stages", "order", "combine", "batching", "columns", "tensor", "text"),
+        *("text/models", "text/tokenizer"),
         *("describe", "image/pixels", "image/codecs", "image", "image/augment", "image/detection"),
     ],
     "trainer": ["compute", "layers", "graph", "model"],

@@ -54,7 +54,7 @@ static int normalize_text_init(feed_transform *transform)
     return status;
 }
 
-static void collapse(feed_text *text)
+static void collapse(feed_draft *text)
 {
     size_t kept = 0;
     char last = ' ';
@@ -75,13 +75,14 @@ static int normalize_text_apply(const feed_step *step, feed_row *row, feed_work 
 {
     const normalize_text_opts *opts = feed_step_opts(step);
     feed_normal_room *room =
-        feed_work_scratch(work, normalize_text_options, sizeof *room, release_room);
-    feed_slice text;
-    int status = room ? feed_row_text(row, opts->columns.column, &text) : FEED_ERR_NOMEM;
+        feed_work_scratch(work, step->transform->state, sizeof *room, release_room);
+    feed_piece piece = {0};
+    int status = room ? feed_row_text(row, opts->columns.column, &piece.text) : FEED_ERR_NOMEM;
     if (!status)
-        status = feed_normalize(step->transform->state, &text, room);
+        status = feed_normalize(step->transform->state, &piece, room);
     if (status)
         return status;
+    feed_slice text = piece.text;
     if (opts->collapse_whitespace) {
         collapse(&room->result);
         text.end = text.at + room->result.size;

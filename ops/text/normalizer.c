@@ -1,3 +1,5 @@
+/* A *group* is a character and those after it that the steps may reorder or compose with it. Groups
+ * are normalized one by one, and since a script has few of them, their results are remembered. */
 #include "ops/text/normalizer.h"
 
 #include <stdlib.h>
@@ -6,13 +8,24 @@
 
 #include "ops/text/unicode.h"
 #include "pipeline/base/array.h"
+#include "pipeline/base/random.h"
 
 enum {
     MOST_FROM_ONE = 18, /* the longest decomposition, that of U+FDFA */
     DOTTED_CAPITAL_I = 0x130,
     DOT_ABOVE = 0x307,
     CODE_BITS = 21,
+    MEMO_BITS = 12,
+    MEMO_CHARACTERS = 64 / CODE_BITS,
+    MEMO_BYTES = 22,
 };
+
+typedef struct feed_normal_memo {
+    uint64_t key; /* each character of the group, plus 1 */
+    char bytes[MEMO_BYTES];
+    uint8_t size; /* more than MEMO_BYTES for a result that does not fit */
+    bool leads;   /* it begins a group, whatever is before it */
+} memo;
 
 /* The blocks that BERT names, which are not all that Unicode has. */
 static bool is_ideograph(int32_t code)
@@ -161,56 +174,169 @@ static void compose(feed_codes *codes, bool current)
     codes->count = kept;
 }
 
-/* Runs the steps on a text, and adds it to the result. */
-static int add_changed(const feed_normalizer *normalizer, feed_slice text, feed_normal_room *room)
+/* Leaves in room->codes what a text becomes. *leads is whether it would after any other text. */
+static int run_steps(const feed_normalizer *normalizer, feed_slice text, feed_normal_room *room,
+                     bool *leads)
 {
     feed_codes *codes = &room->codes;
+    bool current = normalizer->current;
     int status = FEED_RESERVE(codes->items, codes->capacity, feed_slice_size(text));
     for (codes->count = 0; !status && text.at < text.end;)
         codes->items[codes->count++] = feed_utf8_take(&text.at);
+    *leads = true;
     for (size_t i = 0; !status && i < normalizer->count; i++) {
         feed_normal_step step = normalizer->steps[i];
         if (step == FEED_COMPOSE)
-            compose(codes, normalizer->current);
+            compose(codes, current);
         else
-            status = change_each(step, normalizer->current, room);
+            status = change_each(step, current, room);
         if (!status && (step == FEED_DECOMPOSE || step == FEED_DECOMPOSE_COMPATIBLY))
-            status = order_marks(normalizer->current, room);
+            status = order_marks(current, room);
+        if (step >= FEED_DECOMPOSE)
+            *leads &= codes->count && !(classes_of(codes->items[0], current) & FEED_COMBINES);
     }
-    feed_text *out = &room->result;
-    if (status || FEED_RESERVE(out->data, out->capacity, out->size + 4 * codes->count))
-        return FEED_ERR_NOMEM;
+    return status;
+}
+
+static size_t write_codes(const feed_codes *codes, char *out)
+{
+    size_t size = 0;
     for (size_t i = 0; i < codes->count; i++)
-        out->size +=
-            (size_t)utf8proc_encode_char(codes->items[i], (uint8_t *)out->data + out->size);
+        size += (size_t)utf8proc_encode_char(codes->items[i], (uint8_t *)out + size);
+    return size;
+}
+
+static int learn(const feed_normalizer *normalizer, feed_slice group, uint64_t key,
+                 feed_normal_room *room, memo *slot)
+{
+    char bytes[4 * MEMO_BYTES];
+    *slot = (memo){.size = MEMO_BYTES + 1};
+    if (run_steps(normalizer, group, room, &slot->leads))
+        return FEED_ERR_NOMEM;
+    if (room->codes.count <= MEMO_BYTES) {
+        slot->size = (uint8_t)write_codes(&room->codes, bytes);
+        memcpy(slot->bytes, bytes, FEED_MIN(slot->size, MEMO_BYTES));
+    }
+    slot->key = key;
     return FEED_OK;
 }
 
-int feed_normalize(const feed_normalizer *normalizer, feed_slice *text, feed_normal_room *room)
+/* A group's memo, which lasts until the next call. NULL when out of memory. */
+static inline const memo *recall(const feed_normalizer *normalizer, feed_slice group, uint64_t key,
+                                 feed_normal_room *room)
+{
+    memo *slot = &room->memos[key * FEED_GOLDEN >> (64 - MEMO_BITS)];
+    return slot->key == key || !learn(normalizer, group, key, room, slot) ? slot : NULL;
+}
+
+static inline const memo *take_character(const feed_normalizer *normalizer, const char **at,
+                                         feed_normal_room *room)
+{
+    const char *start = *at;
+    uint64_t key = (uint64_t)feed_utf8_take(at) + 1;
+    return recall(normalizer, (feed_slice){start, *at}, key, room);
+}
+
+/* Gives each character of a group what it would become by itself if that is next in the result, and
+ * otherwise one character of it. The last takes all that is left. */
+static int trace_group(const feed_normalizer *normalizer, feed_piece group, size_t done,
+                       feed_normal_room *room)
+{
+    feed_draft *out = &room->result;
+    for (const char *at = group.text.at; done < out->size;) {
+        feed_interval origin = *feed_piece_origin(group, at);
+        const memo *alone = take_character(normalizer, &at, room);
+        if (!alone)
+            return FEED_ERR_NOMEM;
+        const char *end = out->data + done;
+        if (at == group.text.end)
+            end = out->data + out->size;
+        else if (alone->size <= FEED_MIN(out->size - done, MEMO_BYTES) &&
+                 !memcmp(end, alone->bytes, alone->size))
+            end += alone->size;
+        else
+            feed_utf8_take(&end);
+        while (out->data + done < end)
+            out->origins[done++] = origin;
+    }
+    return FEED_OK;
+}
+
+/* Adds the group that *rest starts with to the result, and cuts it off. */
+static int add_group(const feed_normalizer *normalizer, feed_slice *rest, feed_normal_room *room)
+{
+    feed_slice group = {rest->at, rest->at};
+    uint64_t key = (uint64_t)feed_utf8_take(&group.end) + 1;
+    size_t characters = 1;
+    for (const char *next = group.end; next < rest->end; group.end = next, characters++) {
+        const memo *follower = take_character(normalizer, &next, room);
+        if (!follower)
+            return FEED_ERR_NOMEM;
+        if (follower->leads)
+            break;
+        key = key << CODE_BITS | follower->key;
+    }
+    rest->at = group.end;
+
+    feed_draft *out = &room->result;
+    const memo *known = NULL;
+    if (characters <= MEMO_CHARACTERS && !(known = recall(normalizer, group, key, room)))
+        return FEED_ERR_NOMEM;
+    int status;
+    if (known && known->size <= MEMO_BYTES) {
+        if (!(status = feed_draft_reserve(out, known->size))) {
+            memcpy(out->data + out->size, known->bytes, MEMO_BYTES);
+            out->size += known->size;
+        }
+    } else if (!(status = run_steps(normalizer, group, room, &(bool){0})) &&
+               !(status = feed_draft_reserve(out, 4 * room->codes.count))) {
+        out->size += write_codes(&room->codes, out->data + out->size);
+    }
+    return status;
+}
+
+/* Adds the ASCII that *rest starts with, but for a last letter that may compose with what follows.
+ */
+static int add_ascii(const feed_normalizer *normalizer, feed_piece piece, feed_slice *rest,
+                     feed_draft *out)
+{
+    int status = feed_draft_reserve(out, feed_slice_size(*rest));
+    if (status)
+        return status;
+    const uint8_t *ascii = normalizer->ascii;
+    const char *at = rest->at, *end = rest->end;
+    for (char *to = out->data + out->size; at < end && ascii[(uint8_t)*at]; at++)
+        *to++ = (char)ascii[(uint8_t)*at];
+    size_t size = (size_t)(at - rest->at) - (at < end);
+    if (piece.origins)
+        memcpy(out->origins + out->size, feed_piece_origin(piece, rest->at),
+               size * sizeof *piece.origins);
+    out->size += size;
+    rest->at += size;
+    return FEED_OK;
+}
+
+int feed_normalize(const feed_normalizer *normalizer, feed_piece *piece, feed_normal_room *room)
 {
     if (!normalizer->count)
         return FEED_OK;
-    const uint8_t *ascii = normalizer->ascii;
-    const char *at = text->at, *end = text->end;
-    feed_text *out = &room->result;
-    for (out->size = 0;;) {
-        if (FEED_RESERVE(out->data, out->capacity, out->size + (size_t)(end - at) + FEED_SLACK))
-            return FEED_ERR_NOMEM;
-        const char *start = at;
-        for (char *to = out->data + out->size; at < end && ascii[(uint8_t)*at]; at++)
-            *to++ = (char)ascii[(uint8_t)*at];
-        /* The last ASCII letter may compose with what follows, so it goes through the steps. */
-        const char *other = at > start && at < end ? at - 1 : at;
-        out->size += (size_t)(other - start);
-        if (at == end)
+    if (!room->memos && !(room->memos = calloc(1 << MEMO_BITS, sizeof *room->memos)))
+        return feed_fail_nomem();
+    feed_draft *out = &room->result;
+    int status = feed_draft_begin(out, *piece);
+    for (feed_slice rest = piece->text; !status && rest.at < rest.end;) {
+        if (normalizer->ascii[(uint8_t)*rest.at] &&
+            ((status = add_ascii(normalizer, *piece, &rest, out)) || rest.at == rest.end))
             break;
-        while (at < end && !ascii[(uint8_t)*at])
-            at++;
-        if (add_changed(normalizer, (feed_slice){other, at}, room))
-            return FEED_ERR_NOMEM;
+        const char *start = rest.at;
+        size_t done = out->size;
+        status = add_group(normalizer, &rest, room);
+        if (!status && piece->origins)
+            status = trace_group(normalizer, feed_piece_part(*piece, start, rest.at), done, room);
     }
-    *text = (feed_slice){out->data, out->data + out->size};
-    return FEED_OK;
+    if (!status)
+        *piece = feed_draft_piece(out);
+    return status;
 }
 
 int feed_normalizer_add(feed_normalizer *normalizer, feed_normal_step step)
@@ -234,6 +360,7 @@ void feed_normal_room_destroy(feed_normal_room *room)
     free(room->codes.items);
     free(room->spare.items);
     free(room->order);
-    free(room->result.data);
+    free(room->memos);
+    feed_draft_destroy(&room->result);
     *room = (feed_normal_room){0};
 }

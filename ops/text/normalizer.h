@@ -4,6 +4,7 @@
 #define FEED_OPS_TEXT_NORMALIZER_H
 
 #include "ops/text/column.h"
+#include "ops/text/piece.h"
 
 typedef enum {
     FEED_DROP_CONTROLS,
@@ -29,27 +30,24 @@ typedef struct {
     uint8_t ascii[256]; /* what each byte becomes; 0 if it is not ASCII, or may be dropped */
 } feed_normalizer;
 
-/* Bytes with room to read past their end. */
-enum { FEED_SLACK = 64 };
-
 typedef struct {
     int32_t *items;
     size_t count, capacity;
 } feed_codes;
 
-/* One thread's memory for normalizing. It starts as zeros. */
+/* One thread's memory for one normalizer. It starts as zeros. */
 typedef struct {
     feed_codes codes, spare;
     uint64_t *order;
     size_t order_capacity;
-    feed_text result;
+    struct feed_normal_memo *memos;
+    feed_draft result;
 } feed_normal_room;
 
 int feed_normalizer_add(feed_normalizer *normalizer, feed_normal_step step);
 
-/* Replaces *text with its normal form, which lies in `room` with FEED_SLACK after it. With no
- * steps, *text stays. */
-int feed_normalize(const feed_normalizer *normalizer, feed_slice *text, feed_normal_room *room);
+/* Replaces *piece with its normal form, which lies in room->result. With no steps, it stays. */
+int feed_normalize(const feed_normalizer *normalizer, feed_piece *piece, feed_normal_room *room);
 
 void feed_normal_room_destroy(feed_normal_room *room);
 

@@ -2,13 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include <xxhash.h>
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/error.h"
 
-enum { FIRST_SLOTS = 16 };
+enum { FIRST_SLOTS = 16, HUGE_PAGE = 2 << 20 };
 
 typedef struct feed_table_slot table_slot;
 
@@ -109,4 +110,16 @@ void feed_table_destroy(feed_table *table)
     free(table->slots);
     free(table->entries);
     *table = (feed_table){0};
+}
+
+void *feed_scattered_calloc(size_t size)
+{
+    void *table = aligned_alloc(FEED_MIN(size, HUGE_PAGE), size);
+    if (!table) {
+        (void)feed_fail_nomem();
+        return NULL;
+    }
+    if (size >= HUGE_PAGE)
+        (void)madvise(table, size, MADV_HUGEPAGE); /* it is only advice */
+    return memset(table, 0, size);
 }

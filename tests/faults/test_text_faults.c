@@ -12,7 +12,7 @@ static int write_lines(void **state)
 
 static void tokenizers(void **state)
 {
-    const char *names[] = {"bpe", "pattern", "wordpiece"};
+    const char *names[] = {"bpe", "pattern", "wordpiece", "unigram", "fallback"};
     fault_spare_json_tokens();
     for (size_t i = 0; i < FEED_COUNT(names); i++) {
         char *path =

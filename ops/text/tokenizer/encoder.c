@@ -24,96 +24,204 @@ static int add_ids(feed_encoder *encoder, const uint32_t *ids, size_t count)
     return FEED_OK;
 }
 
-/* Moves *text into a buffer, with a space before it if `spaced`. */
-static int copy_into(feed_text *buffer, bool spaced, feed_slice *text)
+/* Notes the place of the token `index`, whose text is `token`, in the present word. */
+static void place_token(feed_encoder *encoder, size_t index, feed_piece token, bool added)
 {
-    buffer->size = spaced + feed_slice_size(*text);
-    if (FEED_RESERVE(buffer->data, buffer->capacity, buffer->size + FEED_SLACK))
-        return FEED_ERR_NOMEM;
-    buffer->data[0] = ' ';
-    memcpy(buffer->data + spaced, text->at, feed_slice_size(*text));
-    *text = (feed_slice){buffer->data, buffer->data + buffer->size};
-    return FEED_OK;
+    feed_slice text = token.text;
+    feed_token_place *place = &encoder->places[index];
+    *place = (feed_token_place){{token.origins->start, feed_piece_origin(token, text.end - 1)->end},
+                                encoder->words};
+    /* The tokens of a byte-level model may hold parts of characters. */
+    bool bytes = !added && encoder->tokenizer->byte_level;
+    for (const char *at = text.at;
+         at < text.end &&
+         (bytes ? *at++ == ' ' : feed_character_classes[feed_utf8_take(&at)] & FEED_SPACE);)
+        place->leading++;
+    for (const char *at = text.end;
+         at > text.at &&
+         (bytes ? *--at == ' ' : feed_class_at(at = feed_utf8_back(at)) & FEED_SPACE);)
+        place->trailing++;
 }
 
-static int run_model(feed_encoder *encoder, feed_slice word)
+static int run_model(feed_encoder *encoder, feed_slice word, feed_interval *spans)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
-    size_t size = feed_slice_size(word), count = 1;
-    if (make_room(encoder, size))
+    if (make_room(encoder, feed_slice_size(word)))
         return FEED_ERR_NOMEM;
-    uint32_t *ids = encoder->ids + encoder->count;
-    if (!tokenizer->byte_level)
-        count = feed_wordpiece_encode(&tokenizer->wordpiece, word, ids);
-    else if ((ids[0] = feed_table_find(&tokenizer->bpe.words, word.at, size)) == FEED_ABSENT &&
-             feed_bpe_merge(&tokenizer->bpe, word, &encoder->merge_room, ids, &count))
-        return FEED_ERR_NOMEM;
-    encoder->count += count;
-    return FEED_OK;
+    feed_word_tokens tokens = {encoder->ids + encoder->count, spans};
+    int status = FEED_OK;
+    if (tokenizer->model == FEED_MODEL_WORDPIECE)
+        feed_wordpiece_encode(&tokenizer->wordpiece, word, &tokens);
+    else if (tokenizer->model == FEED_MODEL_BPE)
+        status = feed_bpe_encode(&tokenizer->bpe, word, &encoder->merge_room, &tokens);
+    else
+        status = feed_unigram_encode(&tokenizer->unigram, word,
+                                     encoder->flags & FEED_ENCODE_SPLIT_SPECIAL, &encoder->lattice,
+                                     &tokens);
+    encoder->count += tokens.count;
+    return status;
 }
 
-static int remember_word(feed_encoder *encoder, feed_slice word)
+static int place_word(feed_encoder *encoder, feed_piece word)
 {
-    size_t count, first = encoder->count;
+    size_t size = feed_slice_size(word.text), first = encoder->count;
+    if (FEED_RESERVE(encoder->spans, encoder->spans_capacity, size) ||
+        FEED_RESERVE(encoder->places, encoder->places_capacity, first + size))
+        return FEED_ERR_NOMEM;
+    int status = run_model(encoder, word.text, encoder->spans);
+    for (size_t i = first; !status && i < encoder->count; i++) {
+        feed_interval span = encoder->spans[i - first];
+        place_token(encoder, i,
+                    feed_piece_part(word, word.text.at + span.start, word.text.at + span.end),
+                    false);
+    }
+    encoder->words++;
+    return status;
+}
+
+/* How far the encoder had come before a text that it is about to remember. */
+typedef struct {
+    size_t count, specials_met;
+} progress;
+
+static progress progress_of(const feed_encoder *encoder)
+{
+    return (progress){encoder->count, encoder->lattice.specials_met};
+}
+
+/* Ids that depend on the flags are not kept, since the next text may come with others. */
+static void remember(feed_encoder *encoder, feed_slice text, feed_word_cache_kind kind,
+                     progress before)
+{
+    if (encoder->lattice.specials_met == before.specials_met)
+        feed_word_cache_put(&encoder->cache, text, kind, encoder->ids + before.count,
+                            encoder->count - before.count);
+}
+
+static int recall_word(feed_encoder *encoder, feed_slice word)
+{
+    size_t count;
     const uint32_t *ids = feed_word_cache_find(&encoder->cache, word, FEED_CACHED_WORD, &count);
     if (ids)
         return add_ids(encoder, ids, count);
-    int status = run_model(encoder, word);
+    progress before = progress_of(encoder);
+    int status = run_model(encoder, word, NULL);
     if (!status)
-        feed_word_cache_put(&encoder->cache, word, FEED_CACHED_WORD, encoder->ids + first,
-                            encoder->count - first);
+        remember(encoder, word, FEED_CACHED_WORD, before);
+    return status;
+}
+
+static int recall_parts(feed_encoder *encoder, feed_slice word)
+{
+    const feed_tokenizer *tokenizer = encoder->tokenizer;
+    if (tokenizer->model != FEED_MODEL_BPE)
+        return recall_word(encoder, word);
+    int status = FEED_OK;
+    for (const char *end; !status && word.at < word.end; word.at = end) {
+        end = feed_bpe_cut(&tokenizer->bpe, word);
+        status = recall_word(encoder, (feed_slice){word.at, end});
+    }
     return status;
 }
 
 /* `whole` is the size of the stretch that the word is in, or 0 if that is not to be remembered. A
  * word that is all of its stretch need not be held twice, and a stretch is never left half done. */
-static int encode_word(feed_encoder *encoder, feed_slice word, size_t whole)
+static int encode_word(feed_encoder *encoder, feed_piece word, size_t whole)
 {
     if (whole)
-        return feed_slice_size(word) >= whole ? run_model(encoder, word)
-                                              : remember_word(encoder, word);
-    int status = remember_word(encoder, word);
+        return feed_slice_size(word.text) >= whole ? run_model(encoder, word.text, NULL)
+                                                   : recall_word(encoder, word.text);
+    int status = encoder->flags & FEED_ENCODE_PLACES ? place_word(encoder, word)
+                                                     : recall_parts(encoder, word.text);
     encoder->stopped = encoder->count >= encoder->enough;
     return status;
 }
 
-/* Runs the splitters from `level` on, then the model. */
-static int encode_pieces(feed_encoder *encoder, feed_slice text, size_t level, size_t whole)
+static bool begins_text(const feed_encoder *encoder, feed_piece piece)
+{
+    return !(encoder->flags & FEED_ENCODE_CONTINUED) &&
+           (piece.origins ? !piece.origins->start : piece.text.at == encoder->text.data);
+}
+
+/* What a splitter writes into a piece before it looks for matches. */
+static int mark_spaces(feed_encoder *encoder, size_t level, feed_piece *piece)
+{
+    const feed_splitter *splitter = &encoder->tokenizer->splitters[level];
+    feed_draft *draft = &encoder->drafts[level];
+    bool spaced = *piece->text.at == ' ';
+    if (splitter->prefix_space)
+        return spaced ? FEED_OK : feed_draft_prefix(draft, feed_slice_of(" ", 1), piece);
+
+    feed_slice mark = feed_slice_of(splitter->mark, strlen(splitter->mark));
+    bool wanted = splitter->marks_start == FEED_MARK_ALWAYS ||
+                  (splitter->marks_start == FEED_MARK_FIRST && begins_text(encoder, *piece));
+    int status = feed_draft_begin(draft, *piece);
+    if (!status && wanted && !spaced &&
+        strncmp(piece->text.at, mark.at, feed_slice_size(mark)) != 0)
+        status = feed_draft_put(draft, mark, piece->origins);
+    if (!status && !(status = feed_draft_replace(draft, *piece, ' ', mark)))
+        *piece = feed_draft_piece(draft);
+    return status;
+}
+
+/* With no match, it gives an empty one at the text's end. */
+static int find_match(feed_encoder *encoder, const feed_splitter *splitter, feed_slice text,
+                      const char *from, feed_slice *match)
+{
+    int status = FEED_OK;
+    *match = (feed_slice){0};
+    if (splitter->find)
+        *match = splitter->find((feed_slice){from, text.end});
+    else if (splitter->pattern)
+        status = feed_pattern_find(splitter->pattern, text, from, &encoder->pattern_room, match);
+    else if (splitter->cuts_at_spaces)
+        *match = feed_find_mark((feed_slice){from, text.end}, splitter->mark);
+    if (!match->at)
+        *match = (feed_slice){text.end, text.end};
+    return status;
+}
+
+/* Runs the splitters from `level` on, then the model, on a piece that is not empty. */
+static int encode_pieces(feed_encoder *encoder, feed_piece piece, size_t level, size_t whole)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
-    if (text.at == text.end || encoder->stopped)
-        return FEED_OK;
     if (level == tokenizer->splitter_count)
-        return encode_word(encoder, text, whole);
+        return encode_word(encoder, piece, whole);
     const feed_splitter *splitter = &tokenizer->splitters[level];
-    int status = FEED_OK;
-    if (splitter->prefix_space && *text.at != ' ')
-        status = copy_into(&encoder->prefixed, true, &text);
-    for (const char *at = text.at; !status && at < text.end && !encoder->stopped;) {
-        feed_slice match = {text.end, text.end};
-        if (splitter->find)
-            match = splitter->find((feed_slice){at, text.end});
-        else if (splitter->pattern)
-            status = feed_pattern_find(splitter->pattern, text, at, &encoder->pattern_room, &match);
-        if (!match.at)
-            match = (feed_slice){text.end, text.end};
-        if (!status && splitter->keep_gaps && at < match.at)
-            status = encode_pieces(encoder, (feed_slice){at, match.at}, level + 1, whole);
-        if (!status && splitter->keep_matches)
-            status = encode_pieces(encoder, match, level + 1, whole);
-        at = match.end;
+    int status =
+        splitter->prefix_space || *splitter->mark ? mark_spaces(encoder, level, &piece) : FEED_OK;
+
+    /* Gaps and matches are taken one by one. From `start` to `at` are those that are joined so far.
+     */
+    const char *start = piece.text.at, *at = start, *end = piece.text.end;
+    feed_slice match = {at, at};
+    for (bool matched = false; !status && start < end && !encoder->stopped;) {
+        if (at == match.end && at < end &&
+            (status = find_match(encoder, splitter, piece.text, at, &match)))
+            break;
+        bool matches = at == match.at;
+        if (start < at && (at == end || !splitter->joins[matched][matches])) {
+            if (matched ? splitter->keep_matches : splitter->keep_gaps)
+                status =
+                    encode_pieces(encoder, feed_piece_part(piece, start, at), level + 1, whole);
+            start = at;
+        }
+        matched = matches;
+        at = matches ? match.end : match.at;
     }
     return status;
 }
 
-static int encode_afresh(feed_encoder *encoder, feed_slice text, bool remembered)
+static int encode_afresh(feed_encoder *encoder, feed_piece piece, bool remembered)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
-    if (tokenizer->normalize_late &&
-        feed_normalize(&tokenizer->normalizer, &text, &encoder->normal_room))
-        return FEED_ERR_NOMEM;
-    size_t whole = FEED_MAX(feed_slice_size(text), 2) - tokenizer->splitters[0].drops_spaces;
-    return encode_pieces(encoder, text, 0, remembered ? whole : 0);
+    int status = feed_rewrites_run(tokenizer->rewrites, tokenizer->early_rewrites,
+                                   tokenizer->rewrite_count, &piece, &encoder->rewrite_room);
+    size_t size = feed_slice_size(piece.text);
+    if (status || !size)
+        return status;
+    size_t whole = FEED_MAX(size, 2) - tokenizer->splitters[0].drops_spaces;
+    return encode_pieces(encoder, piece, 0, remembered ? whole : 0);
 }
 
 /* Encodes the stretch from *start to `end`, and moves *start past it.
@@ -123,7 +231,7 @@ static int encode_afresh(feed_encoder *encoder, feed_slice text, bool remembered
 static int encode_stretch(feed_encoder *encoder, const char **start, const char *end, bool last)
 {
     feed_slice stretch = {*start, end};
-    size_t count, first = encoder->count;
+    size_t count;
     bool open = feed_class_at(feed_utf8_back(end)) & FEED_SPACE;
     if (open && !last)
         return FEED_OK;
@@ -133,10 +241,10 @@ static int encode_stretch(feed_encoder *encoder, const char **start, const char 
     if (ids)
         return add_ids(encoder, ids, count);
 
-    int status = encode_afresh(encoder, stretch, !open);
+    progress before = progress_of(encoder);
+    int status = encode_afresh(encoder, (feed_piece){stretch}, !open);
     if (!status && !open)
-        feed_word_cache_put(&encoder->cache, stretch, FEED_CACHED_STRETCH, encoder->ids + first,
-                            encoder->count - first);
+        remember(encoder, stretch, FEED_CACHED_STRETCH, before);
     return status;
 }
 
@@ -213,70 +321,93 @@ static int encode_stretches(feed_encoder *encoder, feed_slice text)
             /* Once more word by word, to stop at the right one. */
             encoder->count = before;
             encoder->stopped = false;
-            status = encode_afresh(encoder, (feed_slice){start, text.at}, false);
+            status = encode_afresh(encoder, (feed_piece){{start, text.at}}, false);
         }
     }
     return status;
 }
 
-typedef int text_handler(feed_encoder *encoder, feed_slice text);
+static int add_token(feed_encoder *encoder, uint32_t id, feed_piece token)
+{
+    if (encoder->flags & FEED_ENCODE_PLACES) {
+        if (FEED_RESERVE(encoder->places, encoder->places_capacity, encoder->count + 1))
+            return FEED_ERR_NOMEM;
+        place_token(encoder, encoder->count, token, true);
+        encoder->words++;
+    }
+    return add_ids(encoder, &id, 1);
+}
+
+typedef int piece_handler(feed_encoder *encoder, feed_piece piece);
 
 /* Gives added tokens their ids, and hands each text between them that is not empty to `between`. */
-static int encode_around(feed_encoder *encoder, const feed_added *added, feed_slice text,
-                         text_handler *between)
+static int encode_around(feed_encoder *encoder, const feed_added *added, feed_piece piece,
+                         piece_handler *between)
 {
-    const char *from = text.at, *taken = text.at;
+    bool no_specials = encoder->flags & FEED_ENCODE_SPLIT_SPECIAL;
+    const char *from = piece.text.at, *taken = from;
     int status = FEED_OK;
     while (!status) {
         feed_slice match;
-        uint32_t id = feed_added_find(added, text, &from, taken,
-                                      encoder->flags & FEED_ENCODE_SPLIT_SPECIAL, &match);
-        const char *end = id == FEED_ABSENT ? text.end : match.at;
+        uint32_t id = feed_added_find(added, piece.text, &from, taken, no_specials, &match);
+        const char *end = id == FEED_ABSENT ? piece.text.end : match.at;
         if (taken < end)
-            status = between(encoder, (feed_slice){taken, end});
+            status = between(encoder, feed_piece_part(piece, taken, end));
         if (status || id == FEED_ABSENT || encoder->stopped)
             break;
-        status = add_ids(encoder, &id, 1);
+        status = add_token(encoder, id, feed_piece_part(piece, match.at, match.end));
         taken = match.end;
     }
     return status;
 }
 
-static int encode_plain(feed_encoder *encoder, feed_slice text)
+static int encode_plain(feed_encoder *encoder, feed_piece piece)
 {
-    return encoder->tokenizer->by_stretches ? encode_stretches(encoder, text)
-                                            : encode_afresh(encoder, text, false);
+    return encoder->tokenizer->by_stretches && !piece.origins
+               ? encode_stretches(encoder, piece.text)
+               : encode_afresh(encoder, piece, false);
 }
 
-static int encode_unnormalized(feed_encoder *encoder, feed_slice text)
+static int encode_unnormalized(feed_encoder *encoder, feed_piece piece)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
-    if (!tokenizer->normalize_late &&
-        feed_normalize(&tokenizer->normalizer, &text, &encoder->normal_room))
-        return FEED_ERR_NOMEM;
-    return encode_around(encoder, &tokenizer->added_normalized, text, encode_plain);
+    int status = feed_rewrites_run(tokenizer->rewrites, 0, tokenizer->early_rewrites, &piece,
+                                   &encoder->rewrite_room);
+    return status ? status
+                  : encode_around(encoder, &tokenizer->added_normalized, piece, encode_plain);
 }
 
 int feed_encode(feed_encoder *encoder, feed_slice text, size_t enough, unsigned flags)
 {
+    const feed_tokenizer *tokenizer = encoder->tokenizer;
     if (feed_slice_size(text) > MAX_TEXT_BYTES)
         return feed_fail(FEED_ERR_BAD_ROW, "the text has %zu bytes, and %d MiB is the most",
                          feed_slice_size(text), MAX_TEXT_BYTES >> 20);
+    /* Once a text is rewritten, only its origins tell which piece began it. */
+    bool traced =
+        flags & FEED_ENCODE_PLACES ||
+        (tokenizer->marks_first && tokenizer->rewrite_count + tokenizer->splitter_count > 1);
+    feed_piece piece;
     if ((!encoder->cache.slots && feed_word_cache_init(&encoder->cache)) || make_room(encoder, 1) ||
-        copy_into(&encoder->text, false, &text))
+        feed_draft_original(&encoder->text, text, traced, &piece))
         return FEED_ERR_NOMEM;
     encoder->enough = enough;
     encoder->flags = flags;
+    encoder->words = 0;
     encoder->stopped = false;
-    return encode_around(encoder, &encoder->tokenizer->added, text, encode_unnormalized);
+    return encode_around(encoder, &tokenizer->added, piece, encode_unnormalized);
 }
 
 static void free_buffers(feed_encoder *encoder)
 {
     free(encoder->ids);
-    free(encoder->text.data);
-    free(encoder->prefixed.data);
-    feed_normal_room_destroy(&encoder->normal_room);
+    free(encoder->places);
+    free(encoder->spans);
+    feed_draft_destroy(&encoder->text);
+    for (size_t i = 0; i < FEED_COUNT(encoder->drafts); i++)
+        feed_draft_destroy(&encoder->drafts[i]);
+    feed_rewrite_room_destroy(&encoder->rewrite_room);
+    feed_lattice_destroy(&encoder->lattice);
     feed_merge_room_destroy(&encoder->merge_room);
     feed_pattern_room_free(encoder->pattern_room);
     *encoder = (feed_encoder){encoder->tokenizer, .cache = encoder->cache};

@@ -60,6 +60,15 @@ feed_slice feed_find_digits(feed_slice text)
     return first_run(past(text, FEED_DIGIT, 0), FEED_DIGIT);
 }
 
+feed_slice feed_find_mark(feed_slice text, const char *mark)
+{
+    size_t size = strlen(mark);
+    for (; (text.at = memchr(text.at, *mark, feed_slice_size(text))); text.at++)
+        if (!strncmp(text.at, mark, size))
+            return feed_slice_of(text.at, size);
+    return (feed_slice){text.end, text.end};
+}
+
 /* The size of 's|'t|'re|'ve|'m|'ll|'d at the start of a text, or 0. */
 static size_t contraction(feed_slice text, bool any_case)
 {

@@ -69,6 +69,15 @@ static int read_templates(feed_tokenizer *tokenizer, json_t *part)
     return status ? status : read_items(&tokenizer->pair, pair, specials, 2);
 }
 
+/* Notes what a processor does to offsets. */
+static void note_trimming(feed_tokenizer *tokenizer, const json_t *part)
+{
+    if (json_is_false(json_object_get(part, "trim_offsets")))
+        return;
+    tokenizer->trims_offsets = true;
+    tokenizer->keeps_first_space = !json_is_false(json_object_get(part, "add_prefix_space"));
+}
+
 static int read_bert_or_roberta(feed_tokenizer *tokenizer, json_t *part, bool roberta)
 {
     json_t *cls = NULL, *sep = NULL;
@@ -100,13 +109,15 @@ int feed_read_post_processor(feed_tokenizer *tokenizer, json_t *part)
     const char *type = feed_part_type(part);
     if (!strcmp(type, "Sequence"))
         return feed_read_sequence(tokenizer, part, "processors", feed_read_post_processor);
-    if (!strcmp(type, "ByteLevel")) /* it only moves offsets */
+    bool roberta = !strcmp(type, "RobertaProcessing"), byte_level = !strcmp(type, "ByteLevel");
+    if (roberta || byte_level)
+        note_trimming(tokenizer, part);
+    if (byte_level) /* it only moves offsets */
         return feed_read_fields(
             part, (feed_json_member[]){
                       {"type"}, {"add_prefix_space"}, {"trim_offsets"}, {"use_regex"}, {0}});
     if (tokenizer->single.count)
         return feed_fail_unsupported("'%s' after another that adds tokens", type);
-    bool roberta = !strcmp(type, "RobertaProcessing");
     int status = !strcmp(type, "TemplateProcessing") ? read_templates(tokenizer, part)
                  : roberta || !strcmp(type, "BertProcessing")
                      ? read_bert_or_roberta(tokenizer, part, roberta)

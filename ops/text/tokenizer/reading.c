@@ -1,10 +1,12 @@
 /* Loads a tokenizer.json. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "ops/text/tokenizer/reading.h"
 #include "ops/text/unicode.h"
 #include "pipeline/base/array.h"
 #include "pipeline/base/json.h"
+#include "pipeline/base/utf8.h"
 #include "pipeline/io/file.h"
 
 enum { MAX_FILE_BYTES = 1 << 28 };
@@ -53,6 +55,25 @@ int feed_read_fields(json_t *object, const feed_json_member *fields)
     return FEED_OK;
 }
 
+int feed_read_pattern(json_t *part, const char **source, bool *literal)
+{
+    const char *regex = NULL, *string = "";
+    int status = feed_read_fields(
+        part, (feed_json_member[]){{"Regex", .text = &regex}, {"String", .text = &string}, {0}});
+    if (!status && regex && *string)
+        status = feed_fail_unsupported("a pattern with both Regex and %s", "String");
+    *source = regex ? regex : string;
+    *literal = !regex;
+    return status;
+}
+
+feed_byte_token feed_spell_byte(unsigned byte)
+{
+    feed_byte_token token;
+    snprintf(token.text, sizeof token.text, "<0x%02X>", (uint8_t)byte);
+    return token;
+}
+
 const char *feed_part_type(const json_t *part)
 {
     const char *type = json_string_value(json_object_get(part, "type"));
@@ -71,10 +92,30 @@ int feed_read_sequence(feed_tokenizer *tokenizer, json_t *part, const char *key,
     return status;
 }
 
+typedef struct {
+    const json_t *vocabulary; /* empty for Unigram */
+    feed_table seen;
+    uint32_t next_id;
+    feed_rewrite_room room;
+} added_reading;
+
 /* `tokenizers` does not go by the id that is saved with an added token. It takes the vocabulary's,
  * or else the next that is free, and so does this. */
-static int read_added_token(feed_tokenizer *tokenizer, json_t *part, const json_t *vocabulary,
-                            feed_table *seen, uint32_t *next_id)
+static uint32_t settle_id(feed_tokenizer *tokenizer, feed_slice text, bool special,
+                          added_reading *reading)
+{
+    if (tokenizer->model != FEED_MODEL_UNIGRAM) {
+        const json_t *known = json_object_get(reading->vocabulary, text.at);
+        return known ? (uint32_t)json_integer_value(known) : reading->next_id++;
+    }
+    feed_trie_node *known = feed_trie_find(&tokenizer->unigram.tokens, text);
+    if (!known)
+        return reading->next_id++;
+    known->marked = special;
+    return known->id;
+}
+
+static int read_added_token(feed_tokenizer *tokenizer, json_t *part, added_reading *reading)
 {
     feed_added_token token = {0};
     const char *content = "";
@@ -90,34 +131,31 @@ static int read_added_token(feed_tokenizer *tokenizer, json_t *part, const json_
     feed_slice text = {content, content + strlen(content)};
     feed_table_entry *entry;
     if (status || !*content ||
-        (status = feed_table_enter(seen, content, feed_slice_size(text), &entry)))
+        (status = feed_table_enter(&reading->seen, content, feed_slice_size(text), &entry)))
         return status;
     if (entry->value != FEED_ABSENT)
         return feed_fail_unsupported("giving '%s' twice", content);
-    const json_t *known = json_object_get(vocabulary, content);
-    entry->value = token.id = known ? (uint32_t)json_integer_value(known) : (*next_id)++;
+    entry->value = token.id = settle_id(tokenizer, text, token.special, reading);
     tokenizer->largest_id = FEED_MAX(tokenizer->largest_id, token.id);
-
-    feed_normal_room room = {0};
-    if (normalized)
-        status = feed_normalize(&tokenizer->normalizer, &text, &room);
-    if (!status)
-        status = feed_added_put(normalized ? &tokenizer->added_normalized : &tokenizer->added, text,
-                                token);
-    feed_normal_room_destroy(&room);
-    return status;
+    if (!normalized)
+        return feed_added_put(&tokenizer->added, text, token);
+    feed_piece piece = {text};
+    status =
+        feed_rewrites_run(tokenizer->rewrites, 0, tokenizer->rewrite_count, &piece, &reading->room);
+    return status ? status : feed_added_put(&tokenizer->added_normalized, piece.text, token);
 }
 
 static int read_added_tokens(feed_tokenizer *tokenizer, json_t *list, const json_t *vocabulary)
 {
     if (list && !json_is_array(list))
         return feed_fail(FEED_ERR_INVALID, "it needs a list");
-    feed_table seen = {0};
-    uint32_t next_id = (uint32_t)json_object_size(vocabulary);
+    added_reading reading = {
+        vocabulary, .next_id = (uint32_t)(json_object_size(vocabulary) + tokenizer->unigram.count)};
     int status = FEED_OK;
     for (size_t i = 0; !status && i < json_array_size(list); i++)
-        status = read_added_token(tokenizer, json_array_get(list, i), vocabulary, &seen, &next_id);
-    feed_table_destroy(&seen);
+        status = read_added_token(tokenizer, json_array_get(list, i), &reading);
+    feed_table_destroy(&reading.seen);
+    feed_rewrite_room_destroy(&reading.room);
     return status;
 }
 
@@ -140,16 +178,34 @@ static void plan_stretches(feed_tokenizer *tokenizer)
     bool cuts = false, local = true;
     for (size_t i = 0; i < tokenizer->splitter_count; i++) {
         const feed_splitter *splitter = &tokenizer->splitters[i];
-        local &= cuts || !splitter->pattern;
+        bool spans_spaces = splitter->pattern || *splitter->mark || splitter->joins[true][true] ||
+                            splitter->joins[true][false] || splitter->joins[false][true];
         cuts |= splitter->cuts_at_spaces;
+        local &= cuts || !spans_spaces;
+        tokenizer->marks_first |= splitter->marks_start == FEED_MARK_FIRST;
     }
-    tokenizer->by_stretches = cuts && local;
-    tokenizer->normalize_late =
-        tokenizer->by_stretches && !tokenizer->added_normalized.table.count &&
-        (!tokenizer->normalizer.blanks || tokenizer->splitters[0].drops_spaces);
+    tokenizer->by_stretches = cuts && local && !tokenizer->marks_first;
+
+    size_t count = tokenizer->rewrite_count;
+    const feed_rewrite *last = count ? &tokenizer->rewrites[count - 1] : NULL;
+    bool late = tokenizer->by_stretches && !tokenizer->added_normalized.table.count && last &&
+                last->kind == FEED_REWRITE_CHARACTERS &&
+                (!last->steps.blanks || tokenizer->splitters[0].drops_spaces);
+    tokenizer->early_rewrites = count - late;
 }
 
-static int read_parts(feed_tokenizer *tokenizer, json_t *root)
+static int read_model(feed_tokenizer *tokenizer, json_t *part, feed_slice scored_tokens)
+{
+    if (tokenizer->model == FEED_MODEL_BPE)
+        return feed_read_bpe(tokenizer, part);
+    bool unigram = tokenizer->model == FEED_MODEL_UNIGRAM;
+    if (tokenizer->byte_level)
+        return feed_fail_unsupported("%s after ByteLevel", unigram ? "Unigram" : "WordPiece");
+    return unigram ? feed_read_unigram(tokenizer, part, scored_tokens)
+                   : feed_read_wordpiece(tokenizer, part);
+}
+
+static int read_parts(feed_tokenizer *tokenizer, json_t *root, feed_slice scored_tokens)
 {
     json_t *model = NULL, *normalizer = NULL, *splitter = NULL, *processor = NULL, *added = NULL;
     json_t *truncation = NULL;
@@ -170,13 +226,13 @@ static int read_parts(feed_tokenizer *tokenizer, json_t *root)
         return status;
     if (strcmp(version, "1.0") != 0)
         return feed_fail_unsupported("version %s", version);
-    if ((status = feed_check_model_type(model)))
+    if ((status = feed_read_model_type(tokenizer, model)))
         return feed_fail_at(status, "model");
     if (normalizer && (status = feed_read_normalizer(tokenizer, normalizer)))
         return feed_fail_at(status, "normalizer");
     if (splitter && (status = feed_read_pre_tokenizer(tokenizer, splitter)))
         return feed_fail_at(status, "pre_tokenizer");
-    if ((status = feed_read_model(tokenizer, model)))
+    if ((status = read_model(tokenizer, model, scored_tokens)))
         return feed_fail_at(status, "model");
     if ((status = read_added_tokens(tokenizer, added, json_object_get(model, "vocab"))))
         return feed_fail_at(status, "added_tokens");
@@ -199,18 +255,35 @@ int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path)
     return status ? status : feed_tokenizer_parse(tokenizer, tokenizer->text, size, path);
 }
 
+/* Parses a file but for a part of it, if there is one. */
+static int parse_around(feed_slice file, feed_slice part, json_t **root)
+{
+    if (part.at) {
+        feed_text rest = {0};
+        feed_text_append(&rest, file.at, (size_t)(part.at - file.at));
+        feed_text_append(&rest, part.end, (size_t)(file.end - part.end));
+        int status =
+            rest.failed ? feed_fail_nomem() : feed_json_parse(rest.data, rest.size, 0, root);
+        feed_text_free(&rest);
+        if (status != FEED_ERR_DATA) /* whose line only the whole file can tell */
+            return status;
+    }
+    return feed_json_parse(file.at, feed_slice_size(file), 0, root);
+}
+
 int feed_tokenizer_parse(feed_tokenizer *tokenizer, const char *text, size_t size, const char *path)
 {
     feed_unicode_prepare();
     tokenizer->identity = feed_hash(0, text, size);
-    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
+    feed_slice file = {text + feed_utf8_mark_size(text, size), text + size};
+    feed_slice scored_tokens = feed_find_scored_tokens(file);
     json_t *root;
-    int status = feed_json_parse(text + mark, size - mark, 0, &root);
+    int status = parse_around(file, scored_tokens, &root);
     if (status == FEED_ERR_NOMEM)
         return status;
     if (status)
         return feed_fail_at(FEED_ERR_INVALID, "%s is not a tokenizer.json", path);
-    status = read_parts(tokenizer, root);
+    status = read_parts(tokenizer, root, scored_tokens);
     json_decref(root);
     return status ? feed_fail_at(status, "%s", path) : FEED_OK;
 }
@@ -222,6 +295,9 @@ void feed_tokenizer_destroy(feed_tokenizer *tokenizer)
     feed_added_destroy(&tokenizer->added_normalized);
     for (size_t i = 0; i < tokenizer->splitter_count; i++)
         feed_pattern_free(tokenizer->splitters[i].pattern);
+    for (size_t i = 0; i < tokenizer->rewrite_count; i++)
+        feed_rewrite_destroy(&tokenizer->rewrites[i]);
+    feed_unigram_destroy(&tokenizer->unigram);
     feed_wordpiece_destroy(&tokenizer->wordpiece);
     feed_bpe_destroy(&tokenizer->bpe);
 }

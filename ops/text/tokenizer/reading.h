@@ -23,6 +23,16 @@ int feed_read_fields(json_t *object, const feed_json_member *fields);
 /* Reads an id, or another number that is no larger. */
 int feed_read_id(const json_t *number, const char *name, uint32_t *id);
 
+/* Reads {"Regex": ...}, or the literal {"String": ...}. */
+int feed_read_pattern(json_t *part, const char **source, bool *literal);
+
+/* The token that stands for a byte with `byte_fallback`, such as <0x0A>. */
+typedef struct {
+    char text[sizeof "<0x00>"];
+} feed_byte_token;
+
+feed_byte_token feed_spell_byte(unsigned byte);
+
 /* The `type` of a part, or "". */
 const char *feed_part_type(const json_t *part);
 
@@ -31,11 +41,16 @@ const char *feed_part_type(const json_t *part);
 
 /* The model's type comes first, since it says the most about a file that is not supported. The
  * model itself is read after the pre-tokenizer. */
-int feed_check_model_type(const json_t *part);
-int feed_read_model(feed_tokenizer *tokenizer, json_t *part);
+int feed_read_model_type(feed_tokenizer *tokenizer, const json_t *part);
+int feed_read_wordpiece(feed_tokenizer *tokenizer, json_t *part);
+int feed_read_bpe(feed_tokenizer *tokenizer, json_t *part);
 int feed_read_normalizer(feed_tokenizer *tokenizer, json_t *part);
 int feed_read_pre_tokenizer(feed_tokenizer *tokenizer, json_t *part);
 int feed_read_post_processor(feed_tokenizer *tokenizer, json_t *part);
+
+/* What stands inside the list that is a Unigram model's `vocab`; NULLs where there is no such. */
+feed_slice feed_find_scored_tokens(feed_slice file);
+int feed_read_unigram(feed_tokenizer *tokenizer, json_t *part, feed_slice scored_tokens);
 
 /* Reads a part of the type Sequence, whose parts are under `key`. */
 typedef int feed_part_reader(feed_tokenizer *tokenizer, json_t *part);

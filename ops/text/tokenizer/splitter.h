@@ -13,7 +13,13 @@ typedef struct {
     feed_finder *find; /* or else: */
     feed_pattern *pattern;
     bool keep_matches, keep_gaps;
+    bool joins[2][2];  /* whether two neighbours stay one piece, by whether each is a match */
     bool prefix_space; /* a text that starts with no space is given one first */
+
+    /* Metaspace writes its mark, a character, for each space and before a text that lacks one.
+     * Where it `cuts_at_spaces`, its matches are the marks. */
+    char mark[5];
+    enum { FEED_MARK_NEVER, FEED_MARK_FIRST, FEED_MARK_ALWAYS } marks_start;
 
     /* It always cuts before a space that follows anything but white space. With `drops_spaces`, it
      * keeps no white space at all. */
@@ -28,6 +34,9 @@ feed_finder feed_find_punctuation;
 feed_finder feed_find_digit;
 feed_finder feed_find_digits;
 feed_finder feed_find_gpt2;
+
+/* The first character that is `mark`. */
+feed_slice feed_find_mark(feed_slice text, const char *mark);
 
 /* The finder that does the work of a well-known pattern, or NULL. */
 feed_finder *feed_finder_of_pattern(const char *pattern);

@@ -245,7 +245,7 @@ static int tokenize_apply(const feed_step *step, feed_row *row, feed_work *work)
 
 const feed_transform_def feed_transform_tokenize = {
     .entry = {FEED_KIND_TRANSFORM, "tokenize",
-              "Turns text into the ids of a Hugging Face tokenizer: WordPiece or byte-level BPE.",
+              "Turns text into the ids of a Hugging Face tokenizer: WordPiece, BPE or Unigram.",
               .options = tokenize_options, .options_size = sizeof(tokenize_opts)},
     .state_size = sizeof(tokenize_state),
     .init = tokenize_init,

@@ -1,13 +1,13 @@
 #include "ops/text/tokenizer/word_cache.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
+
+#include "ops/text/table.h"
 
 enum {
     LINE_BYTES = 2 * sizeof(feed_word_cache_slot),
     SLOTS_BYTES = LINE_BYTES << FEED_WORD_CACHE_LINE_BITS,
     SPILL_WORDS = 1 << 20,
-    HUGE_PAGE = 2 << 20,
 };
 
 static void forget(feed_word_cache *cache)
@@ -18,16 +18,12 @@ static void forget(feed_word_cache *cache)
 
 int feed_word_cache_init(feed_word_cache *cache)
 {
-    cache->slots = aligned_alloc(HUGE_PAGE, SLOTS_BYTES);
+    cache->slots = feed_scattered_calloc(SLOTS_BYTES);
     cache->spill = malloc(SPILL_WORDS * sizeof *cache->spill);
     if (!cache->slots || !cache->spill) {
         feed_word_cache_destroy(cache);
         return feed_fail_nomem();
     }
-    /* Slots are hit at random, so small pages would miss the TLB on most words. It is only advice.
-     */
-    (void)madvise(cache->slots, SLOTS_BYTES, MADV_HUGEPAGE);
-    forget(cache);
     return FEED_OK;
 }
 

@@ -3,7 +3,9 @@
 import functools
 import json
 import os
+import pathlib
 import random
+import runpy
 import unicodedata
 
 import numpy as np
@@ -21,6 +23,9 @@ PUBLISHED = [
     "openai-community/gpt2",
     "FacebookAI/roberta-base",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "google-t5/t5-small",
+    "FacebookAI/xlm-roberta-base",
+    "google/flan-t5-small",
 ]
 LLAMA3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -41,6 +46,7 @@ FRAGMENTS = [
     *"aeAEİıßΣſéÅ¨ﬁ½²٣中文가\u1100\u1161\u11a7\u11a8\u0301\u0323\u0334\u0345\u0958\ufdfa😀",
     *["the", "The", "ing", "unaffable", "'s", "'S", "'ll", "'Re", "'ſ", "12345", "\r\n", "x" * 60],
     *["[MASK]", "[mask]", "<mask>", "<|endoftext|>", "<|im_start|>", "</s>", "<a>", "<a>>", "Ab"],
+    *["▁", "000", "<s>", "<unk>", "<0x0A>", "＜/s＞", "\u200d", "\u0600", "ｶﾞ", "क्", "©", "🇩"],
 ]
 
 
@@ -63,9 +69,15 @@ def run(transform, **columns):
         return list(loader)
 
 
+@functools.lru_cache(1)
+def load(path):
+    """Both sides. The last is kept, since a large file takes `tokenizers` a second."""
+    return fl.ops.tokenize(path), tokenizers.Tokenizer.from_file(str(path))
+
+
 def assert_same_ids(path, texts):
-    theirs = tokenizers.Tokenizer.from_file(str(path))
-    for text, row in zip(texts, run(fl.ops.tokenize(path), text=texts), strict=True):
+    ours, theirs = load(path)
+    for text, row in zip(texts, run(ours, text=texts), strict=True):
         assert row["input_ids"].tolist() == theirs.encode_batch_fast([text])[0].ids, ascii(text)
 
 
@@ -88,21 +100,28 @@ def exhaustive():
     return bool(os.environ.get("FEED_TEST_EXHAUSTIVE"))
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_real_text(name, shared_data, exhaustive):
+@pytest.fixture(scope="module", params=[*PUBLISHED, "llama2"])
+def whole_file(request, tmp_path_factory):
+    if request.param in PUBLISHED:
+        return download(request.param)
+    path = tmp_path_factory.mktemp("llama2") / "tokenizer.json"
+    path.write_text(trained("llama2"), encoding="utf-8")
+    return path
+
+
+def test_real_text(whole_file, shared_data, exhaustive):
     lines = []
     for path in sorted((shared_data / "text").glob("*/*")):
         own = path.read_text(encoding="utf-8").split("\n")
-        lines += own if exhaustive or len(own) < 200 else own[::10]
-    assert_same_ids(download(name), lines)
+        lines += own if exhaustive else own[:: 4 if len(own) < 200 else 30]
+    assert_same_ids(whole_file, lines)
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_random_unicode(name, exhaustive):
+def test_random_unicode(whole_file, exhaustive):
     texts = random_texts(30_000 if exhaustive else 2000)
     if exhaustive:
         texts += every_character()
-    assert_same_ids(download(name), texts)
+    assert_same_ids(whole_file, texts)
 
 
 @pytest.mark.parametrize("name", [PUBLISHED[0], PUBLISHED[5]])
@@ -128,9 +147,15 @@ def test_a_saved_truncation_and_padding_do_nothing(tmp_path):
     ] == wanted
 
 
-def test_another_kind_of_model_is_refused_by_name():
-    with pytest.raises(fl.Error, match="model: the type 'Unigram' is not supported"):
-        fl.ops.tokenize(download("FacebookAI/xlm-roberta-base"))
+def test_a_special_token_that_is_split_is_not_spelt_by_unigram():
+    """`tokenizers` finds it again in the vocabulary. SentencePiece never does."""
+    path = download("google-t5/t5-small")
+    (row,) = run(
+        fl.ops.tokenize(path, special_tokens=False, split_special_tokens=True),
+        text=["a</s> ＜/s＞"],
+    )
+    tokens = map(tokenizers.Tokenizer.from_file(path).id_to_token, row["input_ids"])
+    assert list(tokens) == ["▁", "a", "<unk>", "/", "s", ">", "▁", "<unk>", "/", "s", ">"]
 
 
 def byte_level(*before, **options):
@@ -144,7 +169,25 @@ def split(pattern, behavior="isolated", **options):
 @functools.cache
 def trained(kind):
     """A small model, as JSON. The BPE merges across spaces and digits, so each cut shows."""
-    if kind == "wordpiece":
+    texts = [text.replace("\0", "") for text in random_texts(1500, OLD, seed=2)]
+    if kind == "llama2":
+        pytest.importorskip("sentencepiece")
+        root = pathlib.Path(__file__).parents[4]
+        texts += (root / "docs/architecture.md").read_text(encoding="utf-8").split("\n")
+        train = runpy.run_path(str(root / "tools/bench/peers/llama_layout.py"))["train"]
+        return train(texts, 5000).to_str()
+    if kind == "unigram":
+        # The BPE's tokens, with scores that often tie.
+        pieces = json.loads(trained("llama2"))["model"]["vocab"]
+        scores = [(piece, -(1 + number % 7) / 3) for piece, number in pieces.items()]
+        return tokenizers.Tokenizer(models.Unigram(scores, 0, byte_fallback=True)).to_str()
+    if kind == "characters":
+        tokenizer = tokenizers.Tokenizer(models.BPE(unk_token="<unk>"))
+        tokenizer.pre_tokenizer = pre.Metaspace(split=False)
+        trainer = tokenizers.trainers.BpeTrainer(
+            vocab_size=1500, limit_alphabet=90, special_tokens=["<unk>"]
+        )
+    elif kind == "wordpiece":
         tokenizer = tokenizers.Tokenizer(models.WordPiece(unk_token="[UNK]"))
         tokenizer.pre_tokenizer = pre.WhitespaceSplit()
         trainer = tokenizers.trainers.WordPieceTrainer(vocab_size=6000, special_tokens=["[UNK]"])
@@ -154,7 +197,6 @@ def trained(kind):
         alphabet = pre.ByteLevel.alphabet()
         trainer = tokenizers.trainers.BpeTrainer(vocab_size=3000, initial_alphabet=alphabet)
     trainer.show_progress = False
-    texts = [text.replace("\0", "") for text in random_texts(1500, OLD, seed=2)]
     tokenizer.train_from_iterator(texts, trainer)
     return tokenizer.to_str()
 
@@ -172,6 +214,17 @@ ADDED = [
     token("_"),
 ]
 BERT = pre.BertPreTokenizer()
+REWRITES = norm.Sequence(
+    [
+        norm.Replace("''", '"'),
+        norm.NFKD(),
+        norm.StripAccents(),
+        norm.Replace(tokenizers.Regex(" {2,}"), "<space>"),
+        norm.Replace("\n", ""),
+        norm.Strip(right=False),
+        norm.Lowercase(),
+    ]
+)
 PARTS = {
     "llama3": ("bpe", None, split(LLAMA3), []),
     "qwen": ("bpe", norm.NFC(), split(QWEN), []),
@@ -191,6 +244,26 @@ PARTS = {
     "kept": ("wordpiece", norm.BertNormalizer(False, False, False, True), BERT, ADDED),
     "spaces": ("wordpiece", norm.BertNormalizer(), pre.WhitespaceSplit(), []),
     "whole": ("wordpiece", None, None, ADDED),
+    "mistral": ("llama2", None, pre.Metaspace(prepend_scheme="first", split=False), ADDED),
+    "gemma": ("llama2", norm.Replace(" ", "▁"), pre.Split(" ", "merged_with_previous"), []),
+    "prepended": (
+        "llama2",
+        norm.Sequence([norm.Prepend("▁"), norm.Replace(" ", "▁")]),
+        None,
+        ADDED,
+    ),
+    "across": ("characters", None, pre.Metaspace(prepend_scheme="never", split=False), []),
+    "marked": ("characters", norm.NFKC(), pre.Sequence([pre.Digits(), pre.Metaspace("_")]), []),
+    "lattice": ("unigram", norm.Strip(), pre.Metaspace(split=False), ADDED[:4]),
+    "albert": ("unigram", REWRITES, pre.Metaspace(), []),
+    "first": ("unigram", REWRITES, pre.Metaspace(prepend_scheme="first"), ADDED[:3]),
+    "falcon": ("bpe", None, byte_level(pre.Punctuation("contiguous")), []),
+    "next": ("bpe", None, byte_level(pre.Punctuation("merged_with_next")), []),
+    **{
+        f"{behavior}-{invert}": ("bpe", None, split(r"[ ,e]", behavior, invert=invert), [])
+        for behavior in ("merged_with_previous", "merged_with_next", "contiguous")
+        for invert in (False, True)
+    },
 }
 
 
@@ -201,7 +274,7 @@ def test_each_part(name, tmp_path, exhaustive):
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
     tokenizer.add_tokens(added)
     tokenizer.save(str(tmp_path / "t.json"))
-    texts = random_texts(15_000 if exhaustive else 1500, OLD)
+    texts = random_texts(15_000 if exhaustive else 1000, OLD)
     if exhaustive and name in ("qwen", "punctuation", "words"):
         texts += every_character()
     assert_same_ids(tmp_path / "t.json", texts)
@@ -221,6 +294,27 @@ def test_bpe_with_missing_bytes_and_merges(changes, tmp_path):
     model |= {"merges": [" ".join(pair) for at, pair in enumerate(merges) if at % 3], **changes}
     (tmp_path / "t.json").write_text(json.dumps(file))
     assert_same_ids(tmp_path / "t.json", random_texts(1000))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"fuse_unk": False},
+        {"unk_token": None},
+        {"byte_fallback": False},
+        {"ignore_merges": True},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("merged_bytes", [[], [["<0x01>", "▁"]]], ids=["plain", "merged"])
+def test_byte_fallback_that_lacks_bytes(changes, merged_bytes, tmp_path):
+    file = json.loads(trained("llama2"))
+    model = file["model"] | changes
+    model["vocab"]["<0x01>▁"] = model["vocab"].pop("<0xE1>")
+    model["merges"] += merged_bytes
+    (tmp_path / "t.json").write_text(json.dumps(file | {"model": model}))
+    assert_same_ids(tmp_path / "t.json", [*random_texts(400), "a\x01 b"])
 
 
 TEMPLATE = post.TemplateProcessing("s:1 $A:2", "$B:1 s s:3 $A:0", [("s", 5)])

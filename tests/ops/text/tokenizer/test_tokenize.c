@@ -44,6 +44,22 @@ static void bpe_gives_the_ids(void **state)
                    "9 8 6 9 6 3 6 2 6 6 6 4 6 5 6 4 6 5 6 14 6 6 1 15 6 11 0");
 }
 
+static void the_sentencepiece_families_give_the_ids(void **state)
+{
+    const char *cases[][2] = {{"unigram", "2 3 7 2 4 4 2 0 1 5 | | 2 3 7 4 2 5"},
+                              {"fallback", "2 0 4 0 3 0 4 4 7 8 9 0 1 6 2 | | 6 5 6"}};
+    for (size_t i = 0; i < FEED_COUNT(cases); i++)
+        assert_numbers(tokenized(TEXTS("Ab\001a\tbb  é中</s>ab ", "", "abab ab"), cases[i][0], ""),
+                       "input_ids", cases[i][1]);
+}
+
+static void a_character_with_no_token_at_all_is_a_bad_row(void **state)
+{
+    assert_run_fails(
+        map_op(TEXTS("ab中"), "tokenize", changed("unigram", "model", "unk_id", "null")),
+        FEED_ERR_BAD_ROW, "no token for U+4E2D");
+}
+
 static void a_pair_is_cut_longest_first(void **state)
 {
     const char *options = "pair=other | max_length=8 | token_type_ids=true | dtype=uint8";
@@ -96,6 +112,9 @@ static void long_texts_end(void **state)
     assert_int_equal(count_ids("bpe", "ab", MANY), MANY / 2);
     assert_int_equal(count_ids("bpe", " \n", MANY), 2 * MANY);
     assert_int_equal(count_ids("pattern", "1", MANY), 2 * MANY);
+    assert_int_equal(count_ids("fallback", "  ", MANY), MANY + 1);
+    assert_int_equal(count_ids("unigram", "ba", MANY), MANY + 1);
+    assert_int_equal(count_ids("unigram", "\u0301", MANY), 2);
     assert_int_equal(count_ids("wordpiece", "ab", MANY), 1);
     assert_int_equal(count_ids("wordpiece", "\u0301\u0323", MANY), 0);
     assert_int_equal(count_ids("wordpiece", "ab ", MANY), MANY);
@@ -113,7 +132,7 @@ static void bytes_that_are_not_utf8_are_a_bad_row(void **state)
 static void what_is_not_supported_is_refused_by_name(void **state)
 {
     const char *cases[][5] = {
-        {"bpe", "model", "type", "\"Unigram\"", "model: the type 'Unigram'"},
+        {"bpe", "model", "type", "\"WordLevel\"", "model: the type 'WordLevel'"},
         {"bpe", "model", "dropout", "0.1", "dropout"},
         {"bpe", "model", "dropout", "\"0.1\"", "dropout"},
         {"wordpiece", NULL, "added_tokens",
@@ -125,13 +144,14 @@ static void what_is_not_supported_is_refused_by_name(void **state)
         {"bpe", "model", "end_of_word_suffix", "\"</w>\"", "end_of_word_suffix"},
         {"bpe", "model", "novelty", "1", "the field 'novelty'"},
         {"bpe", NULL, "version", "\"2.0\"", "version 2.0"},
-        {"bpe", NULL, "pre_tokenizer", "null", "no ByteLevel"},
-        {"bpe", NULL, "pre_tokenizer", "{\"type\":\"Metaspace\"}", "'Metaspace'"},
-        {"bpe", NULL, "normalizer", "{\"type\":\"Replace\"}", "normalizer: the type 'Replace'"},
+        {"bpe", NULL, "pre_tokenizer", "{\"type\":\"UnicodeScripts\"}", "'UnicodeScripts'"},
+        {"bpe", NULL, "normalizer", "{\"type\":\"Nmt\"}", "normalizer: the type 'Nmt'"},
+        {"unigram", "pre_tokenizer", "prepend_scheme", "\"last\"", "'last'"},
+        {"unigram", NULL, "pre_tokenizer", "{\"type\":\"ByteLevel\"}", "Unigram after"},
         {"bpe", NULL, "post_processor", "{\"type\":\"Other\"}", "post_processor: the type 'Other'"},
         {"wordpiece", NULL, "pre_tokenizer", "{\"type\":\"ByteLevel\"}", "WordPiece after"},
-        {"wordpiece", NULL, "pre_tokenizer",
-         "{\"type\":\"Punctuation\",\"behavior\":\"Contiguous\"}", "'Contiguous'"},
+        {"wordpiece", NULL, "pre_tokenizer", "{\"type\":\"Punctuation\",\"behavior\":\"Other\"}",
+         "'Other'"},
     };
     for (size_t i = 0; i < FEED_COUNT(cases); i++)
         assert_refused("tokenize", changed(cases[i][0], cases[i][1], cases[i][2], cases[i][3]),
@@ -186,6 +206,13 @@ static void a_broken_file_or_option_is_explained(void **state)
         {"bpe", "model", "merges", "[[\"a\"]]", "not two tokens"},
         {"bpe", "model", "vocab", "{\"a\":-1}", "'a' needs a number"},
         {"bpe", NULL, "model", "7", "not a tokenizer.json"},
+        {"unigram", "model", "vocab", "[[\"a\",1],[\"b\"]]", "id 1: it is not a token and its"},
+        {"unigram", "model", "vocab", "[[\"a\",1e99]]", "out of range"},
+        {"unigram", "model", "vocab", "{}", "'vocab' needs a list"},
+        {"unigram", "model", "unk_id", "10", "'unk_id' is not in"},
+        {"unigram", "pre_tokenizer", "replacement", "\"ab\"", "one character"},
+        {"unigram", NULL, "normalizer",
+         "{\"type\":\"Precompiled\",\"precompiled_charsmap\":\"AAQAAAAA\"}", "is damaged"},
         {"wordpiece", "model", "unk_token", "\"?\"", "'?' is not in the vocabulary"},
         {"wordpiece", "normalizer", "lowercase", "1", "'lowercase' needs true or false"},
     };
@@ -241,6 +268,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wordpiece_gives_the_ids),
         cmocka_unit_test(bpe_gives_the_ids),
+        cmocka_unit_test(the_sentencepiece_families_give_the_ids),
+        cmocka_unit_test(a_character_with_no_token_at_all_is_a_bad_row),
         cmocka_unit_test(a_pair_is_cut_longest_first),
         cmocka_unit_test(batches_are_padded_for_a_model),
         cmocka_unit_test(long_texts_end),

@@ -1,66 +1,20 @@
-/* Reads the normalizer and the pre-tokenizer of a tokenizer.json. */
+/* Reads the pre-tokenizer of a tokenizer.json. */
 #include "ops/text/tokenizer/reading.h"
-#include "pipeline/base/array.h"
+#include "ops/text/unicode.h"
 
 static const feed_json_member only_type[] = {{"type"}, {0}};
 
-static int read_bert_normalizer(feed_normalizer *normalizer, json_t *part)
-{
-    bool clean = true, ideographs = true, lowercase = true;
-    bool strip = !json_is_false(json_object_get(part, "lowercase"));
-    int status = feed_read_fields(part, (feed_json_member[]){{"type"},
-                                                             {"clean_text", &clean},
-                                                             {"handle_chinese_chars", &ideographs},
-                                                             {"strip_accents", &strip},
-                                                             {"lowercase", &lowercase},
-                                                             {0}});
-    const struct {
-        feed_normal_step step;
-        bool wanted;
-    } steps[] = {
-        {FEED_DROP_CONTROLS, clean},         {FEED_BLANK_SPACES, clean},
-        {FEED_SPACE_IDEOGRAPHS, ideographs}, {FEED_DECOMPOSE, strip},
-        {FEED_DROP_NONSPACING, strip},       {FEED_LOWERCASE, lowercase},
-    };
-    for (size_t i = 0; !status && i < FEED_COUNT(steps); i++)
-        if (steps[i].wanted)
-            status = feed_normalizer_add(normalizer, steps[i].step);
-    return status;
-}
-
-int feed_read_normalizer(feed_tokenizer *tokenizer, json_t *part)
-{
-    static const struct {
-        const char *type;
-        feed_normal_step step;
-        bool composes;
-    } simple[] = {
-        {"NFD", FEED_DECOMPOSE},       {"NFKD", FEED_DECOMPOSE_COMPATIBLY},
-        {"NFC", FEED_DECOMPOSE, true}, {"NFKC", FEED_DECOMPOSE_COMPATIBLY, true},
-        {"Lowercase", FEED_LOWERCASE}, {"StripAccents", FEED_DROP_MARKS},
-    };
-    const char *type = feed_part_type(part);
-    if (!strcmp(type, "Sequence"))
-        return feed_read_sequence(tokenizer, part, "normalizers", feed_read_normalizer);
-    if (!strcmp(type, "BertNormalizer"))
-        return read_bert_normalizer(&tokenizer->normalizer, part);
-    for (size_t i = 0; i < FEED_COUNT(simple); i++) {
-        if (strcmp(type, simple[i].type) != 0)
-            continue;
-        int status = feed_read_fields(part, only_type);
-        if (!status)
-            status = feed_normalizer_add(&tokenizer->normalizer, simple[i].step);
-        if (!status && simple[i].composes)
-            status = feed_normalizer_add(&tokenizer->normalizer, FEED_COMPOSE);
-        return status;
-    }
-    return feed_fail_unsupported("the type '%s'", type);
-}
-
 static int set_behavior(feed_splitter *splitter, const char *behavior, bool invert)
 {
+    bool delimiter = !invert; /* which kind of piece the behavior speaks of */
     if (!strcmp(behavior, "Removed"))
         *(invert ? &splitter->keep_gaps : &splitter->keep_matches) = false;
+    else if (!strcmp(behavior, "MergedWithPrevious"))
+        splitter->joins[!delimiter][delimiter] = true;
+    else if (!strcmp(behavior, "MergedWithNext"))
+        splitter->joins[delimiter][!delimiter] = true;
+    else if (!strcmp(behavior, "Contiguous"))
+        splitter->joins[true][true] = true;
     else if (strcmp(behavior, "Isolated") != 0)
         return feed_fail_unsupported("the behavior '%s'", behavior);
     return FEED_OK;
@@ -69,26 +23,51 @@ static int set_behavior(feed_splitter *splitter, const char *behavior, bool inve
 static int read_split(feed_splitter *splitter, json_t *part)
 {
     json_t *pattern = NULL;
-    const char *behavior = "", *regex = NULL, *string = "";
-    bool invert = false;
+    const char *behavior = "", *source;
+    bool invert = false, literal;
     int status = feed_read_fields(part, (feed_json_member[]){{"type"},
                                                              {"pattern", .any = &pattern},
                                                              {"behavior", .text = &behavior},
                                                              {"invert", &invert},
                                                              {0}});
-    if (!status)
-        status = feed_read_fields(
-            pattern,
-            (feed_json_member[]){{"Regex", .text = &regex}, {"String", .text = &string}, {0}});
-    if (!status && regex && *string)
-        status = feed_fail_unsupported("a pattern with both Regex and %s", "String");
-    if (status || (status = set_behavior(splitter, behavior, invert)))
+    if (status || (status = feed_read_pattern(pattern, &source, &literal)) ||
+        (status = set_behavior(splitter, behavior, invert)))
         return status;
-    splitter->find = regex ? feed_finder_of_pattern(regex) : NULL;
-    splitter->cuts_at_spaces = splitter->find;
-    return splitter->find
-               ? FEED_OK
-               : feed_split_pattern_compile(regex ? regex : string, !regex, &splitter->pattern);
+    splitter->find = literal ? NULL : feed_finder_of_pattern(source);
+    splitter->cuts_at_spaces = splitter->find && !splitter->joins[true][true];
+    return splitter->find ? FEED_OK
+                          : feed_split_pattern_compile(source, literal, &splitter->pattern);
+}
+
+static int read_metaspace(feed_splitter *splitter, json_t *part)
+{
+    const char *mark = "", *scheme = NULL;
+    bool prefix = true;
+    splitter->cuts_at_spaces = splitter->joins[true][false] = true;
+    int status = feed_read_fields(part, (feed_json_member[]){{"type"},
+                                                             {"replacement", .text = &mark},
+                                                             {"prepend_scheme", .text = &scheme},
+                                                             {"add_prefix_space", &prefix},
+                                                             {"split", &splitter->cuts_at_spaces},
+                                                             {"str_rep"},
+                                                             {0}});
+    if (status)
+        return status;
+    const char *end = mark;
+    if (!feed_utf8_take(&end) || *end)
+        return feed_fail(FEED_ERR_INVALID, "'replacement' needs one character");
+    memcpy(splitter->mark, mark, (size_t)(end - mark));
+    if (scheme ? !strcmp(scheme, "never") : !prefix)
+        splitter->marks_start = FEED_MARK_NEVER;
+    else if (!prefix)
+        return feed_fail(FEED_ERR_INVALID, "'add_prefix_space' contradicts 'prepend_scheme'");
+    else if (!scheme || !strcmp(scheme, "always"))
+        splitter->marks_start = FEED_MARK_ALWAYS;
+    else if (!strcmp(scheme, "first"))
+        splitter->marks_start = FEED_MARK_FIRST;
+    else
+        return feed_fail_unsupported("the prepend_scheme '%s'", scheme);
+    return FEED_OK;
 }
 
 static int read_byte_level(feed_splitter *splitter, json_t *part)
@@ -146,6 +125,8 @@ int feed_read_pre_tokenizer(feed_tokenizer *tokenizer, json_t *part)
         return read_byte_level(splitter, part);
     if (!strcmp(type, "Split"))
         return read_split(splitter, part);
+    if (!strcmp(type, "Metaspace"))
+        return read_metaspace(splitter, part);
     if (!strcmp(type, "Digits"))
         return read_digits(splitter, part);
     if (!strcmp(type, "Punctuation"))
