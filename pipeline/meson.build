@@ -94,6 +94,7 @@ library_sources += files(
   'row/delivery.c',
   'row/kept_row.c',
   'row/names.c',
+  'row/ragged.c',
   'row/row.c',
   'row/row_api.c',
   'row/row_file.c',

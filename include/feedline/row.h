@@ -24,11 +24,12 @@ typedef enum feed_type {
     FEED_TEXT = 14,
 } feed_type;
 
-/* What a column of text stands for. A new value is plain. */
+/* What a column of strings stands for. A new value is plain. */
 typedef enum feed_form {
     FEED_FORM_PLAIN = 0,
     FEED_FORM_JSON = 1,   /* each string is a value in JSON, which writers keep nested */
     FEED_FORM_OBJECT = 2, /* the same, and Python gets the value and not its text */
+    FEED_FORM_RAGGED = 3, /* each is the value that one row of a batch had: feed_value_entry() */
 } feed_form;
 
 typedef struct feed_row feed_row;
@@ -58,6 +59,9 @@ FEED_API int64_t feed_value_int(const feed_value *value, size_t index);
 
 /* String `index` of a bytes or text value, which is not terminated. */
 FEED_API const char *feed_value_string(const feed_value *value, size_t index, size_t *size);
+
+/* Entry `index` of a value of FEED_FORM_RAGGED. Its data lies within that value's. */
+FEED_API feed_value feed_value_entry(const feed_value *value, size_t index);
 
 /* Reading. Pointers last until the row is changed or freed. A missing column gives NULL. */
 FEED_API size_t feed_row_columns(const feed_row *row);
@@ -100,6 +104,9 @@ FEED_API int feed_row_set_strings(feed_row *row, const char *name, feed_type typ
 /* Sets a column to a new tensor and gives its memory, for the caller to fill. */
 FEED_API int feed_row_set_tensor(feed_row *row, const char *name, feed_type type, int rank,
                                  const int64_t *shape, void **data);
+
+/* Sets a column of a batch to a ragged one, from a tensor for each of the batch's rows. */
+FEED_API int feed_row_set_entries(feed_row *row, const char *name, const feed_value *tensors);
 
 /* Both are for a column that the row has. A form lasts until the column is set again, and one that
  * the value does not have is FEED_ERR_BAD_ROW. A member stays one. */

@@ -8,6 +8,7 @@
 #include "pipeline/base/array.h"
 #include "pipeline/graph/origin.h"
 #include "pipeline/parse/numeral.h"
+#include "pipeline/row/ragged.h"
 
 /* One column of the rows of a batch. */
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
     size_t index;
     const char *name;
     const feed_value *first;
-    bool beside_ids, beside_lengths; /* see survey() */
+    bool beside_ids, beside_sizes; /* see survey() */
 } batch_column;
 
 int feed_pad_check(const feed_pairs *pad)
@@ -28,11 +29,33 @@ int feed_pad_check(const feed_pairs *pad)
     return FEED_OK;
 }
 
+/* The name of a nested value stands for all its members. */
+static bool is_named_by(const char *column, const char *name)
+{
+    size_t size = strlen(name);
+    return !strncmp(column, name, size) && (!column[size] || column[size] == '.');
+}
+
+static bool is_ragged(const feed_collate_opts *opts, const char *column)
+{
+    for (size_t i = 0; i < opts->ragged.count; i++)
+        if (is_named_by(column, opts->ragged.items[i]))
+            return true;
+    return false;
+}
+
 int feed_collate_check(feed_dataset *dataset)
 {
     const feed_collate_opts *opts = feed_dataset_opts(dataset);
     if (opts->pad_multiple > 1 && !opts->pad.count)
         return feed_fail(FEED_ERR_INVALID, "pad_multiple needs pad, the value to fill with");
+    if (opts->pad_axes.count && !opts->pad.count)
+        return feed_fail(FEED_ERR_INVALID, "pad_axes needs pad, the value to fill with");
+    for (size_t i = 0; i < opts->pad.count; i++) {
+        const char *name = opts->pad.items[i].key;
+        if (name && is_ragged(opts, name))
+            return feed_fail(FEED_ERR_INVALID, "column '%s' is in both pad and ragged", name);
+    }
     return feed_pad_check(&opts->pad);
 }
 
@@ -81,8 +104,45 @@ static int fail_unlike(const batch_column *column, size_t row, const char *advic
     return feed_row_blame(&column->rows->items[row], FEED_ERR_DATA);
 }
 
-/* Gives `batched` its type, shape and size, with each axis as large as the largest row's. */
-static int find_shape(const batch_column *column, bool padded, int64_t multiple,
+static bool ends_with(const char *name, const char *ending)
+{
+    size_t size = strlen(name), wanted = strlen(ending);
+    return size >= wanted && !strcmp(name + size - wanted, ending);
+}
+
+/* A bit for each axis that `pad_axes` names in this column. They are an image's, so they leave
+ * alone the coordinates beside it, and a list that has no such axes. */
+static int find_axes(const batch_column *column, const feed_collate_opts *opts, unsigned *axes)
+{
+    int rank = column->first->rank;
+    *axes = !opts->pad_axes.count;
+    if (!opts->pad_axes.count && opts->pad_multiple > 1 && rank > 2)
+        return feed_fail(FEED_ERR_DATA,
+                         "column '%s' is %s, so pad_multiple needs pad_axes: [1, 2] for the height "
+                         "and width of C x H x W, [0, 1] for those of H x W x C, or 0 for a length",
+                         column->name, feed_value_describe(column->first).text);
+    if (ends_with(column->name, "boxes") || ends_with(column->name, "keypoints"))
+        return FEED_OK;
+    for (size_t i = 0; i < opts->pad_axes.count; i++) {
+        int64_t axis = opts->pad_axes.items[i];
+        if (axis >= -rank && axis < rank) {
+            *axes |= 1U << (axis + rank) % rank;
+        } else if (rank == 1) {
+            *axes = 0;
+            break;
+        } else {
+            return feed_fail(FEED_ERR_DATA,
+                             "pad_axes has %" PRId64 ", and column '%s' is %s; count the axes from "
+                             "the end, as in [-2, -1], or name the column in ragged",
+                             axis, column->name, feed_value_describe(column->first).text);
+        }
+    }
+    return FEED_OK;
+}
+
+/* Gives `batched` its type, shape and size, with each axis as large as the largest row's, and those
+ * in `rounded` a multiple. */
+static int find_shape(const batch_column *column, bool padded, unsigned rounded, int64_t multiple,
                       feed_value *batched)
 {
     const feed_value *first = column->first;
@@ -99,12 +159,13 @@ static int find_shape(const batch_column *column, bool padded, int64_t multiple,
                                      "any JSON value as text"
                                    : "give them one type, with cast or the source's `types`");
         if (!padded && !feed_value_same_shape(value, first))
-            return fail_unlike(column, i, "give them one shape, or set pad");
+            return fail_unlike(column, i, "give them one shape, set pad, or name it in ragged");
         for (int axis = 0; padded && axis < first->rank; axis++)
             shape[axis + 1] = FEED_MAX(shape[axis + 1], value->shape[axis]);
     }
-    if (padded)
-        shape[1] = FEED_ROUND_UP(shape[1], multiple);
+    for (int axis = 0; axis < first->rank; axis++)
+        if (rounded >> axis & 1)
+            shape[axis + 1] = FEED_ROUND_UP(shape[axis + 1], multiple);
     if (feed_value_shape(batched, first->type, first->rank + 1, shape))
         return feed_fail_at(FEED_ERR_DATA, "column '%s'", column->name);
     return FEED_OK;
@@ -206,31 +267,30 @@ static int stack_padded(const batch_column *column, const char *text, feed_value
     return FEED_OK;
 }
 
-static int add_lengths(const batch_column *column, feed_row *batch, feed_work *work)
+/* Adds what each row had before padding: its first axis, or with `whole` its shape. */
+static int add_sizes(const batch_column *column, bool whole, feed_row *batch, feed_work *work)
 {
     char text[FEED_MAX_NAME_BYTES + sizeof "_length"];
     const char *name;
-    snprintf(text, sizeof text, "%.*s_length", FEED_MAX_NAME_BYTES, column->name);
+    snprintf(text, sizeof text, "%.*s_%s", FEED_MAX_NAME_BYTES, column->name,
+             whole ? "shape" : "length");
     int status = feed_work_name(work, text, strlen(text), &name);
-    if (!status && column->beside_lengths && feed_row_column(&column->rows->items[0], name))
+    if (!status && column->beside_sizes && feed_row_column(&column->rows->items[0], name))
         status = feed_fail(FEED_ERR_DATA,
                            "pad adds the column '%s', which the rows have already; "
                            "rename theirs",
                            name);
-    feed_value lengths;
+    int64_t each = whole ? column->first->rank : 1;
+    feed_value sizes;
     if (!status)
-        status = feed_work_tensor(work, FEED_INT64, 1, &batch->batch_size, &lengths);
+        status = feed_work_tensor(work, FEED_INT64, 1 + whole, (int64_t[]){batch->batch_size, each},
+                                  &sizes);
     if (status)
         return status;
     for (size_t i = 0; i < column->rows->count; i++)
-        ((int64_t *)lengths.data)[i] = value_at(column, i)->shape[0];
-    return feed_row_append(batch, name, &lengths);
-}
-
-static bool ends_with(const char *name, const char *ending)
-{
-    size_t size = strlen(name), wanted = strlen(ending);
-    return size >= wanted && !strcmp(name + size - wanted, ending);
+        memcpy((int64_t *)sizes.data + (int64_t)i * each, value_at(column, i)->shape,
+               (size_t)each * sizeof(int64_t));
+    return feed_row_append(batch, name, &sizes);
 }
 
 const char *feed_pad_of_role(const char *name)
@@ -251,7 +311,7 @@ static void survey(const feed_row *row, batch_column *column)
         const feed_column *own = &row->columns[i];
         column->beside_ids |= own->value.rank == 1 && own->value.type <= FEED_INT64 &&
                               own->value.type != FEED_BOOL && !feed_pad_of_role(own->name);
-        column->beside_lengths |= ends_with(own->name, "_length");
+        column->beside_sizes |= ends_with(own->name, "_length") || ends_with(own->name, "_shape");
     }
     column->beside_ids &= !feed_row_column(row, "boxes");
     column->beside_ids |= feed_row_column(row, "input_ids") != NULL;
@@ -269,29 +329,48 @@ static const char *find_pad(const batch_column *column, const feed_pairs *pad)
     return usual ? usual : given;
 }
 
-static bool is_empty_list(const feed_value *value)
+static bool has_no_items(const feed_value *value)
 {
-    return value->rank == 1 && !value->shape[0];
+    return value->rank && !value->shape[0];
 }
 
-/* An empty list does not say what it is a list of. Beside Python's objects, it is one of them. */
-static int match_objects(const batch_column *column, feed_work *work)
+/* Makes the value in a row that has no items into one like `like`'s, with none. */
+static int empty_like(const batch_column *column, size_t row, const feed_column *like,
+                      feed_work *work)
 {
-    size_t count = column->rows->count, first = 0;
-    while (first < count && is_empty_list(value_at(column, first)))
-        first++;
-    if (first == count || column_at(column, first)->form != FEED_FORM_OBJECT)
-        return FEED_OK;
-    for (size_t i = 0; i < count; i++) {
-        if (!is_empty_list(value_at(column, i)))
-            continue;
-        int status =
-            feed_row_put_string(&column->rows->items[i], column->name, FEED_TEXT, "[]", 2, work);
-        if (status)
-            return status;
-        column_at(column, i)->form = FEED_FORM_OBJECT;
+    feed_row *own = &column->rows->items[row];
+    const feed_value *old = value_at(column, row);
+    feed_value empty = old->rank > 1 ? *old : like->value;
+    empty.shape[0] = 0;
+    int status = FEED_OK;
+    if (like->form == FEED_FORM_OBJECT && old->rank == 1) {
+        if (!(status = feed_row_put_string(own, column->name, FEED_TEXT, "[]", 2, work)))
+            column_at(column, row)->form = FEED_FORM_OBJECT;
+    } else if (like->value.rank && !feed_type_is_string(like->value.type)) {
+        if (!(status = feed_work_tensor(work, like->value.type, empty.rank, empty.shape, &empty)))
+            status = feed_row_put(own, column->name, &empty);
+    } else if (like->value.rank == 1 && old->rank == 1) {
+        if (!(status = feed_work_strings(work, like->value.type, 0, 0, &empty)))
+            status = feed_row_put(own, column->name, &empty);
     }
-    return FEED_OK;
+    return status;
+}
+
+/* An empty list does not say what it is a list of, so it takes that from the batch's other rows:
+ * beside boxes it is 0 x 4, and beside Python's objects it is one of them. */
+static int match_empty(const batch_column *column, feed_work *work)
+{
+    const feed_column *like = column_at(column, 0);
+    for (size_t i = 1; i < column->rows->count && has_no_items(&like->value); i++)
+        if (!has_no_items(value_at(column, i)) || value_at(column, i)->rank > like->value.rank)
+            like = column_at(column, i);
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < column->rows->count; i++) {
+        const feed_value *own = value_at(column, i);
+        if (has_no_items(own) && (own->type != like->value.type || own->rank != like->value.rank))
+            status = empty_like(column, i, like, work);
+    }
+    return status;
 }
 
 /* JSON beside plain text is text. Python's objects would change their type that way. */
@@ -300,7 +379,7 @@ static int find_form(const batch_column *column, uint8_t *form)
     *form = column_at(column, 0)->form;
     for (size_t i = 1; i < column->rows->count; i++) {
         uint8_t own = column_at(column, i)->form;
-        if ((own == FEED_FORM_OBJECT) != (*form == FEED_FORM_OBJECT)) {
+        if (own != *form && FEED_MAX(own, *form) >= FEED_FORM_OBJECT) {
             feed_error_format("column '%s' holds dicts or uneven lists in only some of the "
                               "batch's rows; put it in a dict in all of them",
                               column->name);
@@ -311,28 +390,80 @@ static int find_form(const batch_column *column, uint8_t *form)
     return FEED_OK;
 }
 
-static int add_column(const batch_column *column, const feed_collate_opts *opts, feed_row *batch,
-                      feed_work *work)
+static int append(const batch_column *column, const feed_value *batched, uint8_t form,
+                  feed_row *batch)
 {
-    uint8_t form;
-    int status = match_objects(column, work);
-    if (status || (status = find_form(column, &form)))
-        return status;
-    bool strings = feed_type_is_string(column->first->type);
-    const char *pad = column->first->rank && !strings ? find_pad(column, &opts->pad) : NULL;
-    feed_value batched = {0};
-    status = find_shape(column, pad, opts->pad_multiple, &batched);
-    if (!status)
-        status = strings ? join_strings(column, &batched, work)
-                 : pad   ? stack_padded(column, pad, &batched, work)
-                         : stack(column, &batched, work);
-    if (!status)
-        status = feed_row_append(batch, column->name, &batched);
+    int status = feed_row_append(batch, column->name, batched);
     if (status)
         return status;
     batch->columns[batch->count - 1].form = form;
     batch->columns[batch->count - 1].member = column_at(column, 0)->member;
-    return pad ? add_lengths(column, batch, work) : FEED_OK;
+    return FEED_OK;
+}
+
+static int add_padded(const batch_column *column, const char *pad, const feed_collate_opts *opts,
+                      feed_row *batch, feed_work *work)
+{
+    enum { FIRST_AXIS = 1 };
+    feed_value batched = {0};
+    unsigned axes;
+    int status = find_axes(column, opts, &axes);
+    if (status || (status = find_shape(column, true, axes, opts->pad_multiple, &batched)) ||
+        (status = stack_padded(column, pad, &batched, work)) ||
+        (status = append(column, &batched, FEED_FORM_PLAIN, batch)))
+        return status;
+    if (axes <= FIRST_AXIS)
+        status = add_sizes(column, false, batch, work);
+    if (!status && (axes > FIRST_AXIS || column->first->rank > 2))
+        status = add_sizes(column, true, batch, work);
+    return status;
+}
+
+static const feed_value *entry_at(const void *column, size_t row)
+{
+    return value_at(column, row);
+}
+
+static int add_column(const batch_column *column, const feed_collate_opts *opts, feed_row *batch,
+                      feed_work *work)
+{
+    uint8_t form;
+    int status = match_empty(column, work);
+    if (status || (status = find_form(column, &form)))
+        return status;
+    bool strings = feed_type_is_string(column->first->type);
+    feed_value batched = {0};
+    /* Single strings and objects come as a list anyway. */
+    if (!form && (column->first->rank || !strings) && is_ragged(opts, column->name)) {
+        status = feed_ragged_make(work, column->rows->count, entry_at, column, &batched);
+        return status ? status : append(column, &batched, FEED_FORM_RAGGED, batch);
+    }
+    const char *pad = column->first->rank && !strings ? find_pad(column, &opts->pad) : NULL;
+    if (pad)
+        return add_padded(column, pad, opts, batch, work);
+    status = find_shape(column, false, 0, 1, &batched);
+    if (!status)
+        status = (strings ? join_strings : stack)(column, &batched, work);
+    return status ? status : append(column, &batched, form, batch);
+}
+
+/* A misspelt name would have no effect. */
+static int check_names(const feed_collate_opts *opts, const feed_row *row)
+{
+    feed_column *named;
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < opts->pad.count; i++)
+        if (opts->pad.items[i].key &&
+            (status = feed_row_demand(row, opts->pad.items[i].key, &named)))
+            feed_error_place("pad");
+    for (size_t i = 0; !status && i < opts->ragged.count; i++) {
+        size_t k = 0;
+        while (k < row->count && !is_named_by(row->columns[k].name, opts->ragged.items[i]))
+            k++;
+        if (k == row->count && (status = feed_row_demand(row, opts->ragged.items[i], &named)))
+            feed_error_place("ragged");
+    }
+    return status;
 }
 
 int feed_collate_check_fits(const feed_run *run, double bytes)
@@ -354,12 +485,7 @@ int feed_collate(const feed_cursor *cursor, feed_rows *rows, feed_row *batch, fe
         if (status)
             return feed_row_blame(&rows->items[i], status);
     }
-    int status = FEED_OK;
-    feed_column *named;
-    for (size_t i = 0; !status && i < opts->pad.count; i++)
-        if (opts->pad.items[i].key &&
-            (status = feed_row_demand(first, opts->pad.items[i].key, &named)))
-            feed_error_place("pad");
+    int status = check_names(opts, first);
     if (status)
         return feed_row_blame(first, status);
 

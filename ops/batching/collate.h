@@ -9,6 +9,8 @@ typedef struct {
     bool drop_last;
     feed_pairs pad;
     int64_t pad_multiple;
+    feed_ints pad_axes;
+    feed_texts ragged;
 } feed_collate_opts;
 
 // clang-format off
@@ -17,11 +19,18 @@ typedef struct {
      .def = "false"},                                                                             \
     {FEED_OPTION(feed_collate_opts, pad, PAIRS,                                                   \
                  "fill arrays up to the largest in the batch with this value, or with one for "   \
-                 "each column; adds <column>_length. Beside ids, one value leaves masks, "        \
-                 "position_ids and token_type_ids at 0, and labels at -100")},                    \
+                 "each column; adds <column>_length, and for images <column>_shape. Beside ids, " \
+                 "one value leaves masks, position_ids and token_type_ids at 0, and labels at "   \
+                 "-100")},                                                                        \
     {FEED_OPTION(feed_collate_opts, pad_multiple, INT,                                            \
                  "round the padded length up to a multiple of this"),                             \
-     .def = "1", .min = 1, .max = 1 << 30}
+     .def = "1", .min = 1, .max = 1 << 30},                                                       \
+    {FEED_OPTION(feed_collate_opts, pad_axes, INTS,                                               \
+                 "the axes of a row that pad_multiple rounds, where -1 is the last: the first by " \
+                 "default, and needed for a column of three axes"),                               \
+     .min = -FEED_MAX_RANK, .max = FEED_MAX_RANK - 1, .min_items = 1, .max_items = FEED_MAX_RANK}, \
+    {FEED_OPTION(feed_collate_opts, ragged, TEXTS,                                                \
+                 "columns that are not stacked, and come as a list with an entry for each row")}
 // clang-format on
 
 /* Refuses a value of `pad` that is no number. */

@@ -9,6 +9,7 @@
 #include "pipeline/base/json.h"
 #include "pipeline/base/utf8.h"
 #include "pipeline/loader/loader.h"
+#include "pipeline/row/ragged.h"
 
 enum { MOST_COLUMNS = 1 << 16 };
 
@@ -68,8 +69,14 @@ static int add_row(const feed_row *row, void *user)
         bool stacked = row->batch_size && value->rank && value->shape[0] == row->batch_size;
         feed_figures *figures;
         status = find_column(all, row->columns[i].name, &figures);
-        for (int64_t k = 0; !status && k < rows; k++)
-            status = feed_figures_add(figures, value, stacked ? k : FEED_UNSET);
+        for (int64_t k = 0; !status && k < rows; k++) {
+            if (feed_column_has_entries(&row->columns[i])) {
+                feed_value entry = feed_value_entry(value, (size_t)k);
+                status = feed_figures_add(figures, &entry, FEED_UNSET);
+            } else {
+                status = feed_figures_add(figures, value, stacked ? k : FEED_UNSET);
+            }
+        }
     }
     return status;
 }

@@ -3,7 +3,7 @@
 
 #include "pipeline/base/random.h"
 #include "pipeline/base/utf8.h"
-#include "pipeline/row/work.h"
+#include "pipeline/row/ragged.h"
 
 size_t feed_row_columns(const feed_row *row)
 {
@@ -145,6 +145,38 @@ int feed_row_set_tensor(feed_row *row, const char *name, feed_type type, int ran
     return feed_row_put(row, name, &tensor);
 }
 
+static const feed_value *nth_value(const void *values, size_t index)
+{
+    return (const feed_value *)values + index;
+}
+
+static int check_entry(const feed_value *tensor)
+{
+    feed_value like;
+    if ((unsigned)tensor->type >= FEED_BYTES)
+        return feed_fail(FEED_ERR_INVALID, "a tensor holds numbers, not bytes or text");
+    int status = feed_value_shape(&like, tensor->type, tensor->rank, tensor->shape);
+    if (!status && like.size != tensor->size)
+        return feed_fail(FEED_ERR_INVALID, "an entry of %s has a size of %zu bytes, not %zu",
+                         feed_value_describe(tensor).text, like.size, tensor->size);
+    return status;
+}
+
+int feed_row_set_entries(feed_row *row, const char *name, const feed_value *tensors)
+{
+    int status = tensors ? begin_set(row, &name, FEED_BYTES) : feed_fail_null();
+    if (!status && !row->batch_size)
+        status = feed_fail(FEED_ERR_INVALID, "only a batch has ragged columns");
+    for (int64_t i = 0; !status && i < row->batch_size; i++)
+        status = check_entry(&tensors[i]);
+    feed_value list;
+    if (!status)
+        status = feed_ragged_make(row->work, (size_t)row->batch_size, nth_value, tensors, &list);
+    if (!status && !(status = feed_row_put(row, name, &list)))
+        feed_row_column(row, name)->form = FEED_FORM_RAGGED;
+    return status;
+}
+
 static int find_to_change(feed_row *row, const char *name, feed_column **column)
 {
     int status = name ? check_in_callback(row) : feed_fail_null();
@@ -154,7 +186,7 @@ static int find_to_change(feed_row *row, const char *name, feed_column **column)
 int feed_row_set_form(feed_row *row, const char *name, feed_form form)
 {
     if ((unsigned)form > FEED_FORM_OBJECT)
-        return feed_fail(FEED_ERR_INVALID, "%d is not a form", (int)form);
+        return feed_fail(FEED_ERR_INVALID, "%d is not a form of text", (int)form);
     feed_column *column;
     int status = find_to_change(row, name, &column);
     return status ? status : feed_column_set_form(column, form);

@@ -48,7 +48,7 @@
 extern struct package {
     PyObject *array_type; /* numpy.ndarray */
     PyObject *as_array;   /* numpy.asarray */
-    PyObject *to_parts;   /* (any value, batch size) -> the columns that row_fill() stores */
+    PyObject *to_parts;   /* see _nested.py: any value -> the columns that row_fill() stores */
     PyObject *from_json;  /* text -> its value */
     PyObject *nest;       /* (dict, names of members) -> the dict with those in their places */
     PyObject *error;      /* (status name, message, tag) -> the exception to raise */

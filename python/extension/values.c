@@ -99,14 +99,21 @@ static PyObject *string_to_python(const feed_value *value, size_t index, feed_fo
                : PyUnicode_FromStringAndSize(string, (Py_ssize_t)size);
 }
 
+static PyObject *value_to_python(const feed_value *value, feed_form form, bool copy);
+
 /* The strings from *next on, as lists that nest from `axis` down. */
-static PyObject *strings_to_python(const feed_value *value, feed_form form, int axis, size_t *next)
+static PyObject *strings_to_python(const feed_value *value, feed_form form, bool copy, int axis,
+                                   size_t *next)
 {
+    if (axis == value->rank && form == FEED_FORM_RAGGED) {
+        feed_value entry = feed_value_entry(value, (*next)++);
+        return value_to_python(&entry, FEED_FORM_PLAIN, copy);
+    }
     if (axis == value->rank)
         return string_to_python(value, (*next)++, form);
     PyObject *list = PyList_New((Py_ssize_t)value->shape[axis]);
     for (Py_ssize_t i = 0; list && i < value->shape[axis]; i++) {
-        PyObject *item = strings_to_python(value, form, axis + 1, next);
+        PyObject *item = strings_to_python(value, form, copy, axis + 1, next);
         if (!item || PyList_SetItem(list, i, item))
             Py_CLEAR(list);
     }
@@ -122,7 +129,7 @@ static bool is_string(feed_type type)
 static PyObject *value_to_python(const feed_value *value, feed_form form, bool copy)
 {
     if (is_string(value->type))
-        return strings_to_python(value, form, 0, &(size_t){0});
+        return strings_to_python(value, form, copy, 0, &(size_t){0});
     if (value->rank)
         return tensor_to_array(value, copy);
     if (value->type == FEED_INT64)
@@ -285,11 +292,26 @@ static bool is_handed_on(const feed_row *row, const char *name, PyObject *object
     return false;
 }
 
+/* `arrays` has one for each row of the batch. */
+static int set_entries(feed_row *row, const char *name, PyObject *arrays)
+{
+    feed_value *entries = calloc((size_t)PyList_Size(arrays), sizeof *entries);
+    bool read = entries || PyErr_NoMemory();
+    for (Py_ssize_t i = 0; read && i < PyList_Size(arrays); i++)
+        read = value_from_array(PyList_GetItem(arrays, i), &entries[i]);
+    int status =
+        read ? feed_row_set_entries(row, name, entries) : fail_from_exception(FEED_ERR_BAD_ROW);
+    free(entries);
+    return status;
+}
+
 static int set_part(feed_row *row, const char *name, PyObject *part)
 {
+    feed_form form = (feed_form)PyLong_AsLong(PyTuple_GetItem(part, 2));
+    if (form == FEED_FORM_RAGGED)
+        return set_entries(row, name, PyTuple_GetItem(part, 1));
     int status = set_converted(row, name, PyTuple_GetItem(part, 1));
-    bool is_json = PyTuple_GetItem(part, 2) == Py_True;
-    return status || !is_json ? status : feed_row_set_form(row, name, FEED_FORM_OBJECT);
+    return status || !form ? status : feed_row_set_form(row, name, form);
 }
 
 static int set_member(feed_row *row, const char *outer, PyObject *part, PyObject *columns)
@@ -333,7 +355,9 @@ static bool is_plain_array(PyObject *object, feed_value *value)
     return plain;
 }
 
-static int set_value(feed_row *row, const char *name, PyObject *object, PyObject *columns)
+/* `ragged` has the names of the columns that were ragged when the function got them. */
+static int set_value(feed_row *row, const char *name, PyObject *object, PyObject *columns,
+                     PyObject *ragged)
 {
     if (object == Py_None) {
         feed_row_remove(row, name);
@@ -352,15 +376,16 @@ static int set_value(feed_row *row, const char *name, PyObject *object, PyObject
         return FEED_OK;
     if (is_text || PyBytes_CheckExact(object))
         return set_converted(row, name, object);
-    PyObject *parts =
-        PyObject_CallFunction(package.to_parts, "OL", object, (long long)feed_row_batch_size(row));
+    PyObject *parts = PyObject_CallFunction(package.to_parts, "OLsO", object,
+                                            (long long)feed_row_batch_size(row), name, ragged);
     int status =
         parts ? set_parts(row, name, parts, columns) : fail_from_exception(FEED_ERR_BAD_ROW);
     Py_XDECREF(parts);
     return status;
 }
 
-static int set_column(feed_row *row, PyObject *key, PyObject *object, PyObject *columns)
+static int set_column(feed_row *row, PyObject *key, PyObject *object, PyObject *columns,
+                      PyObject *ragged)
 {
     size_t size = 0;
     const char *name = PyUnicode_Check(key) ? string_of(key, FEED_TEXT, &size) : NULL;
@@ -369,7 +394,7 @@ static int set_column(feed_row *row, PyObject *key, PyObject *object, PyObject *
         PyErr_Format(PyExc_TypeError, "%R cannot be the name of a column", key);
         return fail_from_exception(FEED_ERR_BAD_ROW);
     }
-    int status = set_value(row, name, object, columns);
+    int status = set_value(row, name, object, columns, ragged);
     if (!status)
         return FEED_OK;
     char message[512];
@@ -377,20 +402,34 @@ static int set_column(feed_row *row, PyObject *key, PyObject *object, PyObject *
     return feed_error_set(status, message, feed_error_tag());
 }
 
+static PyObject *ragged_names(const feed_row *row)
+{
+    PyObject *names = PyList_New(0);
+    for (size_t i = 0; names && i < feed_row_columns(row); i++)
+        if (feed_row_form(row, i) == FEED_FORM_RAGGED)
+            append(&names, PyUnicode_FromString(feed_row_name(row, i)));
+    return names;
+}
+
 int row_fill(feed_row *row, PyObject *columns)
 {
     /* A snapshot, since converting a value runs code that could change the dict. */
     PyObject *items = PyDict_Items(columns);
-    if (!items)
+    PyObject *ragged = items ? ragged_names(row) : NULL;
+    if (!ragged) {
+        Py_XDECREF(items);
         return fail_from_exception(FEED_ERR_DATA);
+    }
     for (size_t i = feed_row_columns(row); i-- > 0;)
         if (feed_row_is_member(row, i) || !PyDict_GetItemString(columns, feed_row_name(row, i)))
             feed_row_remove(row, feed_row_name(row, i));
     int status = FEED_OK;
     for (Py_ssize_t i = 0; !status && i < PyList_Size(items); i++) {
         PyObject *item = PyList_GetItem(items, i);
-        status = set_column(row, PyTuple_GetItem(item, 0), PyTuple_GetItem(item, 1), columns);
+        status =
+            set_column(row, PyTuple_GetItem(item, 0), PyTuple_GetItem(item, 1), columns, ragged);
     }
+    Py_DECREF(ragged);
     Py_DECREF(items);
     return status;
 }

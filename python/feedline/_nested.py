@@ -7,15 +7,16 @@ are named by their path, so that transforms and `batch` work on its arrays as on
 import datetime
 import decimal
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ._columns import Column, to_column
 
-# What follows the value's own name, the column, and whether that is JSON.
-Part = tuple[str, Column, bool]
+# What follows the value's own name, the column or its entries, and its feed_form.
+Part = tuple[str, Column | list[Column], int]
+_PLAIN, _OBJECT, _RAGGED = 0, 2, 3
 
 _NUMPY_SCALARS = (np.bool_, np.integer, np.floating)
 _AS_TEXT = (datetime.date, datetime.time, decimal.Decimal)
@@ -55,7 +56,7 @@ def _are_positions(keys: Iterable[str], count: int) -> bool:
     return set(keys) == set(map(str, range(count)))
 
 
-def _members(value: Any, batch_size: int) -> Iterator[Part]:
+def _members(value: Any, batch_size: int, name: str, ragged: Container[str]) -> Iterator[Part]:
     is_dict = isinstance(value, Mapping)
     if is_dict and _are_positions(value, len(value)):
         raise TypeError("a dict of arrays with the keys '0', '1', ... would come back as a list")
@@ -63,31 +64,44 @@ def _members(value: Any, batch_size: int) -> Iterator[Part]:
         if is_dict and (not isinstance(key, str) or "." in key):
             raise TypeError(f"the keys of a dict of arrays are str with no dot, and one is {key!r}")
         if item is None and not is_dict:  # or the items after it would move up
-            yield f".{key}", "null", True
+            yield f".{key}", "null", _OBJECT
         elif item is not None:
-            for path, column, is_json in to_parts(item, batch_size):
-                yield f".{key}{path}", column, is_json
+            for path, column, form in to_parts(item, batch_size, f"{name}.{key}", ragged):
+                yield f".{key}{path}", column, form
 
 
-def to_parts(value: Any, batch_size: int) -> list[Part]:
-    """The columns of any value but None. `batch_size` is 0 unless it is part of a batch."""
+def _entries(value: Any) -> list[Column] | None:
+    try:
+        entries = [to_column(item) for item in value]
+    except (TypeError, ValueError):
+        return None
+    return entries if all(isinstance(entry, np.ndarray) for entry in entries) else None
+
+
+def to_parts(value: Any, batch_size: int, name: str, ragged: Container[str]) -> list[Part]:
+    """The columns of any value but None. `batch_size` is 0 unless it is part of a batch.
+
+    A list under a name that was `ragged` stays a list, also where its arrays have one shape.
+    """
     if isinstance(value, np.ndarray):
         if value.dtype.kind != "O" or not value.ndim:
-            return [("", to_column(value), False)]
+            return [("", to_column(value), _PLAIN)]
         value = value.tolist()
     is_list = isinstance(value, list | tuple)
+    if is_list and name in ragged and len(value) == batch_size and (entries := _entries(value)):
+        return [("", entries, _RAGGED)]
     if is_list and not (value and isinstance(value[0], dict)):
         try:
-            return [("", to_column(value), False)]
+            return [("", to_column(value), _PLAIN)]
         except (TypeError, ValueError):
             pass  # it is uneven; an item that is at fault raises again by itself
     elif not is_list and not isinstance(value, dict | Mapping):
-        return [("", _text(value) if isinstance(value, _AS_TEXT) else to_column(value), False)]
+        return [("", _text(value) if isinstance(value, _AS_TEXT) else to_column(value), _PLAIN)]
     if not _fits_json(value):
-        return list(_members(value, batch_size))
+        return list(_members(value, batch_size, name, ragged))
     if is_list and len(value) == batch_size:  # an entry for each row, as `batch` gives them
-        return [("", [_to_json(item) for item in value], True)]
-    return [("", _to_json(value), True)]
+        return [("", [_to_json(item) for item in value], _OBJECT)]
+    return [("", _to_json(value), _OBJECT)]
 
 
 class _Branch(dict[str, Any]):

@@ -47,34 +47,47 @@ class Tensors:
             self.allocate = _pinning(torch, torch.cuda.current_device())
 
     def __call__(self, batch: Row) -> Row:
-        from_numpy = self._torch.from_numpy
-        tensors = {}
-        for name, value in batch.items():
-            if type(value) is not np.ndarray:
-                continue
-            if value.dtype.kind != BFLOAT16.kind:
-                tensors[name] = from_numpy(value)
-            else:
-                tensors[name] = from_numpy(value.view(np.int16)).view(self._torch.bfloat16)
-            if self.allocate:
-                tensors[name] = _blocks.view(value, tensors[name])
-        if self._stream is not None:
-            tensors = self._copy_beside(tensors, self._stream)
-        elif self._device is not None:
-            tensors = {name: tensor.to(self._device) for name, tensor in tensors.items()}
-        batch.update(tensors)
+        if self._stream is None:
+            return self._convert(batch, self._move)
+        # Copies on a stream of its own, while the device still works on the previous step.
+        cuda = self._torch.cuda
+        moved = []
+
+        def copy(tensor: Any) -> Any:
+            moved.append(tensor.to(self._device, non_blocking=True))
+            return moved[-1]
+
+        with cuda.stream(self._stream):
+            self._convert(batch, copy)
+        consumer = cuda.current_stream(self._device)
+        consumer.wait_stream(self._stream)
+        for tensor in moved:
+            tensor.record_stream(consumer)  # or its memory could be reused while still being read
         return batch
 
-    def _copy_beside(self, tensors: Row, stream: Any) -> Row:
-        """Copies on a stream of its own, while the device still works on the previous step."""
-        cuda = self._torch.cuda
-        with cuda.stream(stream):
-            moved = {name: it.to(self._device, non_blocking=True) for name, it in tensors.items()}
-        consumer = cuda.current_stream(self._device)
-        consumer.wait_stream(stream)
-        for tensor in moved.values():
-            tensor.record_stream(consumer)  # or its memory could be reused while still being read
-        return moved
+    def _move(self, tensor: Any) -> Any:
+        return tensor if self._device is None else tensor.to(self._device)
+
+    def _convert(self, batch: Row, move: Callable[[Any], Any]) -> Row:
+        for name, value in batch.items():
+            if type(value) is np.ndarray:
+                tensor = self._over(value)
+                batch[name] = move(_blocks.view(value, tensor) if self.allocate else tensor)
+            elif type(value) is list and value and type(value[0]) is np.ndarray:
+                batch[name] = [self._entry(entry, move) for entry in value]
+        return batch
+
+    def _entry(self, entry: Any, move: Callable[[Any], Any]) -> Any:
+        """One row's part of a ragged column, which lies in no block of the allocator's."""
+        if type(entry) is not np.ndarray:
+            return entry
+        tensor = self._over(entry)
+        return move(tensor.pin_memory() if self.allocate else tensor)
+
+    def _over(self, array: np.ndarray[Any, Any]) -> Any:
+        if array.dtype.kind != BFLOAT16.kind:
+            return self._torch.from_numpy(array)
+        return self._torch.from_numpy(array.view(np.int16)).view(self._torch.bfloat16)
 
 
 class Cue:

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pipeline/base/utf8.h"
+#include "pipeline/row/ragged.h"
 #include "sources/records/format.h"
 
 /* The parts of a column's `kind`. */
@@ -42,11 +43,15 @@ static int fail_too_large(void)
 /* Writes slice `index` of the `slices` along the first axis, or with no slices the whole value. */
 static int encode_column(const feed_column *column, int64_t slices, int64_t index, feed_text *out)
 {
+    if (feed_column_has_entries(column)) {
+        feed_column entry = feed_column_entry(column, index);
+        return encode_column(&entry, 0, 0, out);
+    }
     const feed_value *value = &column->value;
     size_t name_size = strlen(column->name);
     if (feed_utf8_valid_prefix(column->name, name_size) < name_size)
         return feed_fail(FEED_ERR_DATA, "the name of column '%s' is not UTF-8", column->name);
-    if (slices && (!value->rank || value->shape[0] != slices))
+    if (slices && (!value->rank || value->shape[0] != slices || column->form == FEED_FORM_RAGGED))
         return feed_fail(FEED_ERR_DATA,
                          "column '%s' is %s, so a batch of %" PRId64
                          " cannot be split into rows; write the rows before batch",

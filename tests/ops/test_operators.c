@@ -212,6 +212,25 @@ static void expect_column(feed_dataset *data, const char *column, const char *ex
     feed_loader_free(loader);
 }
 
+static void a_ragged_column_has_an_entry_for_each_row(void **state)
+{
+    feed_loader *loader = open_loader(ragged("3", "batch", "3 | pad=0 | ragged=square"), NULL);
+    feed_row *batch;
+    assert_int_equal(feed_loader_next(loader, -1, &batch), FEED_OK);
+    feed_loader_free(loader);
+    for (size_t i = 0; i < feed_row_columns(batch); i++)
+        assert_int_equal(feed_row_form(batch, i) == FEED_FORM_RAGGED,
+                         !strcmp(feed_row_name(batch, i), "square"));
+    for (size_t side = 1; side <= 3; side++) {
+        feed_value entry = feed_value_entry(feed_row_find(batch, "square"), side - 1);
+        assert_true(entry.type == FEED_UINT8 && entry.rank == 2);
+        assert_int_equal(entry.shape[1], side);
+        assert_int_equal(entry.size, side * side);
+        assert_int_equal(feed_value_int(&entry, entry.size - 1), side);
+    }
+    feed_row_free(batch);
+}
+
 static void batch_pads_or_names_the_misfit(void **state)
 {
     expect_column(ragged("3", "batch", "2 | pad=0,input_ids:-100"), "input_ids",
@@ -260,6 +279,7 @@ int main(void)
         cmocka_unit_test(mix_follows_its_weights),
         cmocka_unit_test(cache_does_the_work_once_and_still_reshuffles),
         cmocka_unit_test(cache_refuses_random_input),
+        cmocka_unit_test(a_ragged_column_has_an_entry_for_each_row),
         cmocka_unit_test(batch_pads_or_names_the_misfit),
         cmocka_unit_test(bucket_groups_like_lengths),
         cmocka_unit_test(counts_near_the_limit_do_not_wrap),

@@ -72,14 +72,26 @@ static bool add_classes(json_t *classes, const feed_value *labels, int64_t rows)
     return counted;
 }
 
+static bool add_entries(json_t *columns, const char *name, const feed_value *ragged)
+{
+    bool added = true;
+    for (size_t i = 0; added && i < feed_value_count(ragged); i++) {
+        feed_value entry = feed_value_entry(ragged, i);
+        added = add_shape(columns, name, &entry, 0, 1);
+    }
+    return added;
+}
+
 bool summary_add(json_t *summary, const feed_row *batch)
 {
     int64_t size = feed_row_batch_size(batch), rows = size ? size : 1;
     for (size_t i = 0; i < feed_row_columns(batch); i++) {
         const feed_value *value = feed_row_value(batch, i);
         bool stacked = size && value->rank && value->shape[0] == size;
-        if (!add_shape(json_object_get(summary, "columns"), feed_row_name(batch, i), value, stacked,
-                       rows))
+        json_t *columns = json_object_get(summary, "columns");
+        if (feed_row_form(batch, i) == FEED_FORM_RAGGED
+                ? !add_entries(columns, feed_row_name(batch, i), value)
+                : !add_shape(columns, feed_row_name(batch, i), value, stacked, rows))
             return false;
     }
     const feed_value *labels = feed_row_find(batch, "label");

@@ -1,4 +1,7 @@
 /* feedline show: the first rows of a pipeline, as the model would get them. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "show.h"
 
 static const cli_flag show_flags[] = {
@@ -13,10 +16,44 @@ static const cli_flag show_flags[] = {
 
 enum { USUAL_ROWS = 16 };
 
+static bool has_entry(show_row row, size_t column)
+{
+    return row.index != SHOW_WHOLE && feed_row_form(row.row, column) == FEED_FORM_RAGGED &&
+           feed_row_value(row.row, column)->rank == 1;
+}
+
+show_part show_column(show_row row, size_t column)
+{
+    if (has_entry(row, column))
+        return show_all(&row.entries[column]);
+    show_part all = show_all(feed_row_value(row.row, column));
+    all.ragged = feed_row_form(row.row, column) == FEED_FORM_RAGGED;
+    bool by_row = all.rank && all.shape[0] == feed_row_batch_size(row.row);
+    return row.index != SHOW_WHOLE && by_row ? show_slice(all, row.index) : all;
+}
+
+show_part show_find(show_row row, const char *name)
+{
+    for (size_t i = 0; i < feed_row_columns(row.row); i++)
+        if (!strcmp(feed_row_name(row.row, i), name))
+            return show_column(row, i);
+    return (show_part){0};
+}
+
 static int show_one(show_row row, bool full, show_sheet *sheet)
 {
+    feed_value *entries = calloc(feed_row_columns(row.row) + 1, sizeof *entries);
+    if (!entries)
+        return cli_complain(EXIT_FAILED, "out of memory");
+    for (size_t i = 0; i < feed_row_columns(row.row); i++)
+        if (has_entry(row, i))
+            entries[i] = feed_value_entry(feed_row_value(row.row, i), (size_t)row.index);
+    row.entries = entries;
     int result = sheet ? show_sheet_add(sheet, row) : EXIT_DONE;
-    return result ? result : show_json(row, full);
+    if (!result)
+        result = show_json(row, full);
+    free(entries);
+    return result;
 }
 
 static int show_rows(const cli_arguments *arguments, feed_loader *loader, int64_t left,

@@ -10,6 +10,7 @@ typedef struct {
     size_t first; /* its first element or string in `value` */
     int rank;
     const int64_t *shape;
+    bool ragged; /* its strings are entries */
 } show_part;
 
 /* A row as it was delivered; or, where `index` is not SHOW_WHOLE, one row of a batch. */
@@ -17,6 +18,7 @@ typedef struct {
     const feed_row *row;
     int64_t index;
     feed_class_list classes;
+    const feed_value *entries; /* for each column that is ragged, this row's */
 } show_row;
 
 enum { SHOW_WHOLE = -1 };
@@ -32,17 +34,19 @@ static inline size_t show_count(show_part part)
 /* Entry `index` along the first axis. */
 static inline show_part show_slice(show_part part, int64_t index)
 {
-    show_part slice = {part.value, part.first, part.rank - 1, part.shape + 1};
+    show_part slice = {part.value, part.first, part.rank - 1, part.shape + 1, part.ragged};
     slice.first += (size_t)index * show_count(slice);
     return slice;
 }
 
-static inline show_part show_column(show_row row, const feed_value *value)
+static inline show_part show_all(const feed_value *value)
 {
-    show_part all = {value, 0, value->rank, value->shape};
-    bool by_row = value->rank && value->shape[0] == feed_row_batch_size(row.row);
-    return row.index != SHOW_WHOLE && by_row ? show_slice(all, row.index) : all;
+    return (show_part){value, 0, value->rank, value->shape};
 }
+
+/* A column by its number, and by its name. One that the row lacks has no `value`. */
+show_part show_column(show_row row, size_t column);
+show_part show_find(show_row row, const char *name);
 
 /* The name of the class whose label is element `index` of the column of labels, or NULL. */
 static inline const char *show_class(show_row row, const feed_value *labels, size_t index)

@@ -72,6 +72,8 @@ static void print_number(const feed_value *value, size_t index)
         print_real(feed_value_real(value, index), value->type != FEED_FLOAT64);
 }
 
+static bool print_part(show_part part, bool full);
+
 static bool print_whole(show_part part, bool full)
 {
     bool printed = true;
@@ -82,6 +84,9 @@ static bool print_whole(show_part part, bool full)
             printed = print_whole(show_slice(part, i), full);
         }
         putchar(']');
+    } else if (part.ragged) {
+        feed_value entry = feed_value_entry(part.value, part.first);
+        printed = print_part(show_all(&entry), full);
     } else if (part.value->type < FEED_BYTES) {
         print_number(part.value, part.first);
     } else {
@@ -122,6 +127,14 @@ static void print_summary(show_part part)
     putchar('}');
 }
 
+static bool print_part(show_part part, bool full)
+{
+    if (full || part.value->type >= FEED_BYTES || show_count(part) <= MOST_ELEMENTS)
+        return print_whole(part, full);
+    print_summary(part);
+    return true;
+}
+
 /* Beside the labels, unless that would hide a column. */
 static bool print_class(show_row row, const char *column, show_part label)
 {
@@ -139,15 +152,11 @@ int show_json(show_row row, bool full)
     putchar('{');
     for (size_t i = 0; i < feed_row_columns(row.row); i++) {
         const char *name = feed_row_name(row.row, i);
-        show_part part = show_column(row, feed_row_value(row.row, i));
+        show_part part = show_column(row, i);
         fputs(i ? ", " : "", stdout);
         bool printed = print_text(name, strlen(name));
         fputs(": ", stdout);
-        if (!full && part.value->type < FEED_BYTES && show_count(part) > MOST_ELEMENTS)
-            print_summary(part);
-        else
-            printed = printed && print_whole(part, full);
-        if (!printed || !print_class(row, name, part))
+        if (!printed || !print_part(part, full) || !print_class(row, name, part))
             return cli_complain(EXIT_FAILED, "cannot print column '%s'", name);
     }
     puts("}");

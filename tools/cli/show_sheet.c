@@ -79,28 +79,28 @@ static void write_label(show_cell *cell, show_row row, show_part label)
     }
 }
 
-static const feed_value *find_either(show_row row, const char *name, const char *other)
+static show_part find_either(show_row row, const char *name, const char *other)
 {
-    const feed_value *value = feed_row_find(row.row, name);
-    return value ? value : feed_row_find(row.row, other);
+    show_part part = show_find(row, name);
+    return part.value ? part : show_find(row, other);
 }
 
 /* A tar shard's rows have `cls` and `key`. */
 static void write_captions(show_cell *cell, show_row row)
 {
-    const feed_value *label = row.classes.count ? feed_row_find(row.row, row.classes.column)
-                                                : find_either(row, "label", "cls");
-    const feed_value *path = find_either(row, "path", "key");
-    if (label)
-        write_label(cell, row, show_column(row, label));
-    if (path)
-        write_string(cell->captions[FILE_NAME], show_column(row, path), true);
+    show_part label =
+        row.classes.count ? show_find(row, row.classes.column) : find_either(row, "label", "cls");
+    show_part path = find_either(row, "path", "key");
+    if (label.value)
+        write_label(cell, row, label);
+    if (path.value)
+        write_string(cell->captions[FILE_NAME], path, true);
 }
 
 static int refuse(show_row row)
 {
     for (size_t i = 0; i < feed_row_columns(row.row); i++)
-        if (feed_row_value(row.row, i)->type == FEED_BYTES)
+        if (show_column(row, i).value->type == FEED_BYTES)
             return cli_complain(EXIT_USAGE,
                                 "--png needs pixels, and column '%s' is bytes; add decode_image",
                                 feed_row_name(row.row, i));
@@ -113,21 +113,21 @@ int show_sheet_add(show_sheet *sheet, show_row row)
     if (!sheet->cells && !(sheet->cells = calloc(SHOW_SHEET_MOST_ROWS, sizeof *sheet->cells)))
         return cli_complain(EXIT_FAILED, "out of memory");
     show_cell *cell = &sheet->cells[sheet->count++];
-    const feed_value *mask = feed_row_find(row.row, sheet->mask ? sheet->mask : "mask");
+    show_part mask = show_find(row, sheet->mask ? sheet->mask : "mask");
     show_image image;
-    if (sheet->mask && !(mask && show_as_image(show_column(row, mask), &image)))
+    if (sheet->mask && !(mask.value && show_as_image(mask, &image)))
         return cli_complain(
             EXIT_USAGE, "--mask: there is no column '%s' with the shape of an image", sheet->mask);
     bool drawn = true;
     for (size_t i = 0; drawn && i < feed_row_columns(row.row) && cell->count + 1 < MOST_TILES;
          i++) {
-        const feed_value *value = feed_row_value(row.row, i);
+        show_part part = show_column(row, i);
         double factor[4], offset[4];
-        if (value != mask && show_as_image(show_column(row, value), &image))
+        if (part.value != mask.value && show_as_image(part, &image))
             drawn = !feed_loader_levels(sheet->loader, feed_row_name(row.row, i), factor, offset) &&
                     show_draw_image(&cell->tiles[cell->count++], &image, factor, offset);
     }
-    if (drawn && mask && show_as_image(show_column(row, mask), &image)) {
+    if (drawn && mask.value && show_as_image(mask, &image)) {
         const show_tile *under = cell->count ? cell->tiles : NULL;
         drawn = show_draw_mask(&cell->tiles[cell->count++], &image, under);
     }

@@ -39,9 +39,10 @@ bool feed_recipe_trim(feed_config *config)
 {
     const feed_entry *entry = config->entry;
     const char *const *kept =
-        entry->kind == FEED_KIND_MODEL    ? NAMES("input", "target", "loss", "loss_weights")
-        : entry->kind == FEED_KIND_SOURCE ? NAMES("types", "fill")
-                                          : NAMES("fuse", "columns", "size", "pad", "pad_multiple");
+        entry->kind == FEED_KIND_MODEL ? NAMES("input", "target", "loss", "loss_weights")
+        : entry->kind == FEED_KIND_SOURCE
+            ? NAMES("types", "fill")
+            : NAMES("fuse", "columns", "size", "pad", "pad_multiple", "pad_axes", "ragged");
     const feed_option *option;
     for (size_t i = 0; (option = feed_entry_option(entry, i)); i++)
         if (!is_among(option->name, kept))

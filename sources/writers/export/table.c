@@ -7,6 +7,7 @@
 
 #include "pipeline/base/utf8.h"
 #include "pipeline/parse/field.h"
+#include "pipeline/row/ragged.h"
 #include "sources/writers/export/image_kind.h"
 
 enum { MAX_COLUMNS = 1 << 16, MAX_VALUE = 1 << 30, ALIGNMENT = 8 };
@@ -147,7 +148,7 @@ static int slice_column(const feed_column *column, int64_t rows, int64_t index, 
                         size_t *first)
 {
     const feed_value *whole = &column->value;
-    if (!whole->rank || whole->shape[0] != rows)
+    if (!whole->rank || whole->shape[0] != rows || column->form == FEED_FORM_RAGGED)
         return feed_fail(FEED_ERR_DATA,
                          "column '%s' is %s, so a batch of %" PRId64
                          " cannot be split into rows; write the rows before batch",
@@ -203,11 +204,12 @@ int feed_table_gather(feed_table *table, const feed_row *row, int64_t index, fee
     for (const feed_column *from = row->columns; from < row->columns + row->count; from++) {
         if (table->only && strcmp(table->only, from->name) != 0)
             continue;
+        bool ragged = feed_column_has_entries(from);
+        feed_value whole = ragged ? feed_column_entry(from, index).value : from->value;
         feed_cell cell = {find_column(table, from->name, likely),
-                          from->form != FEED_FORM_PLAIN && from->value.type == FEED_TEXT,
-                          from->value};
+                          from->form != FEED_FORM_PLAIN && from->value.type == FEED_TEXT, whole};
         size_t first = 0;
-        int status = row->batch_size
+        int status = row->batch_size && !ragged
                          ? slice_column(from, row->batch_size, index, &cell.value, &first)
                          : FEED_OK;
         if (!status && cell.value.size > MAX_VALUE)
@@ -219,7 +221,7 @@ int feed_table_gather(feed_table *table, const feed_row *row, int64_t index, fee
             status = admit(table, &table->columns[cell.column], &cell);
         if (status)
             return status;
-        append_cell(&cell, &from->value, first, cells);
+        append_cell(&cell, &whole, first, cells);
         likely = cell.column + 1;
     }
     return cells->failed ? feed_fail_nomem() : FEED_OK;
