@@ -85,6 +85,8 @@ static void run_warp(trial *t, int count)
     line.y = between(t, -1, from.height + 1);
     line.dx = below(t, 50) ? between(t, -0.2, 0.2) : below(t, 2) ? 1e30F : INFINITY;
     line.dy = between(t, -0.2, 0.2);
+    line.w = between(t, -0.2, 1.5);
+    line.dw = below(t, 2) ? between(t, -0.05, 0.05) : 0;
     t->kernels->warp(t->out + 1, &line, 0, count);
 }
 
