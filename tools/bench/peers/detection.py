@@ -17,7 +17,7 @@ import torch
 from torchvision import datasets, io, ops, tv_tensors
 from torchvision.transforms import v2
 
-BATCH, WARM_BATCHES, TIMED_BATCHES = 32, 2, 10  # the last two for each worker
+BATCH, WARM_BATCHES, TIMED_BATCHES = 32, 1, 5  # the last two for each worker
 
 
 class Objects:

@@ -8,8 +8,7 @@ from harness import Bench
 
 RECIPE = """
 pipeline:
-  - jsonl: {{path: {annotations}, index: true}}
-  - shuffle
+  - jsonl: {{path: {annotations}, shuffle: true, index: true}}
   - map:
       boxes: boxes
       ops:
