@@ -21,6 +21,7 @@ library_sources += files(
   'order/shuffle.c',
   'order/skip.c',
   'order/take.c',
+  'stages/alignment.c',
   'stages/filter.c',
   'stages/flat_map.c',
   'stages/hash_set.c',

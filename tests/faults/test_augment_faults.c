@@ -20,6 +20,19 @@ static void augmentations(void **state)
                       "  cutmix: {num_classes: 8, label: index}]}]}\n");
 }
 
+static void detection(void **state)
+{
+    sweep_spec(IMAGES
+               "- map: {ops: [reshape: {shape: [3, 64, 64], output: masks},"
+               "  one_hot: {num_classes: 12, column: index, output: boxes},"
+               "  reshape: {shape: [3, 4], column: boxes}, scale: {factor: 30, column: boxes},"
+               "  reshape: {shape: [3, 2, 2], column: boxes, output: keypoints}]}\n"
+               "- map: {boxes: boxes, masks: masks, mask: mask, keypoints: keypoints,"
+               "  flip_pairs: [[0, 1]], ops: [convert_boxes: {from_format: xywh}, random_zoom_out,"
+               "  random_iou_crop, random_horizontal_flip, resize: 60, letterbox: 80,"
+               "  random_apply: {ops: [random_perspective]}, center_crop: 70, sanitize_boxes]}\n");
+}
+
 static void tensors(void **state)
 {
     sweep_spec(IMAGES
@@ -29,6 +42,7 @@ static void tensors(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(augmentations), cmocka_unit_test(tensors)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(augmentations), cmocka_unit_test(detection),
+                                       cmocka_unit_test(tensors)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -256,8 +256,23 @@ def test_what_would_misalign_is_refused_before_it_runs(steps, options, words):
 
 
 def test_nothing_follows_a_mixed_batch():
+    data, mix = fl.sequence([picture()]), ops.random_choice([ops.cutmix(), ops.mixup()])
     with pytest.raises(fl.Error, match="before batch"):
-        fl.sequence([picture()]).batch(1).map(ops.cutmix(), boxes="boxes")
+        data.batch(1).map(mix, boxes="boxes")
+    with pytest.raises(fl.Error, match="cutmix cannot mix 'boxes'"):
+        data.map(FLIP, boxes="boxes").batch(1).map(mix)
+    data.map(FLIP, boxes="boxes").drop("boxes").batch(1).map(mix)
+
+
+@pytest.mark.parametrize("first", [ops.grayscale(), ops.pad(1)])
+def test_a_later_map_cannot_forget_them(first):
+    data = fl.sequence([picture()]).map(first, boxes="boxes").cache()
+    with pytest.raises(fl.Error, match="give this map `boxes: boxes` too"):
+        data.map(ops.grayscale(), ops.random_apply([FLIP]))
+    data.map(FLIP, boxes="boxes")
+    data.map(ops.resize(9, output="thumbnail"))
+    data.map(ops.convert_boxes(normalized=True), ops.resize(9))
+    data.rename({"boxes": "original"}).map(FLIP)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,16 @@
+/* Refusing, when it is built, a map that would part an image from its annotations. */
+#ifndef FEED_OPS_STAGES_ALIGNMENT_H
+#define FEED_OPS_STAGES_ALIGNMENT_H
+
+#include "pipeline/graph/geometry_options.h"
+#include "pipeline/graph/stage_options.h"
+
+typedef struct {
+    feed_stage_opts stage;
+    feed_annotation_opts annotations;
+} feed_map_opts;
+
+/* Its transforms have what it declares already. */
+int feed_check_alignment(const feed_dataset *map);
+
+#endif
