@@ -18,6 +18,7 @@ library_sources += files(
   'describe/figures_json.c',
   'order/cache.c',
   'order/repeat.c',
+  'order/repeat_each.c',
   'order/shuffle.c',
   'order/skip.c',
   'order/take.c',

@@ -35,7 +35,15 @@ PARTS = {
     "ops": [
         *("stages", "order", "combine", "batching", "columns", "tensor", "text"),
         *("text/models", "text/tokenizer"),
-        *("describe", "image/pixels", "image/codecs", "image", "image/augment", "image/detection"),
+        *(
+            "describe",
+            "image/pixels",
+            "image/codecs",
+            "image",
+            "image/augment",
+            "image/detection",
+            "image/policies",
+        ),
     ],
     "trainer": ["compute", "layers", "graph", "model"],
 }

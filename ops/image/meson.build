@@ -52,3 +52,4 @@ endforeach
 
 subdir('augment')
 subdir('detection')
+subdir('policies')

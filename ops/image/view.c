@@ -86,7 +86,8 @@ int feed_view_resize(feed_view *view, int64_t height, int64_t width, feed_filter
     feed_followers *followers = view->followers;
     feed_points_scale(&followers->points, (double)width / view->x.count,
                       (double)height / view->y.count);
-    int status = resize_alone(view, (int)height, (int)width, filter, antialias);
+    int status = resize_alone(view, (int)height, (int)width,
+                              feed_filter_choose(filter, &view->filter_draws), antialias);
     for (int kind = 0; !status && kind < FEED_LABEL_KINDS; kind++)
         if (followers->names[kind])
             status = resize_alone(&followers->labels[kind], (int)height, (int)width,
@@ -108,6 +109,7 @@ int feed_view_init(feed_transform *transform)
 {
     const feed_view_step *part = transform->def->family;
     ((feed_view_state *)transform->state)->kernels = feed_image_kernels_for(feed_cpu());
+    transform->random |= feed_filter_is_drawn(transform);
     int status = feed_annotations_init(transform);
     return status || !part->init ? status : part->init(transform);
 }
@@ -225,6 +227,7 @@ static int edit_view(const feed_step *step, feed_view *view)
 {
     feed_followers *followers = view->followers;
     view->work->culprit = step->transform->name;
+    view->filter_draws = feed_filter_draws(step, followers->row);
     int status = part_of(step)->moves ? gather_followers(step, view) : FEED_OK;
     if (!status)
         status = part_of(step)->edit(step, feed_step_rng(step, followers->row), view);

@@ -36,6 +36,7 @@ typedef struct {
     feed_jpeg *jpeg; /* if not NULL, the source has a shape but no data yet */
     feed_axis y, x;  /* their `count` is the size that the next step sees */
     feed_filter filter;
+    feed_rng filter_draws; /* of the step that edits it */
     bool antialias;
     bool is_mask;
     uint8_t mark;                    /* of the column that it becomes */

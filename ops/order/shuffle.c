@@ -152,12 +152,8 @@ static int sieve_input(feed_cursor *cursor)
     }
     free(taken);
 
-    /* As far down as rows keep their numbers, and above any cache, which has a sieve of its own. */
-    feed_cursor *lowest = cursor->inputs[0];
-    while (lowest->one_to_one && !lowest->sieves)
-        lowest = lowest->inputs[0];
-    state->sieved = lowest;
-    lowest->sieve = &state->resume.sieve;
+    state->sieved = feed_cursor_lowest_in_step(cursor->inputs[0]);
+    state->sieved->sieve = &state->resume.sieve;
     return FEED_OK;
 }
 

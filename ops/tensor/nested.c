@@ -64,33 +64,15 @@ static const feed_option choice_options[] = {
     {0},
 };
 
-static double total_weight(const feed_reals *weights)
-{
-    double total = 0;
-    for (size_t i = 0; i < weights->count; i++)
-        total += weights->items[i];
-    return total;
-}
-
 static int random_choice_init(feed_transform *transform)
 {
     const feed_reals *weights = &((const choice_opts *)transform->config.values)->p;
     if (weights->count && weights->count != transform->op_count)
         return feed_fail(FEED_ERR_INVALID, "p has %zu weights for %zu transforms", weights->count,
                          transform->op_count);
-    if (weights->count && total_weight(weights) == 0)
+    if (weights->count && feed_total_weight(weights->items, weights->count) == 0)
         return feed_fail(FEED_ERR_INVALID, "p needs a weight above 0");
     return feed_chain_build(transform->state, transform->ops, transform->op_count, NULL, false);
-}
-
-static size_t draw_weighted(const feed_reals *weights, feed_rng *rng)
-{
-    double left = feed_rng_uniform(rng, 0, total_weight(weights));
-    size_t chosen = 0;
-    for (size_t i = 0; i < weights->count && left >= 0; left -= weights->items[i++])
-        if (weights->items[i] > 0)
-            chosen = i;
-    return chosen;
 }
 
 static int random_choice(const feed_step *step, feed_row *row, feed_work *work)
@@ -98,8 +80,8 @@ static int random_choice(const feed_step *step, feed_row *row, feed_work *work)
     const choice_opts *opts = feed_step_opts(step);
     const feed_chain *all = step->transform->state;
     feed_rng rng = feed_step_rng(step, row);
-    size_t chosen =
-        opts->p.count ? draw_weighted(&opts->p, &rng) : feed_rng_below(&rng, all->count);
+    size_t chosen = opts->p.count ? feed_rng_weighted(&rng, opts->p.items, opts->p.count)
+                                  : feed_rng_below(&rng, all->count);
     return run_nested(step, &(feed_chain){all->steps + chosen, 1}, row, work);
 }
 

@@ -14,6 +14,24 @@ uint64_t feed_hash_string(uint64_t key, const char *string)
     return feed_hash(key, string, strlen(string));
 }
 
+double feed_total_weight(const double *weights, size_t count)
+{
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += weights[i];
+    return total;
+}
+
+size_t feed_rng_weighted(feed_rng *rng, const double *weights, size_t count)
+{
+    double left = feed_rng_uniform(rng, 0, feed_total_weight(weights, count));
+    size_t chosen = 0;
+    for (size_t i = 0; i < count && left >= 0; left -= weights[i++])
+        if (weights[i] > 0)
+            chosen = i;
+    return chosen;
+}
+
 feed_permutation feed_permutation_make(uint64_t key, uint64_t count)
 {
     unsigned bits = 4;

@@ -57,6 +57,10 @@ static inline double feed_rng_uniform(feed_rng *rng, double low, double high)
     return low + (high - low) * feed_unit(feed_rng_next(rng));
 }
 
+/* Draws the index of a weight, by its share of their total, which is above 0. */
+size_t feed_rng_weighted(feed_rng *rng, const double *weights, size_t count);
+double feed_total_weight(const double *weights, size_t count);
+
 /* A permutation of [0, count) that needs no table. */
 typedef struct {
     uint64_t key, count;

@@ -184,6 +184,13 @@ void feed_cursor_expect_batches(feed_cursor *cursor, int64_t rows)
         cursor->ops->expect_batches(cursor, rows);
 }
 
+feed_cursor *feed_cursor_lowest_in_step(feed_cursor *cursor)
+{
+    while (cursor->one_to_one && !cursor->sieves)
+        cursor = cursor->inputs[0];
+    return cursor;
+}
+
 const feed_texts *feed_cursor_selected(const feed_cursor *cursor)
 {
     for (cursor = cursor->above; cursor->above; cursor = cursor->above) {

@@ -123,6 +123,7 @@ struct feed_cursor {
     bool gives_spans;   /* to a list that takes them, which feed_rows_complete() then needs */
     bool sieves;        /* it has put a sieve below itself, so no other may go there */
     bool striped;       /* of a stream: ranks must take its rows in turn, not its files */
+    bool undivided;     /* it gives every position, for `repeat_each` to choose from */
     int64_t batch_rows; /* of `batch` */
     feed_sieve *sieve;  /* sees each row that this cursor gives */
 
@@ -158,6 +159,10 @@ void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t co
 /* Says that the cursor's rows go into batches of `rows`, so that workers can write them there. */
 void feed_cursor_expect_batches(feed_cursor *cursor, int64_t rows);
 
+/* The lowest cursor whose rows become this one's, one for one: the place for a sieve that counts
+ * them. It is above any cache, which has a sieve of its own. */
+feed_cursor *feed_cursor_lowest_in_step(feed_cursor *cursor);
+
 /* The only columns of its rows that anything looks at, if a `select` says so; otherwise NULL. */
 const feed_texts *feed_cursor_selected(const feed_cursor *cursor);
 
@@ -183,7 +188,7 @@ static inline uint64_t feed_steps_on(uint64_t start, uint64_t count, uint64_t st
 /* The distance between the positions of two rows in a row, as this cursor counts them. */
 static inline uint64_t feed_cursor_stride(const feed_cursor *cursor)
 {
-    return cursor->extent.batched ? 1 : (uint64_t)cursor->run->ranks.world;
+    return cursor->extent.batched || cursor->undivided ? 1 : (uint64_t)cursor->run->ranks.world;
 }
 
 static inline feed_pass feed_pass_of_epoch(const feed_run *run, uint64_t epoch, uint64_t serial)

@@ -19,7 +19,7 @@ static void make_tickets(const feed_row_span *span, feed_row *places)
 {
     const feed_cursor *cursor = span->owner;
     feed_order order = feed_selection_order(cursor->dataset->selection, span->key);
-    uint64_t position = span->first, stride = (uint64_t)cursor->run->ranks.world;
+    uint64_t position = span->first, stride = feed_cursor_stride(cursor);
     for (feed_row *row = places; row < places + span->count; row++, position += stride) {
         row->id = feed_ticket_id(cursor, span->key, position);
         row->position = (int64_t)position;

@@ -1,5 +1,6 @@
 #include "pipeline/options/value.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -129,10 +130,36 @@ static int parse_bool(const feed_option *option, const char *text, bool *out)
     return refuse(option, text, "true or false");
 }
 
+/* Whether `text` is the choice, as it is spelt here or in a program for PyTorch. */
+static bool spells(const char *text, const char *choice)
+{
+    /* The numbers are those of Pillow's filters, and of torchvision's ImageReadMode. */
+    static const char *const others[][2] = {{"nearest", "nearest-exact"},
+                                            {"nearest", "nearest_exact"},
+                                            {"nearest", "0"},
+                                            {"lanczos", "1"},
+                                            {"bilinear", "2"},
+                                            {"bicubic", "3"},
+                                            {"box", "4"},
+                                            {"hamming", "5"},
+                                            {"unchanged", "0"},
+                                            {"gray", "1"},
+                                            {"rgb", "3"},
+                                            {"rgba", "4"},
+                                            {"rgba", "rgb_alpha"},
+                                            {"gray", "L"}};
+    const char *dot = isalpha((unsigned char)*text) ? strrchr(text, '.') : NULL;
+    const char *word = dot ? dot + 1 : text; /* as in InterpolationMode.BICUBIC or torch.float16 */
+    for (size_t i = 0; i < FEED_COUNT(others); i++)
+        if (!strcmp(choice, others[i][0]) && !strcasecmp(word, others[i][1]))
+            return true;
+    return !strcasecmp(text, choice) || !strcasecmp(word, choice);
+}
+
 static int parse_choice(const feed_option *option, const char *text, int *out)
 {
     for (*out = 0; option->choices[*out]; ++*out)
-        if (!strcasecmp(text, option->choices[*out]))
+        if (spells(text, option->choices[*out]))
             return FEED_OK;
     feed_text list = {0};
     for (size_t i = 0; option->choices[i]; i++)

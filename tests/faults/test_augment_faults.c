@@ -33,6 +33,15 @@ static void detection(void **state)
                "  random_apply: {ops: [random_perspective]}, center_crop: 70, sanitize_boxes]}\n");
 }
 
+static void recipes(void **state)
+{
+    sweep_spec(IMAGES "- repeat_each: 2\n"
+                      "- map: {ops: [views: {count: 1, output: one, ops: [aug_mix]},"
+                      "  views: {count: 2, ops: [random_photometric_distort, auto_augment,"
+                      "  rand_augment: {config: rand-t3a-p1}]}]}\n"
+                      "- batch: 4\n");
+}
+
 static void tensors(void **state)
 {
     sweep_spec(IMAGES
@@ -43,6 +52,7 @@ static void tensors(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(augmentations), cmocka_unit_test(detection),
+ cmocka_unit_test(recipes),
                                        cmocka_unit_test(tensors)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

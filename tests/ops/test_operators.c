@@ -17,6 +17,7 @@ static void lengths_are_known_where_they_can_be(void **state)
         {"range: 10, batch: 4", 3},
         {"range: 10, batch: {size: 4, drop_last: true}", 2},
         {"range: 5e9, repeat: 3, skip: 1", 14999999999},
+        {"range: 10, repeat_each: 3, batch: 4", 8},
         {"range: 10, skip: 11", 0},
         {"range: 10, repeat", FEED_LENGTH_ENDLESS},
         {"range: 10, repeat, filter: {column: index, min: 1}, take: 7", 7},
@@ -153,6 +154,15 @@ static int count_call(feed_row *row, void *calls)
     return FEED_OK;
 }
 
+static void a_rank_works_only_on_the_rows_that_it_has_copies_of(void **state)
+{
+    expect_epoch(apply(range("3"), "repeat_each", "2"), NULL, "0 0 1 1 2 2");
+    atomic_int calls = 0;
+    expect_epoch(apply(map_call(range("16"), count_call, &calls, NULL), "repeat_each", "3"),
+                 "rank=2 | world_size=8 | prefetch_next_epoch=never", "0 3 6 8 11 14");
+    assert_int_equal(calls, 6);
+}
+
 static void cache_does_the_work_once_and_still_reshuffles(void **state)
 {
     atomic_int calls = 0;
@@ -272,6 +282,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lengths_are_known_where_they_can_be),
         cmocka_unit_test(a_dataset_prints_as_a_tree),
+        cmocka_unit_test(a_rank_works_only_on_the_rows_that_it_has_copies_of),
         cmocka_unit_test(nothing_repeated_for_ever_is_a_failure),
         cmocka_unit_test(filter_tests_values_and_lengths),
         cmocka_unit_test(select_and_rename),

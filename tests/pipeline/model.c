@@ -98,11 +98,11 @@ static void add_all(list *rows, list more)
 static uint64_t length_of(const node *at)
 {
     uint64_t a = at->a ? length_of(at->a) : at->count, b = at->b ? length_of(at->b) : 0;
-    return at->kind == TAKE     ? FEED_MIN(a, at->count)
-           : at->kind == SKIP   ? a - FEED_MIN(a, at->count)
-           : at->kind == REPEAT ? a * at->count
-           : at->kind == ZIP    ? FEED_MIN(a, b)
-                                : a + b;
+    return at->kind == TAKE                                ? FEED_MIN(a, at->count)
+           : at->kind == SKIP                              ? a - FEED_MIN(a, at->count)
+           : at->kind == REPEAT || at->kind == REPEAT_EACH ? a * at->count
+           : at->kind == ZIP                               ? FEED_MIN(a, b)
+                                                           : a + b;
 }
 
 static item record(const node *source, uint64_t key, uint64_t position)
@@ -135,6 +135,8 @@ static bool fetch(const node *at, uint64_t key, uint64_t position, uint64_t id, 
         require(length);
         return fetch(at->a, vary(key, word("repeat") + ordinal(at), position / length),
                      position % length, id, row);
+    case REPEAT_EACH:
+        return fetch(at->a, key, position / at->count, id, row);
     case CONCAT:
         return position < length
                    ? fetch(at->a, key, position, id, row)
@@ -306,6 +308,9 @@ static list evaluate(model *run, const node *at, uint64_t key)
         if (at->kind == FLAT_MAP)
             for (uint64_t k = 1; k <= copies_of(at, row.tag); k++)
                 add(&rows, (item){feed_mix(row.id, k), feed_mix(row.tag, k), row.value});
+        else if (at->kind == REPEAT_EACH)
+            for (uint64_t k = 0; k < at->count; k++)
+                add(&rows, (item){feed_mix(row.id + word("copy"), k), row.tag, row.value});
         else if (frozen)
             add(&rows, (item){feed_mix(row.id, key), row.tag, row.value});
         else if (at->kind == TAKE   ? i < count

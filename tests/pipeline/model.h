@@ -16,6 +16,7 @@ typedef enum {
     TAKE,
     SKIP,
     REPEAT,
+    REPEAT_EACH,
     SHUFFLE,
     CACHE,
     SELECT,
@@ -28,7 +29,7 @@ typedef enum {
 typedef struct node {
     node_kind kind;
     struct node *a, *b;
-    uint64_t count;     /* rows, passes or the buffer's size */
+    uint64_t count;     /* rows, passes, copies or the buffer's size */
     bool flag;          /* a source shuffles; a map draws; a mix goes on to the end of all */
     feed_on_error mode; /* of a sequence or a map, which has bad rows unless it is "error" */
     uint64_t salt, leaf;

@@ -54,9 +54,9 @@ static node *grow(trial *test, int depth, bool may_draw)
                                 : MAP;
     at->salt = feed_rng_next(&test->rng);
     at->flag = below(test, 2) && (may_draw || at->kind != MAP);
-    at->count = at->kind == REPEAT ? 1 + below(test, 3)
-                : !depth           ? below(test, below(test, 8) ? 40 : 400)
-                                   : 1 + below(test, 20);
+    at->count = at->kind == REPEAT || at->kind == REPEAT_EACH ? 1 + below(test, 3)
+                : !depth ? below(test, below(test, 8) ? 40 : 400)
+                         : 1 + below(test, 20);
     if (at->kind == MAP || (at->kind == SEQUENCE && !below(test, 3)))
         at->mode = test->strict ? FEED_ON_ERROR_SKIP : (feed_on_error)below(test, 3);
     if (!depth)
@@ -161,7 +161,8 @@ static feed_dataset *build_file(const trial *test, const node *at)
 
 static feed_dataset *build(trial *test, node *at)
 {
-    static const char *const names[] = {[TAKE] = "take", "skip", "repeat", "shuffle"};
+    static const char *const names[] = {
+        [TAKE] = "take", "skip", "repeat", "repeat_each", "shuffle"};
     feed_dataset *data = at->a ? build(test, at->a) : NULL,
                  *other = at->b ? build(test, at->b) : NULL;
     feed_callback callback = {on_row, at};

@@ -190,8 +190,8 @@ static int add_map(const feed_dataset *map, const feed_config *config, json_t *n
 static int add_node(const feed_dataset *data, json_t *needed, json_t *steps)
 {
     const char *name = data->def->entry.name;
-    if (is_among(name, NAMES("select", "drop", "filter", "unique", "shuffle", "repeat", "take",
-                             "skip", "cache")))
+    if (is_among(name, NAMES("select", "drop", "filter", "unique", "shuffle", "repeat",
+                             "repeat_each", "take", "skip", "cache")))
         return FEED_OK;
     const char *kind = data->def->source ? "source" : strcmp(name, "bucket") ? name : "batch";
     feed_config config;

@@ -106,9 +106,11 @@ static void remap(uint8_t *to, const feed_image *from, feed_adjustment adjustmen
 
     int kept_bits = adjustment == FEED_POSTERIZE ? 0xff00 >> (int)amount : UINT8_MAX;
     int inverted_from = adjustment == FEED_SOLARIZE ? (int)ceil(amount) : LEVELS;
+    int lift = adjustment == FEED_SOLARIZE_ADD ? (int)amount : 0;
     for (int c = 0; c < from->channels; c++) {
         for (int level = 0; level < LEVELS; level++)
-            maps[c][level] = (uint8_t)((level < inverted_from ? level : ~level) & kept_bits);
+            maps[c][level] = (uint8_t)(((level < inverted_from ? level : ~level) & kept_bits) +
+                                       (level < LEVELS / 2 ? lift : 0));
         if (adjustment == FEED_AUTOCONTRAST)
             plan_autocontrast(maps[c], counts[c]);
         if (adjustment == FEED_EQUALIZE)

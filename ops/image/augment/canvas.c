@@ -12,8 +12,12 @@ int feed_canvas_open(feed_canvas *canvas, const feed_step *step, feed_row *row, 
 {
     const feed_column_opts *columns = feed_step_opts(step);
     const feed_canvas_state *state = step->transform->state;
-    *canvas = (feed_canvas){row, work, state->kernels, feed_output_name(columns),
-                            .transform = step->transform};
+    *canvas = (feed_canvas){row,
+                            work,
+                            state->kernels,
+                            feed_output_name(columns),
+                            .transform = step->transform,
+                            .filter_draws = feed_filter_draws(step, row)};
     int status = feed_image_get(row, columns->column, &canvas->image);
     if (status ||
         (status = feed_row_alias(row, feed_row_column(row, columns->column), canvas->output)))

@@ -15,6 +15,7 @@ typedef struct {
     const feed_augment_kernels *kernels;
     const char *output;
     feed_image image;
+    feed_rng filter_draws;
     bool unfinished; /* another edit follows the next, whose result must not land in the batch */
     const feed_transform *transform;
 } feed_canvas;
@@ -45,10 +46,11 @@ typedef enum {
     FEED_CONTRAST,
     FEED_SATURATION,
     FEED_SHARPNESS,
-    FEED_HUE,         /* a share of the circle, from -0.5 to 0.5 */
-    FEED_COLOR_ORDER, /* the number of an order of red, green and blue; 0 changes nothing */
-    FEED_POSTERIZE,   /* the bits to keep */
-    FEED_SOLARIZE,    /* the level from which bytes are inverted */
+    FEED_HUE,          /* a share of the circle, from -0.5 to 0.5 */
+    FEED_COLOR_ORDER,  /* the number of an order of red, green and blue; 0 changes nothing */
+    FEED_POSTERIZE,    /* the bits to keep */
+    FEED_SOLARIZE,     /* the level from which bytes are inverted */
+    FEED_SOLARIZE_ADD, /* what is added to the levels below 128 */
     FEED_AUTOCONTRAST,
     FEED_EQUALIZE,
 } feed_adjustment;
@@ -74,7 +76,9 @@ typedef struct {
     int interpolation;
 } feed_warp_opts;
 
-#define FEED_WARP_OPTIONS FEED_FILTER_OPTION(feed_warp_opts, "nearest"), FEED_FILL_OPTIONS
+#define FEED_WARP_FILTER_OPTION(usual) \
+    FEED_FILTER_OPTION_OF(feed_warp_opts, usual, feed_warp_filter_names)
+#define FEED_WARP_OPTIONS FEED_WARP_FILTER_OPTION("nearest"), FEED_FILL_OPTIONS
 
 /* Each moves the image and its annotations. */
 int feed_canvas_warp(feed_canvas *canvas, const feed_motion *motion, const feed_warp_opts *opts);

@@ -32,7 +32,7 @@ static double log_of_uniform(feed_rng *rng)
 }
 
 /* Box and Muller's method. */
-static double draw_normal(feed_rng *rng)
+double feed_draw_normal(feed_rng *rng)
 {
     double radius = sqrt(-2 * log_of_uniform(rng));
     return radius * cos(feed_rng_uniform(rng, 0, 2 * M_PI));
@@ -44,7 +44,7 @@ static double draw_log_gamma(feed_rng *rng, double shape)
 {
     double d = shape + 2.0 / 3, x, v;
     do {
-        x = draw_normal(rng);
+        x = feed_draw_normal(rng);
         v = 1 + x / sqrt(9 * d);
         v *= v * v;
     } while (v <= 0 || log_of_uniform(rng) >= x * x / 2 + d * (1 - v + log(v)));
@@ -55,6 +55,18 @@ double feed_draw_beta(feed_rng *rng, double alpha)
 {
     double first = draw_log_gamma(rng, alpha);
     return 1 / (1 + exp(draw_log_gamma(rng, alpha) - first));
+}
+
+void feed_draw_dirichlet(feed_rng *rng, double alpha, double *shares, size_t count)
+{
+    double highest = -INFINITY;
+    for (size_t i = 0; i < count; i++)
+        highest = fmax(highest, shares[i] = draw_log_gamma(rng, alpha));
+    for (size_t i = 0; i < count; i++)
+        shares[i] = exp(shares[i] - highest);
+    double total = feed_total_weight(shares, count);
+    for (size_t i = 0; i < count; i++)
+        shares[i] /= total;
 }
 
 /* Newton's method, which from 0 closes in from one side. */

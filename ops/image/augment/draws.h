@@ -19,8 +19,12 @@ double feed_draw_around_zero(feed_rng *rng, const feed_reals *range);
 /* Uniform in [low, high] for a pair; a lone number is itself. */
 double feed_draw_between(feed_rng *rng, const feed_reals *range);
 
-/* Beta(alpha, alpha). */
+/* The standard normal distribution. */
+double feed_draw_normal(feed_rng *rng);
+
+/* Beta(alpha, alpha), and Dirichlet(alpha, ..., alpha). */
 double feed_draw_beta(feed_rng *rng, double alpha);
+void feed_draw_dirichlet(feed_rng *rng, double alpha, double *shares, size_t count);
 
 /* The point of the standard normal distribution that has this share of it below. */
 double feed_normal_quantile(double share);

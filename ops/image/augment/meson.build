@@ -1,10 +1,10 @@
 library_sources += files(
   'adjust.c',
   'affine.c',
+  'blur.c',
   'canvas.c',
   'color_jitter.c',
   'draws.c',
-  'gaussian_blur.c',
   'grayscale.c',
   'kernels.c',
   'kernels_avx2.c',
@@ -12,7 +12,6 @@ library_sources += files(
   'pad.c',
   'photometric.c',
   'planes.c',
-  'policies.c',
   'random_erasing.c',
   'warp.c',
 )

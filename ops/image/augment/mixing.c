@@ -1,5 +1,5 @@
 /* mixup (Zhang et al., 2018) and cutmix (Yun et al., 2019). Each image of a batch takes a share of
- * the one before it, the first of the last, and its label takes the same share of that one's. */
+ * another, its partner, and its label takes the same share of that one's. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -15,8 +15,13 @@ typedef struct {
     double alpha;
     int64_t num_classes;
     const char *label;
-    int layout;
+    double label_smoothing;
+    int partner, layout;
 } mixing_opts;
+
+enum { PARTNER_PREVIOUS, PARTNER_OPPOSITE };
+
+static const char *const partner_names[] = {"previous", "opposite", NULL};
 
 // clang-format off
 #define MIXING_OPTIONS                                                                           \
@@ -26,6 +31,13 @@ typedef struct {
     {FEED_OPTION(mixing_opts, num_classes, INT,                                                  \
                  "the length of a soft label; needed unless the labels are vectors already"),    \
      .min = 1, .max = 1 << 24},                                                                  \
+    {FEED_OPTION(mixing_opts, label_smoothing, REAL,                                             \
+                 "the share of each label that is spread evenly over all classes"),              \
+     .def = "0", .max = 1},                                                                      \
+    {FEED_OPTION(mixing_opts, partner, CHOICE,                                                   \
+                 "the row to mix with: the one before, or as in timm the one as far from the "   \
+                 "batch's other end, which suits repeat_each"),                                  \
+     .def = "previous", .choices = partner_names},                                               \
     {FEED_OPTION(mixing_opts, label, TEXT,                                                       \
                  "the column of labels, which becomes float32[rows, classes]"),                  \
      .def = "label"},                                                                            \
@@ -36,9 +48,9 @@ static const feed_option mixup_options[] = {MIXING_OPTIONS, {0}};
 static const feed_option cutmix_options[] = {
     MIXING_OPTIONS, FEED_PLANES_LAYOUT_OPTION(mixing_opts), {0}};
 
-static size_t partner_of(size_t index, size_t count)
+static size_t partner_of(const mixing_opts *opts, size_t index, size_t count)
 {
-    return (index ? index : count) - 1;
+    return opts->partner == PARTNER_OPPOSITE ? count - 1 - index : (index ? index : count) - 1;
 }
 
 static int count_classes(const mixing_opts *opts, const feed_value *labels, size_t rows,
@@ -83,11 +95,13 @@ static int mix_labels(const mixing_opts *opts, feed_row *row, feed_work *work, s
     if (status || (status = count_classes(opts, &column->value, rows, &shape[1])) ||
         (status = feed_work_tensor(work, FEED_FLOAT32, 2, shape, &to)))
         return status;
-    memset(to.data, 0, to.size);
+    float kept = (float)(1 - opts->label_smoothing);
     for (size_t i = 0, classes = (size_t)shape[1]; i < rows; i++) {
         float *soft = (float *)to.data + i * classes;
-        add_label(soft, classes, &column->value, i, share);
-        add_label(soft, classes, &column->value, partner_of(i, rows), 1 - share);
+        for (size_t k = 0; k < classes; k++)
+            soft[k] = (float)(opts->label_smoothing / (double)classes);
+        add_label(soft, classes, &column->value, i, kept * share);
+        add_label(soft, classes, &column->value, partner_of(opts, i, rows), kept * (1 - share));
     }
     return feed_row_put(row, opts->label, &to);
 }
@@ -105,8 +119,8 @@ static float blend_images(const feed_step *step, char *to, const feed_planes *fr
     size_t size = from->image_size;
     for (size_t i = 0; i < from->images; i++)
         state->kernels->mix(to + i * size, data + i * size,
-                            data + partner_of(i, from->images) * size, size / feed_type_size(type),
-                            type, (float)share);
+                            data + partner_of(feed_step_opts(step), i, from->images) * size,
+                            size / feed_type_size(type), type, (float)share);
     return (float)share;
 }
 
@@ -127,7 +141,7 @@ static float swap_boxes(const feed_step *step, char *to, const feed_planes *from
     const char *data = from->value->data;
     size_t size = from->image_size;
     for (size_t i = 0; i < from->images; i++, to += size) {
-        const char *partner = data + partner_of(i, from->images) * size;
+        const char *partner = data + partner_of(feed_step_opts(step), i, from->images) * size;
         memcpy(to, data + i * size, size);
         for (size_t plane = 0; plane < from->planes; plane++) {
             for (int y = 0; y < box.height; y++) {

@@ -128,7 +128,9 @@ static int warp(feed_canvas *canvas, const lookup *map, const feed_homography *f
         (status = feed_canvas_prepare(canvas, &to, &value)))
         return status;
     feed_filter filter =
-        shifts_by_whole_pixels(map) ? FEED_FILTER_NEAREST : (feed_filter)opts->interpolation;
+        shifts_by_whole_pixels(map)
+            ? FEED_FILTER_NEAREST
+            : feed_filter_choose((feed_filter)opts->interpolation, &canvas->filter_draws);
     draw(canvas->kernels, &to, map, (feed_warp_line){from, filter, fill.bytes});
     return feed_canvas_show(canvas, &to, &value);
 }

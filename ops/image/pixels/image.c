@@ -1,6 +1,31 @@
 #include "ops/image/pixels/image.h"
 
-const char *const feed_filter_names[] = {"nearest", "bilinear", "bicubic", NULL};
+#define FILTER_KEY UINT64_C(0x66696c746572)
+#define WARP_FILTERS "nearest", "bilinear", "bicubic", "random"
+
+const char *const feed_warp_filter_names[] = {WARP_FILTERS, NULL};
+const char *const feed_filter_names[] = {WARP_FILTERS, "lanczos", "box", "hamming", NULL};
+
+feed_rng feed_filter_draws(const feed_step *step, const feed_row *row)
+{
+    return (feed_rng){feed_mix(feed_step_rng(step, row).state, FILTER_KEY)};
+}
+
+feed_filter feed_filter_choose(feed_filter filter, feed_rng *draws)
+{
+    if (filter != FEED_FILTER_RANDOM)
+        return filter;
+    return feed_rng_below(draws, 2) ? FEED_FILTER_BICUBIC : FEED_FILTER_BILINEAR;
+}
+
+bool feed_filter_is_drawn(const feed_transform *transform)
+{
+    const char *values = transform->config.values;
+    for (const feed_option *it = transform->def->entry.options; it->name; it++)
+        if (it->choices == feed_filter_names)
+            return *(const int *)(values + it->offset) == FEED_FILTER_RANDOM;
+    return false;
+}
 
 static bool has_image_shape(const feed_value *value)
 {

@@ -84,15 +84,33 @@ int feed_image_get_mask(const feed_row *row, const feed_column *column, feed_ima
 int feed_image_result(feed_work *work, feed_image *image, feed_value *value);
 int feed_image_allocate(feed_work *work, feed_image *image, feed_value *value);
 
-typedef enum { FEED_FILTER_NEAREST, FEED_FILTER_BILINEAR, FEED_FILTER_BICUBIC } feed_filter;
+typedef enum {
+    FEED_FILTER_NEAREST,
+    FEED_FILTER_BILINEAR,
+    FEED_FILTER_BICUBIC,
+    FEED_FILTER_RANDOM,  /* bilinear or bicubic, as feed_filter_choose() draws */
+    FEED_FILTER_LANCZOS, /* from here on, only for a resize */
+    FEED_FILTER_BOX,
+    FEED_FILTER_HAMMING,
+} feed_filter;
 
-extern const char *const feed_filter_names[];
+extern const char *const feed_filter_names[], *const feed_warp_filter_names[];
+
+/* Filters have draws of their own, so that the choice of one moves no crop and no turn. */
+feed_rng feed_filter_draws(const feed_step *step, const feed_row *row);
+feed_filter feed_filter_choose(feed_filter filter, feed_rng *draws);
+
+/* Whether a transform has the option `interpolation`, and that is `random`. */
+bool feed_filter_is_drawn(const feed_transform *transform);
 
 /* The row for a member `int interpolation`. */
-#define FEED_FILTER_OPTION(opts, usual)                                                     \
-    {                                                                                       \
-        FEED_OPTION(opts, interpolation, CHOICE, "the filter; a mask always gets nearest"), \
-            .def = (usual), .choices = feed_filter_names                                    \
+#define FEED_FILTER_OPTION(opts, usual) FEED_FILTER_OPTION_OF(opts, usual, feed_filter_names)
+#define FEED_FILTER_OPTION_OF(opts, usual, names)                                            \
+    {                                                                                        \
+        FEED_OPTION(                                                                         \
+            opts, interpolation, CHOICE,                                                     \
+            "the filter; random draws bilinear or bicubic, and a mask always gets nearest"), \
+            .def = (usual), .choices = (names)                                               \
     }
 
 #endif

@@ -14,11 +14,36 @@ typedef struct {
     int low, high; /* pixels outside these have no weight */
 } window;
 
-static float weigh(const window *shape, float distance)
+/* How far each filter reaches either way, before it is stretched. */
+static const double reaches[] = {[FEED_FILTER_BOX] = 0.5,
+                                 [FEED_FILTER_BILINEAR] = 1,
+                                 [FEED_FILTER_HAMMING] = 1,
+                                 [FEED_FILTER_BICUBIC] = 2,
+                                 [FEED_FILTER_LANCZOS] = 3};
+
+static double sinc(double x)
+{
+    return x == 0 ? 1 : sin(M_PI * x) / (M_PI * x);
+}
+
+/* In double precision, so that a last bit of sin() that differs between processors is lost. A box
+ * is never asked about what lies outside it. */
+static float weigh_rare(feed_filter filter, double x)
+{
+    if (filter == FEED_FILTER_LANCZOS)
+        return x < 3 ? (float)(sinc(x) * sinc(x / 3)) : 0;
+    if (filter == FEED_FILTER_HAMMING)
+        return x < 1 ? (float)(sinc(x) * (0.54 + 0.46 * cos(M_PI * x))) : 0;
+    return 1;
+}
+
+static inline float weigh(const window *shape, float distance)
 {
     float x = fabsf(distance), a = shape->sharpness;
     if (shape->filter == FEED_FILTER_BILINEAR)
         return FEED_MAX(1 - x, 0);
+    if (shape->filter != FEED_FILTER_BICUBIC)
+        return weigh_rare(shape->filter, x);
     if (x < 1)
         return ((a + 2) * x - (a + 3)) * x * x + 1;
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
@@ -58,7 +83,7 @@ static int weigh_outputs(feed_taps *taps, const feed_axis *axis, feed_filter fil
     const window shape = {.filter = filter,
                           .sharpness = antialias ? -0.5F : -0.75F, /* as in PyTorch */
                           .stretch = stretch,
-                          .support = stretch * (filter == FEED_FILTER_BICUBIC ? 2 : 1),
+                          .support = stretch * reaches[filter],
                           .low = (int)axis->from,
                           .high = (int)ceil(axis->from + axis->length)};
     int most = FEED_MIN((int)ceil(2 * shape.support), shape.high - shape.low);

@@ -75,9 +75,10 @@ def _options(transform: Any) -> Options:
 
 def _filter(interpolation: Any, is_tensor: bool, resizes: bool) -> str:
     name = str(getattr(interpolation, "value", interpolation))
+    name = {"0": "nearest", "2": "bilinear"}.get(name, name)  # Pillow's numbers
     if is_tensor and name == ("nearest" if resizes else "bilinear"):
         raise Stays(f"on a tensor, its {name} filter differs from Pillow's")
-    return "nearest" if name == "nearest-exact" else name
+    return name
 
 
 def _pixel_options(transform: Any, moved: Moved) -> Options:
@@ -100,6 +101,14 @@ def _random_crop(transform: Any, moved: Moved) -> Moved:
         left, right, top, bottom = options["padding"]
         options["padding"] = [left, top, right, bottom]
     return moved.then(ops.random_crop(**options))
+
+
+def _auto_augment(transform: Any, moved: Moved) -> Moved:
+    options = _pixel_options(transform, moved)
+    pairs = transform._policies if _is_v2(transform) else options.pop("policies")
+    if pairs != transform._get_policies(transform.policy):
+        raise Stays("its pairs of edits were changed")
+    return moved.then(ops.auto_augment(**options))
 
 
 def _grayscale(transform: Any, moved: Moved) -> Moved:
@@ -183,6 +192,7 @@ def _rgb(transform: Any, moved: Moved) -> Moved:
 
 
 _PIXEL_OPS: dict[str, Callable[..., Transform]] = {
+    "AugMix": ops.aug_mix,
     "CenterCrop": ops.center_crop,
     "ColorJitter": ops.color_jitter,
     "GaussianBlur": ops.gaussian_blur,
@@ -201,6 +211,7 @@ _PIXEL_OPS: dict[str, Callable[..., Transform]] = {
 }
 
 _RULES: dict[str, Callable[[Any, Moved], Moved]] = {
+    "AutoAugment": _auto_augment,
     "ConvertImageDtype": _to_dtype,
     "Grayscale": _grayscale,
     "Identity": lambda _, moved: moved,

@@ -6,6 +6,7 @@ from imaging import (
     Image,
     errors,
     every_shape,
+    fl,
     image_of,
     images_of,
     noise,
@@ -16,7 +17,7 @@ from imaging import (
     upright,
 )
 
-FILTERS = {"nearest": Image.NEAREST, "bilinear": Image.BILINEAR, "bicubic": Image.BICUBIC}
+TOLERANCES = {"nearest": 0, "box": 1, "bilinear": 1, "hamming": 1, "bicubic": 2, "lanczos": 2}
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +59,7 @@ def test_the_training_recipe_on_every_photo(photos):
     )
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", TOLERANCES)
 @pytest.mark.parametrize("size", [(1, 1), (24, 31), (100, 7), (401, 333)])
 def test_resize_matches_pillow(name, size):
     # Pillow clips between its passes too, but makes them in the other order: so no extremes.
@@ -67,8 +68,50 @@ def test_resize_matches_pillow(name, size):
         pictures, images_of(pictures, ops.resize(size, interpolation=name)), strict=True
     ):
         planes = [Image.fromarray(plane) for plane in picture.transpose(2, 0, 1)]
-        theirs = np.dstack([plane.resize(size[::-1], FILTERS[name]) for plane in planes])
-        assert errors(ours, theirs).max() <= {"nearest": 0, "bilinear": 1, "bicubic": 2}[name]
+        theirs = np.dstack(
+            [plane.resize(size[::-1], Image.Resampling[name.upper()]) for plane in planes]
+        )
+        assert errors(ours, theirs).max() <= TOLERANCES[name]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda name: ops.resize(13, interpolation=name),
+        lambda name: ops.random_resized_crop(13, interpolation=name),
+        lambda name: ops.random_rotation((10, 80), interpolation=name),
+    ],
+)
+def test_a_random_filter_is_bilinear_or_bicubic_and_moves_no_draw(step):
+    drawn, *fixed = (
+        np.array(images_of([noise(30, 30, 3)] * 400, step(name)))
+        for name in ("random", "bilinear", "bicubic")
+    )
+    linear, cubic = ((drawn == it).all((1, 2, 3)) for it in fixed)
+    assert (linear | cubic).all() and linear.sum() == pytest.approx(200, abs=45)
+
+
+def test_a_resize_with_a_random_filter_cannot_be_cached():
+    with pytest.raises(fl.Error, match="random transform"):
+        fl.arrays({"image": noise(1, 9, 9)}).map(ops.resize(4, interpolation="random")).cache()
+
+
+@pytest.mark.parametrize(
+    ("spelt", "name"),
+    [
+        ("InterpolationMode.NEAREST_EXACT", "nearest"),
+        ("nearest-exact", "nearest"),
+        *((it, it.name.lower()) for it in Image.Resampling),
+    ],
+)
+def test_filters_as_torchvision_spells_them(spelt, name):
+    ours, named = (image_of(noise(30, 30), ops.resize(9, interpolation=it)) for it in (spelt, name))
+    assert (ours == named).all()
+
+
+def test_a_warp_refuses_a_filter_of_resizes():
+    with pytest.raises(fl.Error, match="one of nearest, bilinear, bicubic, random, not 'lanczos'"):
+        ops.random_rotation(9, interpolation="lanczos")
 
 
 def test_a_sliver_goes_through_the_validation_recipe():

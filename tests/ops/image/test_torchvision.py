@@ -12,6 +12,7 @@ from imaging import (
     ops,
     places,
     rows_of,
+    saved,
     scene,
 )
 
@@ -23,6 +24,15 @@ MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 def by_torchvision(transform, picture):
     return transform(torch.from_numpy(picture).permute(2, 0, 1)).permute(1, 2, 0).numpy()
+
+
+def test_modes_as_torchvision_spells_them():
+    from torchvision.io import ImageReadMode as Mode
+
+    file = saved(noise(4, 4, 2), "PNG")
+    for mode, channels in (Mode.GRAY, 1), (Mode.UNCHANGED, 2), (Mode.RGB, 3), (Mode.RGB_ALPHA, 4):
+        for spelt in mode, mode.name, str(mode):
+            assert image_of(file, ops.decode_image(spelt)).shape == (4, 4, channels)
 
 
 @pytest.mark.parametrize("name", ["bilinear", "bicubic"])

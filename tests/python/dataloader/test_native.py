@@ -38,6 +38,8 @@ def levels_apart(dataset, **arguments):
 STEPS = {
     "resize": lambda t: t.Resize(24, Mode.BICUBIC, max_size=30),
     "nearest": lambda t: t.Resize((20, 30), Mode.NEAREST),
+    "lanczos": lambda t: t.Resize((20, 30), Mode.LANCZOS),
+    "numbered": lambda t: t.Resize((20, 30), 3),
     "center_crop": lambda t: t.CenterCrop((50, 30)),
     "random_crop": lambda t: t.RandomCrop((46, 44), (1, 2, 3, 4), fill=9),
     "reflected": lambda t: t.RandomCrop((44, 42), (1, 2), padding_mode="reflect"),
@@ -50,6 +52,7 @@ STEPS = {
     "jitter": lambda t: t.ColorJitter(saturation=(1.5, 1.5)),
     "gray": lambda t: t.Grayscale(),
     "random_gray": lambda t: t.RandomGrayscale(1),
+    "solarize": lambda t: t.RandomSolarize(100, 1),
     "blur": lambda t: t.GaussianBlur((3, 9), (2, 2)),
     "apply": lambda t: t.RandomApply([t.CenterCrop(9), t.Compose([t.Pad(2)])], 1),
     "choice": lambda t: t.RandomChoice([t.Pad(1), t.Pad(5)], [0, 1]),
@@ -63,6 +66,20 @@ def test_each_transform(photos, t, step):
     dataset = ImageFolder(photos, t.Compose([t.Resize((40, 40)), STEPS[step](t), t.PILToTensor()]))
     assert "Python" not in DataLoader(dataset).plan
     assert levels_apart(dataset, batch_size=5) <= 1
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        *(t.AutoAugment(t.AutoAugmentPolicy.SVHN, Mode.BICUBIC, fill=9) for t in (v1, v2)),
+        *(t.AugMix(5, all_ops=False) for t in (v1, v2)),
+        v2.RandomPhotometricDistort(),
+    ],
+)
+def test_transforms_whose_draws_cannot_be_pinned_are_native(photos, step):
+    loader = DataLoader(ImageFolder(photos, v1.Compose([v1.Resize((8, 9)), step, v1.ToTensor()])))
+    assert "Python" not in loader.plan
+    assert next(iter(loader))[0].shape == (1, 3, 8, 9)
 
 
 RECIPES = {
@@ -107,7 +124,7 @@ def with_option(transform):
     [
         ([Subclass(20), v1.ToTensor()], "Subclass: it is not one of torchvision's own classes"),
         ([v1.RandomInvert(1), v1.ToTensor()], "RandomInvert: it has no native form"),
-        ([v1.Resize(9, Mode.LANCZOS), v1.ToTensor()], "lanczos"),
+        ([v1.RandomSolarize(0.5, 1), v1.ToTensor()], "threshold is a level"),
         ([with_option(v1.Pad(1)), v1.ToTensor()], "novel"),
         ([v1.ToTensor(), v1.Resize(9)], "Resize: its native form works on uint8"),
         ([v2.ToImage(), v2.Resize(9, antialias=False)], "antialias is off"),

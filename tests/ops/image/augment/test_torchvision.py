@@ -5,6 +5,8 @@ import itertools
 
 import feedline as fl
 import pytest
+from augmenting import DRAWS, assert_alike, assert_same_draws, differences, noise, on_tensor, ours
+from augmenting import steady_peers as steady_peers
 
 np = pytest.importorskip("numpy")
 torch = pytest.importorskip("torch")
@@ -13,28 +15,6 @@ Image = pytest.importorskip("PIL.Image")
 ops, F, Mode = fl.ops, v2.functional, v2.InterpolationMode
 
 SHAPES = [(37, 53, 3), (37, 53, 1), (37, 53, 4), (1, 1, 3), (1, 5000, 3), (5000, 1, 1)]
-DRAWS = 1000
-
-
-@pytest.fixture(autouse=True)
-def steady_torch():
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-
-
-def noise(shape, low=0, high=256):
-    return np.random.default_rng(0).integers(low, high, shape, dtype=np.uint8)
-
-
-def ours(op, image, count=1):
-    """`count` draws of a transform on one image."""
-    data = fl.arrays({"image": np.repeat(image[None], count, 0)}).map(op).batch(count)
-    with fl.Loader(data) as loader:
-        return next(iter(loader))["image"]
-
-
-def on_tensor(function, image):
-    return function(torch.from_numpy(image).permute(2, 0, 1)).permute(1, 2, 0).numpy()
 
 
 def on_color(function, image):
@@ -47,24 +27,6 @@ def on_color(function, image):
 def on_pillow(function, image):
     """By channel, since Pillow weighs colours by alpha, which torchvision's tensors do not."""
     return np.dstack([function(Image.fromarray(plane)) for plane in image.transpose(2, 0, 1)])
-
-
-def differences(a, b):
-    assert a.shape == b.shape
-    return np.abs(a.astype(int) - b)
-
-
-def assert_alike(a, b):
-    """Kolmogorov and Smirnov's two-sample test, at a level of 0.0001, for each column."""
-    for x, y in zip(np.atleast_2d(np.transpose(a)), np.atleast_2d(np.transpose(b)), strict=True):
-        points = np.concatenate([x, y])
-        below = [np.searchsorted(np.sort(s), points, "right") / len(s) for s in (x, y)]
-        assert np.abs(below[0] - below[1]).max() < 2.23 * np.sqrt(1 / len(x) + 1 / len(y))
-
-
-def assert_same_draws(op, transform, image, features):
-    theirs = [features(on_tensor(transform, image)) for _ in range(DRAWS)]
-    assert_alike([features(result) for result in ours(op, image, DRAWS)], theirs)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -240,48 +202,6 @@ def test_erasing_after_normalize(dtype):
     assert_alike(results[results != 9].astype(float), torch.randn(20000).numpy())
 
 
-def edits_of(policy, image, magnitudes):
-    """Every result that one edit of a policy can give, with the name of the edit."""
-    for name, (levels, signed) in policy._AUGMENTATION_SPACE.items():
-        sizes = levels(policy.num_magnitude_bins, *image.shape[:2])
-        for size in [0.0] if sizes is None else sizes[magnitudes].tolist():
-            for amount in (size, -size) if signed else (size,):
-                arguments = (name, amount, Mode.NEAREST, policy._fill)
-                edit = policy._apply_image_or_video_transform
-                yield name, on_tensor(lambda x, e=edit, a=arguments: e(x, *a), image)
-
-
-def nearest_edits(results, edits):
-    """For each result, the edit that is nearest, and the share of bytes more than a level off."""
-    candidates = np.stack([edit for _, edit in edits]).astype(np.int16)
-    for result in results:
-        off = np.abs(candidates - result).reshape(len(edits), -1)
-        best = off.sum(1).argmin()
-        yield best, (off[best] > 1).mean()
-
-
-@pytest.mark.parametrize(
-    ("op", "policy", "magnitudes"),
-    [
-        (ops.rand_augment(1), v2.RandAugment(1), [9]),
-        (ops.rand_augment(1, magnitude=29), v2.RandAugment(1, 29), [29]),
-        (ops.trivial_augment(8), v2.TrivialAugmentWide(8), list(range(8))),
-    ],
-)
-@pytest.mark.parametrize("channels", [1, 3])
-def test_policies(op, policy, magnitudes, channels):
-    image = noise((23, 36, channels), 20, 240)
-    edits = list(edits_of(policy, image, magnitudes))
-    chosen, off = np.transpose(list(nearest_edits(ours(op, image, DRAWS), edits)))
-    for index, share in zip(chosen, off, strict=True):
-        # A shear or turn can put a whole line of points right between two pixels.
-        assert share <= (0.05 if edits[int(index)][0] in ("ShearX", "ShearY", "Rotate") else 0)
-    theirs = [on_tensor(policy, image) for _ in range(DRAWS)]
-    their_choices = [best for best, _ in nearest_edits(theirs, edits)]
-    assert_alike(chosen, their_choices)
-    assert {edits[int(i)][0] for i in chosen} == {edits[i][0] for i in their_choices}
-
-
 def mixed_batches(op, images, labels, count):
     data = fl.arrays({"image": images, "label": labels}).repeat(count).batch(len(labels)).map(op)
     with fl.Loader(data, tensors="torch", columns=("image", "label")) as loader:
@@ -317,3 +237,28 @@ def test_mixing_draws(alpha):
         transform = theirs(alpha=alpha, num_classes=2)
         expected = [features(*transform(images, labels)) for _ in range(DRAWS)]
         assert_alike([features(*batch) for batch in batches], expected)
+
+
+@pytest.mark.parametrize("op", [ops.mixup, ops.cutmix])
+def test_smoothing_and_partners_are_timms(op):
+    mixup = pytest.importorskip("timm.data.mixup")
+    images, labels = torch.arange(6.0).reshape(6, 1, 1, 1).repeat(1, 1, 20, 30), torch.arange(6)
+    mixing = op(num_classes=7, label_smoothing=0.1, partner="opposite")
+    for image, label in mixed_batches(mixing, images.numpy(), labels.numpy(), 10):
+        share = 1 - image[0].mean().item() / 5
+        torch.testing.assert_close(label, mixup.mixup_target(labels, 7, share, 0.1))
+        torch.testing.assert_close(
+            image.mean((1, 2, 3)), share * labels + (1 - share) * (5 - labels)
+        )
+
+
+def test_erasing_draws_as_timm_does():
+    erasing = pytest.importorskip("timm.data.random_erasing")
+    theirs = erasing.RandomErasing(0.8, mode="pixel", device="cpu")
+    image = np.full((24, 50, 3), 9, np.float32)
+    op = ops.random_erasing(0.8, scale=(0.02, 1 / 3), ratio=(0.3, 1 / 0.3), value="random")
+
+    def features(result):
+        return [*box_of(result[..., 0] != 9), *(result[result != 9][:1].tolist() or [9])]
+
+    assert_same_draws(op, lambda it: theirs(it.clone()), image, features)

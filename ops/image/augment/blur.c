@@ -1,11 +1,11 @@
-/* Blurs an image, down and then across, one line at a time. Its edges are mirrors. */
+/* The edit, and gaussian_blur. */
+#include "ops/image/augment/blur.h"
+
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "ops/image/augment/canvas.h"
 #include "ops/image/augment/draws.h"
-
-enum { MAX_RADIUS = 500 };
 
 typedef struct {
     feed_column_opts columns;
@@ -15,7 +15,8 @@ typedef struct {
 
 static const feed_option blur_options[] = {
     {FEED_OPTION(blur_opts, kernel_size, INTS, "an odd number of pixels, or [width, height]"),
-     .required = true, .min = 1, .max = 2 * MAX_RADIUS + 1, .min_items = 1, .max_items = 2},
+     .required = true, .min = 1, .max = 2 * FEED_BLUR_MAX_RADIUS + 1, .min_items = 1,
+     .max_items = 2},
     {FEED_OPTION(blur_opts, sigma, REALS,
                  "the standard deviation in pixels, or [low, high] to draw it from"),
      .def = "0.1,2", .min = 1e-6, .max = 1e6, .min_items = 1, .max_items = 2},
@@ -23,14 +24,9 @@ static const feed_option blur_options[] = {
     {0},
 };
 
-typedef struct {
-    int radius;
-    float weights[MAX_RADIUS + 1];
-} gaussian;
-
 /* It ends where the weights are too small to move a byte, which for the usual kernel of 23 saves
  * more than half of the work. */
-static void make_gaussian(gaussian *shape, int64_t size, double sigma)
+static void make_gaussian(feed_blur_shape *shape, int64_t size, double sigma)
 {
     double total = shape->weights[0] = 1;
     for (shape->radius = 0; shape->radius < size / 2;) {
@@ -44,30 +40,60 @@ static void make_gaussian(gaussian *shape, int64_t size, double sigma)
         shape->weights[k] = (float)(shape->weights[k] / total);
 }
 
-static ptrdiff_t mirrored(int at, int side)
+/* Each box has a third of the variance, for which its two outermost pixels count only in part
+ * (Gwosdek et al., 2011). */
+void feed_blur_three_boxes(feed_blur_shape *shape, double sigma)
 {
-    return feed_border_pixel(FEED_BORDER_REFLECT, at, side);
+    double variance = sigma * sigma / 3;
+    int whole = (int)((sqrt(12 * variance + 1) - 1) / 2), reach = whole + 1;
+    double part = (2 * whole + 1) * (whole * reach - 3 * variance) / 6 / (variance - reach * reach);
+    double total = 2 * (whole + part) + 1;
+    shape->radius = 3 * reach;
+    memset(shape->weights, 0, (size_t)(shape->radius + 1) * sizeof *shape->weights);
+    for (int i = -reach; i <= reach; i++)
+        for (int j = -reach; j <= reach; j++)
+            for (int k = FEED_MAX(-reach, -i - j); k <= reach; k++) {
+                int outermost = (abs(i) == reach) + (abs(j) == reach) + (abs(k) == reach);
+                shape->weights[i + j + k] += (float)(pow(part, outermost) / pow(total, 3));
+            }
 }
 
 /* `line` has a margin of `across->radius` pixels on both sides. */
-static void blur(const feed_canvas *canvas, uint8_t *to, float *line, const gaussian *across,
-                 const gaussian *down)
+static void blur(const feed_canvas *canvas, uint8_t *to, float *line, const feed_blur_shape *across,
+                 const feed_blur_shape *down, feed_border border)
 {
     const feed_image *from = &canvas->image;
     ptrdiff_t pixel = from->channels;
     size_t count = (size_t)(from->width * pixel), pixel_size = (size_t)pixel * sizeof *line;
-    const uint8_t *window[2 * MAX_RADIUS + 1], **lines = window + MAX_RADIUS;
+    const uint8_t *window[2 * FEED_BLUR_MAX_RADIUS + 1], **lines = window + FEED_BLUR_MAX_RADIUS;
     for (int y = 0; y < from->height; y++, to += count) {
         for (int k = -down->radius; k <= down->radius; k++)
-            lines[k] = from->data + mirrored(y + k, from->height) * count;
+            lines[k] = from->data + feed_border_pixel(border, y + k, from->height) * count;
         canvas->kernels->blur_down(line, lines, 0, count, down->weights, down->radius);
         for (int k = 1, last = from->width - 1; k <= across->radius; k++) {
-            memcpy(line - k * pixel, line + mirrored(-k, from->width) * pixel, pixel_size);
-            memcpy(line + (last + k) * pixel, line + mirrored(last + k, from->width) * pixel,
+            memcpy(line - k * pixel, line + feed_border_pixel(border, -k, from->width) * pixel,
                    pixel_size);
+            memcpy(line + (last + k) * pixel,
+                   line + feed_border_pixel(border, last + k, from->width) * pixel, pixel_size);
         }
         canvas->kernels->blur_across(to, line, count, pixel, across->weights, across->radius);
     }
+}
+
+int feed_canvas_blur(feed_canvas *canvas, const feed_blur_shape *across,
+                     const feed_blur_shape *down, feed_border border)
+{
+    feed_image to = canvas->image;
+    feed_value line, value;
+    const int64_t shape[] = {to.width + 2 * across->radius, to.channels};
+    int status = feed_work_tensor(canvas->work, FEED_FLOAT32, 2, shape, &line);
+    if (status)
+        return status;
+    if (!(status = feed_canvas_prepare(canvas, &to, &value)))
+        blur(canvas, to.data, (float *)line.data + across->radius * to.channels, across, down,
+             border);
+    feed_buffer_unref(line.buffer);
+    return status ? status : feed_canvas_show(canvas, &to, &value);
 }
 
 static int blur_init(feed_transform *transform)
@@ -90,19 +116,10 @@ static int blur_apply(const feed_step *step, feed_row *row, feed_work *work)
         return status;
     feed_rng rng = feed_step_rng(step, row);
     double sigma = feed_draw_between(&rng, &opts->sigma);
-    gaussian across, down;
+    feed_blur_shape across, down;
     make_gaussian(&across, opts->kernel_size.items[0], sigma);
     make_gaussian(&down, opts->kernel_size.items[opts->kernel_size.count - 1], sigma);
-
-    feed_image to = canvas.image;
-    feed_value line, value;
-    const int64_t shape[] = {to.width + 2 * across.radius, to.channels};
-    if ((status = feed_work_tensor(work, FEED_FLOAT32, 2, shape, &line)))
-        return status;
-    if (!(status = feed_canvas_prepare(&canvas, &to, &value)))
-        blur(&canvas, to.data, (float *)line.data + across.radius * to.channels, &across, &down);
-    feed_buffer_unref(line.buffer);
-    return status ? status : feed_canvas_show(&canvas, &to, &value);
+    return feed_canvas_blur(&canvas, &across, &down, FEED_BORDER_REFLECT);
 }
 
 const feed_transform_def feed_transform_gaussian_blur = {
