@@ -32,6 +32,8 @@ static void undo_transform(trail *t, const feed_transform *transform)
     if (!column || !output || !*column || strcmp(*output ? *output : *column, t->column) != 0)
         return;
     t->column = *column;
+    for (size_t i = transform->op_count; i-- > 0;) /* those of `views` */
+        undo_transform(t, transform->ops[i]);
 
     const int *dtype = field(op, "dtype", FEED_OPT_CHOICE);
     if (dtype && *dtype != FEED_UINT8)

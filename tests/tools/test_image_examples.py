@@ -73,6 +73,26 @@ def test_the_strong_recipe_gives_soft_labels(first_batch):
     assert batch["label"].max(1).min() < 1
 
 
+def test_deit_gives_smoothed_labels_of_different_photos(first_batch):
+    batch = first_batch("deit")
+    assert (batch["image"].shape, batch["label"].shape) == ((64, 3, 224, 224), (64, 1000))
+    assert abs(batch["label"][:, 3:] - 0.0001).max() < 1e-9
+    assert abs(batch["label"].sum(1) - 1).max() < 1e-5
+    assert len(set(batch["path"][:63:3])) == 21 and list(batch["path"][:63:3]) == list(
+        batch["path"][2::3]
+    )
+
+
+def test_dino_gives_ten_views(first_batch):
+    batch = first_batch("dino")
+    shapes = [batch[name].shape for name in ("first", "second", "image")]
+    assert shapes == [(64, 1, 3, 224, 224), (64, 1, 3, 224, 224), (64, 8, 3, 96, 96)]
+    levels = 255 * (batch["image"][..., 16, 16] * IMAGENET[1] + IMAGENET[0])
+    gray = np.ptp(levels, axis=2) < 0.01
+    assert gray.mean() == pytest.approx(0.2, abs=0.07)
+    assert (levels.argmax(2) == batch["label"][:, None])[~gray].all()
+
+
 def test_segmentation_keeps_masks_on_their_images(first_batch):
     batch = first_batch("segmentation")
     mask = batch["mask"]

@@ -85,6 +85,11 @@ def test_the_sheet_undoes_normalization(sheet, steps):
     assert (page[:, :96] == pixels).all()
 
 
+def test_the_sheet_draws_each_view(sheet):
+    pixels, page = sheet(f"views: {{count: 5, ops: [normalize: {{{NORMALIZE}}}]}}", "batch: 2")
+    assert all((page[:, left : left + 96] == pixels).all() for left in range(0, 500, 100))
+
+
 def test_a_mask_is_laid_over_its_image(sheet):
     ops = "grayscale: {output: labels}, scale: {factor: 0, dtype: uint8, column: labels}"
     pixels, page = sheet(ops, flags=("--mask", "labels"))

@@ -10,7 +10,7 @@
 
 #include "show.h"
 
-enum { MOST_TILES = 4, GAP = 4, BACKGROUND = 32 };
+enum { MOST_TILES = 13, GAP = 4, BACKGROUND = 32 };
 enum { LONGEST_CAPTION = 64, LETTERS_AT_LEAST = 17 };
 
 /* Each begins a line, and goes on in the next if it is long. */
@@ -108,6 +108,21 @@ static int refuse(show_row row)
                                     "with 1 to 4 channels; without --png, show prints the columns");
 }
 
+/* Draws a column's image, or each of a stack of views, and leaves room for a mask. */
+static bool add_images(show_cell *cell, const feed_loader *loader, const char *name, show_part part)
+{
+    bool stacked = part.rank == 4, drawn = true;
+    for (int64_t i = 0; drawn && i < (stacked ? part.shape[0] : 1) && cell->count + 1 < MOST_TILES;
+         i++) {
+        show_image image;
+        double factor[4], offset[4];
+        if (show_as_image(stacked ? show_slice(part, i) : part, &image))
+            drawn = !feed_loader_levels(loader, name, factor, offset) &&
+                    show_draw_image(&cell->tiles[cell->count++], &image, factor, offset);
+    }
+    return drawn;
+}
+
 int show_sheet_add(show_sheet *sheet, show_row row)
 {
     if (!sheet->cells && !(sheet->cells = calloc(SHOW_SHEET_MOST_ROWS, sizeof *sheet->cells)))
@@ -119,13 +134,10 @@ int show_sheet_add(show_sheet *sheet, show_row row)
         return cli_complain(
             EXIT_USAGE, "--mask: there is no column '%s' with the shape of an image", sheet->mask);
     bool drawn = true;
-    for (size_t i = 0; drawn && i < feed_row_columns(row.row) && cell->count + 1 < MOST_TILES;
-         i++) {
+    for (size_t i = 0; drawn && i < feed_row_columns(row.row); i++) {
         show_part part = show_column(row, i);
-        double factor[4], offset[4];
-        if (part.value != mask.value && show_as_image(part, &image))
-            drawn = !feed_loader_levels(sheet->loader, feed_row_name(row.row, i), factor, offset) &&
-                    show_draw_image(&cell->tiles[cell->count++], &image, factor, offset);
+        if (part.value != mask.value)
+            drawn = add_images(cell, sheet->loader, feed_row_name(row.row, i), part);
     }
     if (drawn && mask.value && show_as_image(mask, &image)) {
         const show_tile *under = cell->count ? cell->tiles : NULL;

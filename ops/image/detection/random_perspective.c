@@ -16,7 +16,7 @@ static const feed_option perspective_options[] = {
      .def = "0.5", .max = 1},
     {FEED_OPTION(perspective_opts, p, REAL, "the chance that the image is changed"), .def = "0.5",
      .max = 1},
-    FEED_FILTER_OPTION(feed_warp_opts, "bilinear"),
+    FEED_WARP_FILTER_OPTION("bilinear"),
     FEED_FILL_OPTIONS,
     {0},
 };

@@ -102,9 +102,9 @@ def test_auto_augment_gives_just_the_pairs_of_its_policy(name):
     edits = [(it, on_tensor(lambda x, it=it: edited(x, it), image)) for it in chances]
     seen, expected = np.zeros((2, len(edits)))
     for best, off in nearest_edits(ours(ops.auto_augment(name), image, 20000), edits, 3):
-        # A slope of 0.2 puts every fifth line right between two pixels.
+        # A slope of 0.2 puts every fifth line right between two pixels. Equalize widens a level.
         slanted = any(edit.startswith(("Shear", "Rotate")) for edit, _ in edits[best][0])
-        assert off <= (0.22 if slanted else 0.01), edits[best][0]
+        assert off <= (0.22 if slanted else 0.05), edits[best][0]
         seen[best] += 1
     alike = nearest_edits([result for _, result in edits], edits)
     np.add.at(expected, [best for best, _ in alike], 20000 * np.array([*chances.values()]))
