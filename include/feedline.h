@@ -12,6 +12,7 @@
 
 #include <feedline/arrow.h>
 #include <feedline/catalog.h>
+#include <feedline/chat.h>
 #include <feedline/control.h>
 #include <feedline/dataset.h>
 #include <feedline/describe.h>

@@ -8,6 +8,7 @@ endif
 extension_sources = files(
   'extension/allocator.c',
   'extension/callbacks.c',
+  'extension/chat.c',
   'extension/dataset.c',
   'extension/loader.c',
   'extension/module.c',

@@ -34,7 +34,7 @@ PARTS = {
     ],
     "ops": [
         *("stages", "order", "combine", "batching", "columns", "tensor", "text"),
-        *("text/models", "text/tokenizer"),
+        *("text/models", "text/tokenizer", "text/chat"),
         *(
             "describe",
             "image/pixels",

@@ -1,4 +1,9 @@
 library_sources += files(
+  'chat/chat.c',
+  'chat/conversation.c',
+  'chat/learnt.c',
+  'chat/source.c',
+  'chat/transcript.c',
   'column.c',
   'example_row.c',
   'join.c',

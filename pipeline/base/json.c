@@ -107,6 +107,8 @@ static int parse(parser *in, int depth, json_t **out)
     feed_json_value leaf;
     size_t start = in->words.size;
     int status = feed_json_scan(&in->scanner, &leaf);
+    if (!status && leaf.kinds == FEED_JSON_INTEGER && in->flags & JSON_DECODE_INT_AS_REAL)
+        leaf.kinds = FEED_JSON_REAL;
     if (!status && !(status = add_word(in, &leaf)))
         status = make_leaf(leaf.kinds, in->words.data + start, out);
     in->words.size = start;

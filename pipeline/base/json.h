@@ -5,7 +5,8 @@
 
 #include <jansson.h>
 
-/* Text that is not JSON is FEED_ERR_DATA, with its line. `flags` may be JSON_REJECT_DUPLICATES. */
+/* Text that is not JSON is FEED_ERR_DATA, with its line. `flags` may have JSON_REJECT_DUPLICATES
+ * and JSON_DECODE_INT_AS_REAL. */
 int feed_json_parse(const char *text, size_t size, size_t flags, json_t **out);
 
 /* Writes a value as a new string for free(). */

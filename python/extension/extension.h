@@ -134,7 +134,7 @@ feed_generator generator_of(PyObject *function);
 feed_allocator allocator_of(PyObject *function);
 extern PyMethodDef allocator_methods[];
 
-/* dataset.c, loader.c, processes.c, storage.c and trainer.c */
+/* chat.c, dataset.c, loader.c, processes.c, storage.c and trainer.c */
 
 int dataset_arg(PyObject *capsule, void *dataset);
 PyObject *dataset_result(int status, feed_dataset *dataset);
@@ -151,7 +151,7 @@ void table_free(void *table);
 /* A snapshot of figures as a table or as JSON. It frees the snapshot. */
 PyObject *stats_result(int status, feed_stats *stats, bool table);
 
-extern PyMethodDef dataset_methods[], loader_methods[], process_methods[], storage_methods[],
+extern PyMethodDef chat_methods[], dataset_methods[], loader_methods[], process_methods[], storage_methods[],
     trainer_methods[];
 
 #endif

@@ -154,6 +154,7 @@ PyMODINIT_FUNC PyInit__core(void)
     if (threads_init() || values_init() || PyModule_AddFunctions(module, thread_methods) ||
         PyModule_AddFunctions(module, allocator_methods) ||
         PyModule_AddFunctions(module, storage_methods) ||
+        PyModule_AddFunctions(module, chat_methods) ||
         PyModule_AddFunctions(module, dataset_methods) ||
         PyModule_AddFunctions(module, loader_methods) ||
         PyModule_AddFunctions(module, process_methods) ||

@@ -20,7 +20,7 @@ import builtins as _builtins
 
 import numpy as _numpy
 
-from . import _core, _errors, _nested
+from . import _chat, _core, _errors, _nested
 from . import layers as layers
 from . import ops as ops
 from . import optimizers as optimizers
@@ -55,3 +55,4 @@ _core.connect(
     _errors.from_status,
     _errors.to_status,
 )
+_core.chat_set_engine((_chat.learn, _chat.render))

@@ -25,6 +25,7 @@ package_files = [
   '_arrow.py',
   '_blocks.py',
   '_catalog.py',
+  '_chat.py',
   '_columns.py',
   '_core.pyi',
   '_dataset.py',
@@ -56,6 +57,7 @@ foreach name : package_files
   copies += custom_target('python_' + name, input: name, output: name,
     command: ['cp', '@INPUT@', '@OUTPUT@'], build_by_default: true)
 endforeach
+subdir('chat')
 subdir('torch')
 
 alias_target('package', extension, generated, copies)

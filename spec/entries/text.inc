@@ -1,4 +1,5 @@
 /* Text. */
+ENTRY(feed_transform_def, feed_transform_chat)
 ENTRY(feed_transform_def, feed_transform_join)
 ENTRY(feed_transform_def, feed_transform_lookup)
 ENTRY(feed_transform_def, feed_transform_normalize_text)

@@ -40,6 +40,20 @@ static void examples(void **state)
                "pack_examples: {length: 5, buffer: 2}, batch: 2]");
 }
 
+static void chats(void **state)
+{
+    const char *line = "{\"messages\": [{\"role\": \"user\", \"content\": \"the\\ncat\"}, "
+                       "{\"role\": \"assistant\", \"content\": \"sat\"}]}";
+    char *path = realpath(project_path("tests/ops/text/chat/model"), NULL);
+    require(path);
+    write_scratch("chats.jsonl", line, strlen(line));
+    fault_spare_json_tokens();
+    sweep_spec(text_of("pipeline: [jsonl: chats.jsonl, map: {on_error: skip, ops: [chat: '%s']}, "
+                       "batch: 1]",
+                       path));
+    free(path);
+}
+
 static void cleaning(void **state)
 {
     sweep_spec("pipeline: [concat: {inputs: [[text: lines.txt], [text: lines.txt]]}, "
@@ -75,7 +89,7 @@ static void describing(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(tokenizers), cmocka_unit_test(words),
-                                       cmocka_unit_test(examples), cmocka_unit_test(cleaning),
-                                       cmocka_unit_test(describing)};
+                                       cmocka_unit_test(examples),   cmocka_unit_test(chats),
+                                       cmocka_unit_test(cleaning),   cmocka_unit_test(describing)};
     return cmocka_run_group_tests(tests, write_lines, NULL);
 }

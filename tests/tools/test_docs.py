@@ -46,7 +46,9 @@ def folder(command, tmp_path_factory):
         ROOT / "tests" / "sources" / "formats" / "boxes.tfrecord", folder / "train-1.tfrecord"
     )
     objects = {"boxes": [[4, 2, 30, 20]], "labels": [7], "keypoints": [[[9, 9, 2]] * 17]}
+    shutil.copytree(ROOT / "tests/ops/text/chat/model", folder / "model")
     for name, text in {
+        "chats.jsonl": json.dumps({"prompt": "the cat", "completion": "sat"}),
         "sales-1.csv": "price,count\n1.5,2\n,3\n",
         "samples.bin": "\0" * (28 * 28 + 4),
         "pairs.csv": "image,mask,label,text\nphotos/cat/1.jpg,mask.png,neutral,A cat!\n",

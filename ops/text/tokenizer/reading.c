@@ -137,6 +137,9 @@ static int read_added_token(feed_tokenizer *tokenizer, json_t *part, added_readi
         return feed_fail_unsupported("giving '%s' twice", content);
     entry->value = token.id = settle_id(tokenizer, text, token.special, reading);
     tokenizer->largest_id = FEED_MAX(tokenizer->largest_id, token.id);
+    if (token.special &&
+        (status = feed_table_set(&tokenizer->specials, content, feed_slice_size(text), token.id)))
+        return status;
     if (!normalized)
         return feed_added_put(&tokenizer->added, text, token);
     feed_piece piece = {text};
@@ -293,6 +296,7 @@ void feed_tokenizer_destroy(feed_tokenizer *tokenizer)
     free(tokenizer->text);
     feed_added_destroy(&tokenizer->added);
     feed_added_destroy(&tokenizer->added_normalized);
+    feed_table_destroy(&tokenizer->specials);
     for (size_t i = 0; i < tokenizer->splitter_count; i++)
         feed_pattern_free(tokenizer->splitters[i].pattern);
     for (size_t i = 0; i < tokenizer->rewrite_count; i++)

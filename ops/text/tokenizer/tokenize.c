@@ -54,7 +54,7 @@ typedef struct {
 
 typedef enum { WRITE_IDS, WRITE_ONES, WRITE_TYPES } column_kind;
 
-static int load(feed_tokenizer *tokenizer, const char *path)
+int feed_tokenizer_open(feed_tokenizer *tokenizer, const char *path)
 {
     feed_path_info info;
     int status = feed_path_look(NULL, path, &info);
@@ -83,7 +83,7 @@ static int tokenize_init(feed_transform *tokenize)
         return feed_fail(FEED_ERR_INVALID, "it needs the option 'tokenizer', a tokenizer.json or "
                                            "its folder, or else that file's text as 'definition'");
     const char *origin = opts->tokenizer ? opts->tokenizer : "the definition";
-    int status = opts->tokenizer ? load(&state->tokenizer, opts->tokenizer)
+    int status = opts->tokenizer ? feed_tokenizer_open(&state->tokenizer, opts->tokenizer)
                                  : feed_tokenizer_parse(&state->tokenizer, opts->definition,
                                                         strlen(opts->definition), origin);
     if (status)

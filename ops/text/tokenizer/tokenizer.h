@@ -33,6 +33,7 @@ typedef struct {
 /* It starts as zeros. */
 typedef struct {
     feed_added added, added_normalized;
+    feed_table specials; /* those of both that are special, by their text in the file */
     feed_rewrite rewrites[FEED_MAX_REWRITES]; /* the normalizer */
     size_t rewrite_count;
     feed_splitter splitters[FEED_MAX_SPLITTERS];
@@ -58,6 +59,9 @@ typedef struct {
 /* A part of the file that is not supported is FEED_ERR_UNSUPPORTED, and a file that makes no sense
  * FEED_ERR_INVALID. The tokenizer needs feed_tokenizer_destroy() after a failure too. */
 int feed_tokenizer_load(feed_tokenizer *tokenizer, const char *path);
+
+/* The same from a path as a user gives it, which may be the file's folder. */
+int feed_tokenizer_open(feed_tokenizer *tokenizer, const char *path);
 
 /* The same from the file's text, for which `path` stands in messages. */
 int feed_tokenizer_parse(feed_tokenizer *tokenizer, const char *text, size_t size,
