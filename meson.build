@@ -13,6 +13,12 @@ add_project_arguments(
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c')
 
+# GCC's default tuning clears a value or a row with `rep stos`, which takes longer to start than
+# plain stores take to finish. This changes which instructions are preferred, not which are needed.
+if cc.get_id() == 'gcc' and host_machine.cpu_family() == 'x86_64'
+  add_project_arguments('-mtune=skylake', language: 'c')
+endif
+
 public_includes = include_directories('include')
 private_includes = include_directories('.', 'include')
 
