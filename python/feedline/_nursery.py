@@ -14,6 +14,7 @@ The kernel tells the nursery of the program's death, and kills the workers at th
 
 import contextlib
 import ctypes
+import functools
 import gc
 import importlib
 import os
@@ -74,6 +75,14 @@ def _end(pid: int, wait: Callable[[], object], line: socket.socket, owner: int) 
         wait()
 
 
+@functools.cache
+def _collect_once() -> None:
+    """After large imports a full collection is due. It writes to every object, so after a fork
+    it would copy most of the program's memory."""
+    if gc.isenabled():
+        gc.collect()
+
+
 class Nursery:
     """The program's side. It may be used from several threads."""
 
@@ -111,6 +120,8 @@ class Nursery:
     def _fork(self, line: socket.socket) -> tuple[int, Callable[[], object]]:
         global heritage
         _flush()
+        _collect_once()
+        ctypes.CDLL(None).malloc_trim(0)  # or both sides would hold what neither uses
         program, pid = os.getpid(), os.fork()
         if not pid:
             heritage = self._inherit

@@ -69,7 +69,7 @@ class Epoch:
     def _tasks(self) -> Iterator[Any]:
         loader = self._loader
         if not self._is_iterable:
-            return iter(loader._index_sampler)
+            return _order.tasks_of(loader._index_sampler)
         if self.workers:
             return iter(())
         batches = item_batches(loader, loader.dataset)

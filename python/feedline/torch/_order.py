@@ -15,12 +15,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.data import BatchSampler, RandomSampler
 
 from .._errors import Error
 from . import _generators
 from ._generators import Named
 
 _END = object()
+_UNPACKED = 1024  # indices at a time
 
 
 def samplers_of(loader: Any) -> list[Any]:
@@ -71,6 +73,27 @@ def as_it_is_now(indices: Any) -> Any:
     if isinstance(indices, Iterator):  # which can be read only once
         return list(indices)
     return indices.clone() if isinstance(indices, torch.Tensor) else indices
+
+
+def _packed(sampler: Any) -> Iterator[int]:
+    indices = np.fromiter(sampler, np.int64, len(sampler))
+    for start in range(0, len(indices), _UNPACKED):
+        yield from indices[start : start + _UNPACKED].tolist()
+
+
+def tasks_of(sampler: Any) -> Iterator[Any]:
+    """`iter(sampler)`. A plain shuffle would hold 50 bytes for each index all through the epoch.
+    It has a generator of its own, so nothing shows that it is read at once, into 8."""
+    is_batched = type(sampler) is BatchSampler
+    inner = sampler.sampler if is_batched else sampler
+    if type(inner) is not RandomSampler or inner.generator or len(inner) > len(inner.data_source):
+        return iter(sampler)
+    indices = _packed(inner)
+    return (
+        iter(BatchSampler(indices, sampler.batch_size, sampler.drop_last))
+        if is_batched
+        else indices
+    )
 
 
 class Order:
