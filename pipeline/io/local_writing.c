@@ -16,9 +16,12 @@
 
 #define DESCRIPTORS "/proc/self/fd"
 
+enum { FLUSH_EVERY = 4 << 20 };
+
 typedef struct {
     char *temporary;
     int descriptor;
+    size_t unflushed;
     bool nameless;
 } draft;
 
@@ -71,6 +74,11 @@ static int local_write(feed_new_file *file, const void *data, size_t size)
         if (put < 0 && errno != EINTR)
             return feed_fail_errno(errno, "cannot write %s", file->path);
         done += put > 0 ? (size_t)put : 0;
+    }
+    /* The disk works meanwhile, so that little is left for fsync(), which reports any failure. */
+    if ((own->unflushed += size) >= FLUSH_EVERY) {
+        sync_file_range(own->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+        own->unflushed = 0;
     }
     return FEED_OK;
 }

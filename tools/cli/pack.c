@@ -8,31 +8,33 @@
 
 #include "formats.h"
 
+// clang-format off
+#define WRITER_FLAGS                                                                     \
+    {"shard-rows", "N", "split into files of this many rows, numbered from -00000"},     \
+    {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},              \
+    {"seed", "N", "the seed, in place of the spec's"},                                   \
+    {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},     \
+    {"json", NULL, "print the result as one JSON object"}
+// clang-format on
+
 static const cli_flag pack_flags[] = {
     {"level", "N", "zstd's level, up to 19; 0 for no compression (default 3)"},
     {"block-size", "SIZE", "rows that are compressed together (default 4KiB)"},
     {"no-marks", NULL, "leave out the seek marks that make crops of JPEG files faster"},
-    {"shard-rows", "N", "split into OUT-00000.feed and so on, of this many rows"},
-    {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},
-    {"seed", "N", "the seed, in place of the spec's"},
-    {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
-    {"json", NULL, "print the result as one JSON object"},
+    WRITER_FLAGS,
     {0},
 };
 
 static const cli_flag export_flags[] = {
-    {"shard-rows", "N", "split into OUT-00000.parquet and so on, of this many rows"},
-    {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},
     {"level", "N", "of compression (default 1 for Parquet, 3 for .zst, 6 for .gz)"},
+    {"codec", "NAME", "of Parquet's pages: zstd, or lz4, which is faster and larger"},
     {"group-size", "SIZE", "Parquet's row groups, before compression (default 4MiB)"},
     {"types", "COLUMN:TYPE", "a column that the first rows lack, or whose type they do not show"},
     {"column", "NAME", "the one for .npy or .bin, or that of the images for a folder"},
     {"classes", "NAME", "the name of the next label, in place of the dataset's"},
     {"formulas", "WAY", "in CSV, text that a spreadsheet would run: error, escape or keep"},
     {"bytes", "WAY", "bytes in JSON and CSV: error or base64"},
-    {"seed", "N", "the seed, in place of the spec's"},
-    {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},
-    {"json", NULL, "print the result as one JSON object"},
+    WRITER_FLAGS,
     {0},
 };
 

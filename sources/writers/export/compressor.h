@@ -1,4 +1,5 @@
-/* Compressing one piece at a time. Pieces that follow each other are one gzip or zstd file. */
+/* Compressing one piece at a time. Pieces that follow each other are one gzip or zstd file. With
+ * LZ4, each is a bare block. */
 #ifndef FEED_SOURCES_WRITERS_EXPORT_COMPRESSOR_H
 #define FEED_SOURCES_WRITERS_EXPORT_COMPRESSOR_H
 
@@ -6,8 +7,10 @@
 
 enum { FEED_GZIP_MOST_LEVEL = 12 };
 
+typedef enum { FEED_STORED, FEED_GZIP, FEED_ZSTD, FEED_LZ4 } feed_method;
+
 typedef struct {
-    enum { FEED_STORED, FEED_GZIP, FEED_ZSTD } method;
+    feed_method method;
     int level;
 } feed_compression;
 
