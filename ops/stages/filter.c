@@ -101,10 +101,6 @@ static int test_patterns(const filter_state *state, const feed_column *column, f
 static bool has_length(const feed_value *value, const filter_opts *opts)
 {
     int64_t most = opts->max_length == FEED_UNSET ? INT64_MAX : opts->max_length;
-    /* A character has one to four bytes, so most texts need no counting. */
-    int64_t size = (int64_t)value->size;
-    if (!value->rank && size / 4 >= opts->min_length && size <= most)
-        return true;
     int64_t length = feed_value_length(value);
     return length >= opts->min_length && length <= most;
 }

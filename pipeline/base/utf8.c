@@ -12,21 +12,31 @@ static ptrdiff_t decode(const char *text, size_t size, int32_t *code)
     return utf8proc_iterate((const uint8_t *)text, (utf8proc_ssize_t)size, code);
 }
 
-static bool eight_ascii(const char *text)
+enum { BLOCK = 32 };
+
+static bool is_ascii_block(const char *text)
 {
-    uint64_t word;
-    memcpy(&word, text, sizeof word);
-    return !(word & 0x8080808080808080);
+    uint64_t words[BLOCK / 8];
+    memcpy(words, text, sizeof words);
+    return !((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080);
+}
+
+/* The first byte from `at` on that is not ASCII. The last block overlaps the one before. */
+static size_t skip_ascii(const char *text, size_t size, size_t at)
+{
+    while (size - at >= BLOCK && is_ascii_block(text + at))
+        at += BLOCK;
+    if (size - at < BLOCK && size >= BLOCK && is_ascii_block(text + size - BLOCK))
+        return size;
+    while (at < size && (unsigned char)text[at] < 0x80)
+        at++;
+    return at;
 }
 
 size_t feed_utf8_valid_prefix(const char *text, size_t size)
 {
     size_t at = 0;
-    while (at < size) {
-        while (size - at >= 8 && eight_ascii(text + at))
-            at += 8;
-        while (at < size && (unsigned char)text[at] < 0x80)
-            at++;
+    while ((at = skip_ascii(text, size, at)) < size) {
         int32_t code;
         ptrdiff_t length = decode(text + at, size - at, &code);
         if (length <= 0)
@@ -34,6 +44,19 @@ size_t feed_utf8_valid_prefix(const char *text, size_t size)
         at += (size_t)length;
     }
     return at;
+}
+
+size_t feed_utf8_length(const char *text, size_t size)
+{
+    size_t length = size, at = 0;
+    for (uint64_t word; size - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        uint64_t continues = (word >> 7 & ~word >> 6) & 0x0101010101010101;
+        length -= continues * 0x0101010101010101 >> 56;
+    }
+    for (; at < size; at++)
+        length -= (text[at] & 0xc0) == 0x80;
+    return length;
 }
 
 /* Beside controls: what breaks a line, or turns the text around it, so that a name reads as

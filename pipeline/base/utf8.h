@@ -6,6 +6,9 @@
 /* The length of the longest prefix that is valid UTF-8: `size` if all of it is. */
 size_t feed_utf8_valid_prefix(const char *text, size_t size);
 
+/* The number of characters in valid UTF-8. */
+size_t feed_utf8_length(const char *text, size_t size);
+
 /* The size of the byte-order mark that begins the text, or 0. */
 static inline size_t feed_utf8_mark_size(const char *text, size_t size)
 {

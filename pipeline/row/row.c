@@ -55,13 +55,18 @@ int feed_row_demand(const feed_row *row, const char *name, feed_column **column)
     return feed_fail(FEED_ERR_DATA, "%s; " FEED_ABSENCE_ADVICE, feed_error_message(), name);
 }
 
-static int append(feed_row *row, feed_column column)
+static int append(feed_row *row, const char *name, const feed_value *value, bool exclusive)
 {
     if (FEED_RESERVE(row->columns, row->capacity, FEED_MAX(row->count + 1, FIRST_COLUMNS))) {
-        feed_buffer_unref(column.value.buffer);
+        feed_buffer_unref(value->buffer);
         return FEED_ERR_NOMEM;
     }
-    row->columns[row->count++] = column;
+    /* In two steps, since a whole column would be made on the stack and then copied. */
+    feed_column *column = &row->columns[row->count++];
+    memset(column, 0, offsetof(feed_column, value));
+    column->name = name;
+    column->exclusive = exclusive;
+    column->value = *value;
     return FEED_OK;
 }
 
@@ -69,7 +74,7 @@ static int put(feed_row *row, const char *name, feed_value value, bool exclusive
 {
     feed_column *column = feed_row_column(row, name);
     if (!column)
-        return append(row, (feed_column){name, exclusive, .value = value});
+        return append(row, name, &value, exclusive);
     feed_buffer_unref(column->value.buffer);
     *column =
         (feed_column){name, exclusive, column->mark, .member = column->member, .value = value};
@@ -78,7 +83,7 @@ static int put(feed_row *row, const char *name, feed_value value, bool exclusive
 
 int feed_row_append(feed_row *row, const char *name, const feed_value *value)
 {
-    return append(row, (feed_column){name, true, .value = *value});
+    return append(row, name, value, true);
 }
 
 int feed_row_put(feed_row *row, const char *name, const feed_value *value)

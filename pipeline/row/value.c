@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "pipeline/base/text.h"
+#include "pipeline/base/utf8.h"
 
 #define NUMBER_TYPE_NAMES                                                                        \
     "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", \
@@ -76,10 +77,8 @@ int64_t feed_value_length(const feed_value *value)
 {
     if (value->rank)
         return value->shape[0];
-    int64_t length = (int64_t)value->size;
-    for (size_t i = 0; value->type == FEED_TEXT && i < value->size; i++)
-        length -= (((const uint8_t *)value->data)[i] & 0xc0) == 0x80;
-    return length;
+    return (int64_t)(value->type == FEED_TEXT ? feed_utf8_length(value->data, value->size)
+                                              : value->size);
 }
 
 feed_value_label feed_value_describe(const feed_value *value)

@@ -1,9 +1,6 @@
 #include "sources/parquet/fetcher.h"
 
-#include <stdlib.h>
-
 #include "pipeline/base/array.h"
-#include "sources/parquet/encodings.h"
 
 enum {
     MOST_AHEAD = 32 << 20,
@@ -24,13 +21,9 @@ static int refill(feed_pq_fetcher *fetcher, uint64_t offset, size_t size)
         size = FEED_MAX(size, FEED_MIN(fetcher->wanted_end - offset, MOST_AHEAD));
     fetcher->size = 0;
     fetcher->offset = offset;
-    if (!fetcher->data || size > fetcher->capacity) {
-        free(fetcher->data);
-        if (!(fetcher->data = malloc(size + FEED_PQ_PADDING)))
-            return feed_fail_nomem();
-        fetcher->capacity = size;
-    }
-    memset(fetcher->data + size, 0, FEED_PQ_PADDING);
+    feed_pq_memory_free(&fetcher->memory);
+    if (!(fetcher->data = feed_pq_allocate(&fetcher->memory, size, 1)))
+        return FEED_ERR_NOMEM;
     int status = feed_file_read(fetcher->file, fetcher->data, size, offset);
     fetcher->size = status ? 0 : size;
     return status;
@@ -66,5 +59,5 @@ int feed_pq_fetch_header(feed_pq_fetcher *fetcher, const feed_node *leaf, uint64
 
 void feed_pq_fetcher_destroy(feed_pq_fetcher *fetcher)
 {
-    free(fetcher->data);
+    feed_pq_memory_free(&fetcher->memory);
 }

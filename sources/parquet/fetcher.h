@@ -4,12 +4,13 @@
 
 #include "sources/parquet/page.h"
 
-/* It starts as zeros but for the file. */
+/* It starts as zeros but for the file and the pool. */
 typedef struct {
     const feed_file *file;
+    feed_pq_memory memory;
     uint64_t wanted_end; /* all up to here will be needed, so a request may go on to it */
     char *data;
-    size_t size, capacity;
+    size_t size;
     uint64_t offset;
 } feed_pq_fetcher;
 

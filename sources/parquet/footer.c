@@ -5,6 +5,7 @@
 #include "pipeline/base/array.h"
 #include "sources/parquet/codecs.h"
 #include "sources/parquet/schema.h"
+#include "sources/tables/durations.h"
 
 #define MOST_VALUES (UINT64_C(1) << 44) /* and bytes, of a chunk, so that sums cannot overflow */
 #define LARGEST_USUAL_PAGE (UINT64_C(100) << 20)
@@ -129,21 +130,30 @@ static int read_group(feed_thrift *in, feed_pq_file *file)
     return status;
 }
 
-static feed_slice find_features(feed_thrift *in, size_t pairs)
+/* What writers leave among the file's pairs of a key and a value. */
+typedef struct {
+    feed_slice features, arrow_schema;
+} writer_notes;
+
+static bool is_key(feed_slice text, const char *key)
 {
-    feed_slice found = {0};
+    return feed_slice_size(text) == strlen(key) && !memcmp(text.at, key, strlen(key));
+}
+
+static void find_notes(feed_thrift *in, size_t pairs, writer_notes *notes)
+{
     while (pairs--) {
-        bool wanted = false;
+        feed_slice key = {0};
         for (feed_thrift_field field = {0}; feed_thrift_next(in, &field);) {
             feed_slice text = feed_thrift_binary(in, &field);
             if (field.id == 1)
-                wanted = feed_slice_size(text) == strlen(FEED_FEATURES_KEY) &&
-                         !memcmp(text.at, FEED_FEATURES_KEY, feed_slice_size(text));
-            else if (wanted)
-                found = text;
+                key = text;
+            else if (is_key(key, FEED_FEATURES_KEY))
+                notes->features = text;
+            else if (is_key(key, FEED_ARROW_SCHEMA_KEY))
+                notes->arrow_schema = text;
         }
     }
-    return found;
 }
 
 static int read_schema(feed_thrift *in, size_t count, feed_pq_file *file)
@@ -157,7 +167,7 @@ static int read_schema(feed_thrift *in, size_t count, feed_pq_file *file)
     return FEED_OK;
 }
 
-static int read_metadata(feed_thrift *in, feed_pq_file *file, feed_slice *features)
+static int read_metadata(feed_thrift *in, feed_pq_file *file, writer_notes *notes)
 {
     int status = FEED_OK;
     bool has_groups = false;
@@ -169,7 +179,7 @@ static int read_metadata(feed_thrift *in, feed_pq_file *file, feed_slice *featur
             for (size_t count = feed_thrift_structs(in, &field); !status && count; count--)
                 status = read_group(in, file);
         } else if (field.id == 5) {
-            *features = find_features(in, feed_thrift_structs(in, &field));
+            find_notes(in, feed_thrift_structs(in, &field), notes);
         } else if (field.id == 8) {
             status = fail_encrypted();
         }
@@ -222,10 +232,12 @@ int feed_pq_footer_read(feed_pq_file *file, const feed_texts *wanted, const feed
 {
     char *tail = NULL;
     feed_thrift in = {0};
-    feed_slice features = {0};
+    writer_notes notes = {0};
     int status = load_footer(&file->member->file, &tail, &in.rest);
     if (!status)
-        status = read_metadata(&in, file, &features);
+        status = read_metadata(&in, file, &notes);
+    if (!status)
+        feed_mark_durations(&file->schema, notes.arrow_schema);
     if (!status)
         status = feed_pq_partition_read(&file->partition, file->member->path->shown);
     if (!status)
@@ -234,7 +246,7 @@ int feed_pq_footer_read(feed_pq_file *file, const feed_texts *wanted, const feed
     if (!status)
         status = check_codecs(file);
     if (!status)
-        status = feed_features_read(&file->features, features, &file->columns);
+        status = feed_features_read(&file->features, notes.features, &file->columns);
     free(tail);
     return status == FEED_ERR_DATA || status == FEED_ERR_INVALID
                ? feed_fail_at(status, "%s", file->member->path->shown)

@@ -10,7 +10,8 @@ int feed_pq_job_plan(feed_pq_loading *loading, feed_pq_piece piece, feed_pq_job 
     if (!buffer)
         return feed_fail_nomem();
     feed_pq_job *job = *out = feed_buffer_data(buffer);
-    *job = (feed_pq_job){piece, loading, buffer};
+    *job = (feed_pq_job){piece, loading, buffer, .own_references = SIZE_MAX / 2};
+    buffer->references = job->own_references;
     feed_stores_lock();
     *(loading->first ? &loading->last->next : &loading->first) = job;
     loading->last = job;
@@ -39,8 +40,9 @@ static int load(feed_pq_job *job)
 {
     job->busy = job->tried = true;
     feed_stores_unlock();
-    int status = feed_pq_piece_load(&job->piece, job->loading->cache,
-                                    feed_cursor_selected(job->loading->cursor));
+    const feed_cursor *cursor = job->loading->cursor;
+    int status = feed_pq_piece_load(&job->piece, job->loading->cache, cursor->run->buffers,
+                                    feed_cursor_selected(cursor));
     feed_stores_lock();
     job->loaded = !status;
     job->busy = false;
@@ -107,13 +109,13 @@ static void free_jobs(feed_pq_loading *loading, feed_pq_job *gone)
     for (feed_pq_job *next; gone; gone = next) {
         next = gone->next;
         feed_pq_piece_unload(&gone->piece, loading->cache);
-        feed_buffer_unref(gone->buffer);
+        feed_buffer_drop(gone->buffer, gone->own_references);
     }
 }
 
 static bool is_done(const feed_pq_job *job)
 {
-    return job && job->passed && !job->busy && job->buffer->references == 1;
+    return job && job->passed && !job->busy && job->buffer->references == job->own_references;
 }
 
 void feed_pq_loading_tend(feed_pq_loading *loading)

@@ -17,7 +17,7 @@ enum { FEED_PQ_MOST_THREADS = 16 };
 typedef struct feed_pq_loading feed_pq_loading;
 
 /* It lies in a buffer, to which each of its tickets has a reference. So however a ticket ends, the
- * stream sees when the last is gone. */
+ * stream sees when the last is gone. The job takes them all in advance, as a slab does. */
 typedef struct feed_pq_job {
     feed_pq_piece piece;
     feed_pq_loading *loading;
@@ -25,6 +25,7 @@ typedef struct feed_pq_job {
     struct feed_pq_job *next;
     atomic_bool loaded;
     bool busy, tried, passed;
+    _Alignas(FEED_ALIGNMENT) size_t own_references; /* the cursor's thread hands them out */
 } feed_pq_job;
 
 /* It starts as zeros but for the cursor and the cache. */
@@ -40,9 +41,16 @@ struct feed_pq_loading {
     } threads[FEED_PQ_MOST_THREADS];
 };
 
-/* These four are for the cursor's thread. */
+/* These are for the cursor's thread. */
 int feed_pq_job_plan(feed_pq_loading *loading, feed_pq_piece piece, feed_pq_job **out);
 void feed_pq_job_pass(feed_pq_job *job); /* it gets no more tickets */
+
+/* What a ticket keeps the job by. */
+static inline feed_value feed_pq_job_hold(feed_pq_job *job)
+{
+    job->own_references--;
+    return (feed_value){FEED_BYTES, .data = job, .buffer = job->buffer};
+}
 
 /* Frees the jobs that are passed and have no ticket left, and starts threads if they would help. */
 void feed_pq_loading_tend(feed_pq_loading *loading);

@@ -14,6 +14,7 @@ library_sources += files(
   'schema.c',
   'source.c',
   'stream.c',
+  'table_log.c',
   'thrift.c',
   'values.c',
 )

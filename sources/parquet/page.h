@@ -46,8 +46,8 @@ typedef struct {
     const feed_pq_values *dictionary;
 } feed_pq_stored_page;
 
-/* `out` starts as zeros, and its memory needs freeing after a failure too. It may point into the
- * dictionary. */
+/* `out` starts as zeros but for its pool, and its memory needs freeing after a failure too. It may
+ * point into the dictionary. */
 int feed_pq_page_decode(const feed_pq_stored_page *stored, feed_pq_page *out);
 
 #endif

@@ -158,7 +158,7 @@ static int read_page(const feed_pq_access *access, feed_pq_held_page *held, uint
     feed_pq_stored_page stored = {access->chunk, access->leaf, &header, bytes.at + header.own_size};
     if (held->index && feed_pq_uses_dictionary(header.encoding)) {
         /* Fetching that must leave this page's bytes where they are. */
-        feed_pq_fetcher aside = {access->fetcher->file};
+        feed_pq_fetcher aside = {access->fetcher->file, {access->fetcher->memory.pool}};
         feed_pq_access other = *access;
         other.fetcher = access->fetcher->offset > access->chunk->start ? &aside : access->fetcher;
         status = hold_dictionary(&other, &held->dictionary);
@@ -179,7 +179,7 @@ static int check_hidden(const feed_pq_chunk *chunk, size_t index)
 
 static int decode(const feed_pq_access *access, feed_pq_held_page *held, uint64_t end, int64_t rows)
 {
-    feed_pq_page page = {0};
+    feed_pq_page page = {.memory = {access->fetcher->memory.pool}};
     uint64_t offset = locate(access->chunk, held->index).offset;
     int status = check_hidden(access->chunk, held->index);
     if (!status)

@@ -39,11 +39,12 @@ static uint64_t end_of_run(const feed_pq_group *group, const bool *leaves, size_
     return end;
 }
 
-static int hold_pages(feed_pq_piece *piece, feed_pq_cache *cache, const bool *leaves)
+static int hold_pages(feed_pq_piece *piece, feed_pq_cache *cache, feed_buffer_pool *buffers,
+                      const bool *leaves)
 {
     const feed_pq_group *group = piece->group;
     const feed_pq_file *file = group->file;
-    feed_pq_fetcher fetcher = {&file->member->file};
+    feed_pq_fetcher fetcher = {&file->member->file, {buffers}};
     int status = FEED_OK;
     for (size_t leaf = 0; !status && leaf < file->schema.leaf_count; leaf++) {
         feed_pq_access access = {cache, &fetcher, &group->chunks[leaf], file->leaves[leaf],
@@ -59,7 +60,8 @@ static int hold_pages(feed_pq_piece *piece, feed_pq_cache *cache, const bool *le
     return status;
 }
 
-int feed_pq_piece_load(feed_pq_piece *piece, feed_pq_cache *cache, const feed_texts *selected)
+int feed_pq_piece_load(feed_pq_piece *piece, feed_pq_cache *cache, feed_buffer_pool *buffers,
+                       const feed_texts *selected)
 {
     const feed_pq_file *file = piece->group->file;
     size_t starts = file->schema.leaf_count + 1;
@@ -70,7 +72,7 @@ int feed_pq_piece_load(feed_pq_piece *piece, feed_pq_cache *cache, const feed_te
     piece->wanted = leaves + starts;
     choose_columns(piece, selected);
     choose_leaves(piece, leaves);
-    int status = hold_pages(piece, cache, leaves);
+    int status = hold_pages(piece, cache, buffers, leaves);
     if (status)
         feed_pq_piece_unload(piece, cache);
     return status;

@@ -16,7 +16,8 @@ typedef struct {
 } feed_pq_piece;
 
 /* `selected` is NULL, or the only columns that are needed. After a failure it is as it was. */
-int feed_pq_piece_load(feed_pq_piece *piece, feed_pq_cache *cache, const feed_texts *selected);
+int feed_pq_piece_load(feed_pq_piece *piece, feed_pq_cache *cache, feed_buffer_pool *buffers,
+                       const feed_texts *selected);
 void feed_pq_piece_unload(feed_pq_piece *piece, feed_pq_cache *cache);
 
 #endif

@@ -6,6 +6,7 @@
 #include "sources/parquet/assembly.h"
 #include "sources/parquet/stream.h"
 #include "sources/parquet/table.h"
+#include "sources/parquet/table_log.h"
 
 enum { STREAMS_CACHE = 8 << 20 }; /* for the pages that reach from one piece into the next */
 
@@ -39,7 +40,8 @@ static int open_file(size_t index, void *user)
 /* Its numbers then mean nothing without their unit. */
 static bool counts_time(const feed_table_column *column)
 {
-    return column->leaf && column->leaf->clock && column->field.type != FEED_TEXT;
+    feed_clock clock = column->leaf ? column->leaf->clock : FEED_NO_CLOCK;
+    return clock == FEED_DURATION || (clock && column->field.type != FEED_TEXT);
 }
 
 /* For each column that counts time, the first file that has it. */
@@ -61,9 +63,11 @@ static int check_clock(clock_uses *uses, const feed_pq_file *file, const feed_ta
         if (own->clock == usual->clock && own->scale == usual->scale)
             return FEED_OK;
         return feed_fail(FEED_ERR_DATA,
-                         "'%s' counts time in one unit in %s and in another in %s; give it the "
-                         "type text, or leave it out with `columns`",
-                         column->name, first->file->member->path->shown, file->member->path->shown);
+                         "'%s' counts time in one unit in %s and in another in %s; %s, or leave it "
+                         "out with `columns`",
+                         column->name, first->file->member->path->shown, file->member->path->shown,
+                         own->clock == FEED_DURATION ? "make a source of each"
+                                                     : "give it the type text");
     }
     if (FEED_RESERVE(uses->items, uses->capacity, uses->count + 1))
         return FEED_ERR_NOMEM;
@@ -119,7 +123,8 @@ static int parquet_init(feed_dataset *source)
     feed_pq_table *table = source->state;
     table->cache.capacity = opts->index ? (size_t)opts->window : STREAMS_CACHE;
     int status = feed_fields_init(&table->fields, &opts->table.fields);
-    if (status || (status = feed_paths_expand(&table->paths, source->store, &opts->path)))
+    if (status || (status = feed_paths_expand(&table->paths, source->store, &opts->path)) ||
+        (status = feed_pq_refuse_logged(&table->paths)))
         return status;
     if (!(table->files = calloc(table->paths.count, sizeof *table->files)))
         return feed_fail_nomem();
@@ -182,7 +187,7 @@ static int parquet_read(const feed_dataset *source, feed_row *row, feed_work *wo
     if (!source->selection)
         return feed_pq_stream_read(row, work);
     feed_pq_piece piece = piece_of(table, row->origin.record);
-    int status = feed_pq_piece_load(&piece, &table->cache, NULL);
+    int status = feed_pq_piece_load(&piece, &table->cache, work->run->buffers, NULL);
     if (!status)
         status = feed_pq_assemble(&piece, piece.first, row, work);
     feed_pq_piece_unload(&piece, &table->cache);

@@ -84,7 +84,7 @@ static int add_ticket(feed_cursor *cursor, uint64_t position, feed_rows *out)
         return FEED_ERR_NOMEM;
     row->position = (int64_t)(state->order.start + position);
     row->origin.record = record;
-    feed_value hold = {FEED_BYTES, .data = job, .buffer = feed_buffer_ref(job->buffer)};
+    feed_value hold = feed_pq_job_hold(job);
     int status = feed_row_append(row, "piece", &hold);
     if (status)
         feed_rows_truncate(out, out->count - 1);

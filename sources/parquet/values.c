@@ -3,27 +3,33 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "pipeline/base/array.h"
 #include "pipeline/base/error.h"
 #include "sources/parquet/encodings.h"
 #include "sources/parquet/thrift.h"
 
+enum { PREFETCHED = 2 << 10 };
+
 void *feed_pq_allocate(feed_pq_memory *memory, size_t count, size_t width)
 {
     assert(memory->count < FEED_PQ_BLOCKS);
-    char *block = malloc(count * width + FEED_PQ_PADDING);
-    if (!block) {
+    feed_buffer *buffer = feed_buffer_new(memory->pool, count * width + FEED_PQ_PADDING);
+    if (!buffer) {
         (void)feed_fail_nomem();
         return NULL;
     }
+    feed_buffer_leave_budget(buffer); /* `window` bounds the pages */
+    memory->blocks[memory->count++] = buffer;
+    char *block = feed_buffer_data(buffer);
     memset(block + count * width, 0, FEED_PQ_PADDING);
     memory->bytes += count * width;
-    return memory->blocks[memory->count++] = block;
+    return block;
 }
 
 void feed_pq_memory_free(feed_pq_memory *memory)
 {
     while (memory->count)
-        free(memory->blocks[--memory->count]);
+        feed_buffer_unref(memory->blocks[--memory->count]);
     memory->bytes = 0;
 }
 
@@ -79,7 +85,12 @@ static int look_up(const feed_pq_decoding *from, uint32_t *indices, feed_pq_valu
 
 static int read_plain_strings(feed_slice in, feed_slice *strings, size_t count)
 {
+    const char *seen = in.at;
     for (size_t i = 0; i < count; i++) {
+        /* Each size leads to the next, so without this every one would wait for memory. */
+        const char *ahead = in.at + FEED_MIN(feed_slice_size(in), PREFETCHED);
+        for (seen = FEED_MAX(seen, in.at); seen < ahead; seen += FEED_ALIGNMENT)
+            __builtin_prefetch(seen);
         size_t size = feed_little_endian(in.at, 4); /* perhaps of the padding */
         if (size + 4 > feed_slice_size(in))
             return check(false);

@@ -3,14 +3,16 @@
 #define FEED_SOURCES_PARQUET_VALUES_H
 
 #include "pipeline/base/slice.h"
+#include "pipeline/row/buffer.h"
 #include "sources/parquet/format.h"
 #include "sources/tables/schema.h"
 
 enum { FEED_PQ_MAX_PAGE_VALUES = 1 << 27, FEED_PQ_BLOCKS = 10 };
 
-/* The memory of one page. It starts as zeros. */
+/* The memory of one page. It starts as zeros but for the pool, which spares it page faults. */
 typedef struct {
-    void *blocks[FEED_PQ_BLOCKS];
+    feed_buffer_pool *pool;
+    feed_buffer *blocks[FEED_PQ_BLOCKS];
     size_t count, bytes;
 } feed_pq_memory;
 

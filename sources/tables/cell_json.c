@@ -34,7 +34,7 @@ static int write_number(const writer *self, const feed_item *item, size_t index)
     const feed_node *leaf = item->node;
     if (leaf->kind == FEED_NODE_DECIMAL)
         return feed_scalar_write_decimal(item, self->out);
-    if (self->iso_times && leaf->clock) {
+    if (self->iso_times && leaf->clock && leaf->clock != FEED_DURATION) {
         add(self, "\"");
         int status = feed_scalar_write_time(item, index, self->out);
         add(self, "\"");

@@ -4,6 +4,7 @@ library_sources += files(
   'cell.c',
   'cell_json.c',
   'columns.c',
+  'durations.c',
   'features.c',
   'scalars.c',
   'schema.c',

@@ -27,7 +27,7 @@ typedef enum {
 } feed_node_kind;
 
 /* What a number counts: days, or units of 10 to the -`scale` seconds. */
-typedef enum { FEED_NO_CLOCK, FEED_DAYS, FEED_TIME_OF_DAY, FEED_MOMENT } feed_clock;
+typedef enum { FEED_NO_CLOCK, FEED_DAYS, FEED_TIME_OF_DAY, FEED_MOMENT, FEED_DURATION } feed_clock;
 
 typedef struct feed_node {
     char *name;

@@ -40,3 +40,9 @@ def test_a_search_that_would_not_end_is_a_bad_row():
     data = fl.arrays({"text": ["a" * 60 + "!"]}).filter("text", matches=r"^(a|aa)+$")
     with pytest.raises(fl.Error, match="gave up"):
         column(data, "text")
+
+
+def test_a_length_counts_characters_wherever_the_long_ones_stand():
+    texts = ["a" * at + wide + "b" * (69 - at) for at in range(70) for wide in "aé猫😀"]
+    data = fl.arrays({"text": [*texts, "é" * 69, "猫" * 71]})
+    assert column(data.filter("text", min_length=70, max_length=70), "text") == texts

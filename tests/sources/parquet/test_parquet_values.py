@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import json
+import pathlib
 import random
 
 import feedline as fl
@@ -184,6 +185,13 @@ def test_decimals_and_times_as_text():
     ]
 
 
+def test_a_byte_that_is_no_text_is_found_wherever_it_stands():
+    bad = [b"a" * at + b"\xff" + b"b" * rest for at in range(70) for rest in (0, 5, 31, 32, 70)]
+    good = "a" * 33 + "é" + "b" * 33
+    data = fl.parquet(saved({"text": [*bad, good.encode()]}), types="text", on_error="skip")
+    assert column(data, "text") == [good]
+
+
 def test_identifiers_stored_as_decimals_are_not_rounded_unasked():
     ids = [2**53 - 1, -(2**53) - 1]
     table = pa.table({"id": pa.array(ids, pa.decimal128(38, 0))})
@@ -203,6 +211,39 @@ def test_files_whose_numbers_mean_different_things_are_refused():
     saved({"id": [1]}, "0-before-the-column-was-added.parquet")
     with pytest.raises(fl.Error, match="one unit in a.parquet and in another in b.parquet"):
         fl.parquet("*.parquet")
+
+
+@pytest.mark.parametrize("units", [("s", "ms"), ("ms", "us"), ("us", "ns")])
+def test_files_whose_durations_differ_in_unit_are_refused(units):
+    for name, unit in zip("abc", [units[0], *units], strict=True):
+        trip = pa.array([{"took": 5}], pa.struct({"took": pa.duration(unit)}))
+        saved({"tags": [[{"x": 1, "y": "z"}]], "id": [1], "trip": trip}, f"{name}.parquet")
+    assert column(fl.parquet("[ab].parquet", types={"trip.took": "text"}), "trip.took") == ["5"] * 2
+    assert column(fl.parquet("*.parquet", columns=["id"]), "id") == [1] * 3
+    with pytest.raises(fl.Error, match="'trip.took' counts time in one unit in a.parquet"):
+        fl.parquet("*.parquet")
+
+
+@pytest.mark.parametrize(
+    ("kind", "log", "folder"),
+    [
+        ("Delta Lake", "_delta_log/00000000000000000000.json", "year=1"),
+        ("Iceberg", "metadata/00000-a.metadata.json", "data/year=1"),
+        ("Hudi", ".hoodie/hoodie.properties", "year=1"),
+    ],
+)
+def test_a_pattern_is_refused_where_a_log_says_which_files_count(kind, log, folder):
+    for made in folder, "metadata", pathlib.Path(log).parent:
+        pathlib.Path("table", made).mkdir(parents=True, exist_ok=True)
+    pathlib.Path("table/metadata/notes.json").touch()
+    file = saved({"id": [7]}, f"table/{folder}/a.parquet")
+    patterns = "table/**/*.parquet", f"table/{folder}/*.parquet"
+    assert column(fl.parquet(patterns[0]), "id") == [7]
+    pathlib.Path("table", log).touch()
+    for pattern in patterns:
+        with pytest.raises(fl.Error, match=f"a.parquet is in an? {kind} table.*list"):
+            fl.parquet(pattern)
+    assert column(fl.parquet([file]), "id") == [7]
 
 
 @pytest.mark.parametrize("writer", ["pyarrow", "polars", "duckdb"])
