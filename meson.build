@@ -32,7 +32,7 @@ required_libraries = {
 }
 library_sources = []
 library_args = []
-library_deps = [dependency('threads'), cc.find_library('m')]
+library_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('dl', required: false)]
 
 subdir('pipeline')
 subdir('sources')

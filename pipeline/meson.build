@@ -98,6 +98,7 @@ library_sources += files(
   'row/row.c',
   'row/row_api.c',
   'row/row_file.c',
+  'row/stated_size.c',
   'row/value.c',
   'row/work.c',
   'tuning/bottleneck.c',

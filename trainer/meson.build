@@ -1,5 +1,4 @@
 # OpenBLAS is loaded at run time (see blas.h), so it is not among the required libraries.
-library_deps += cc.find_library('dl', required: false)
 
 library_sources += files(
   'compute/blas.c',

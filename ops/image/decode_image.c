@@ -1,6 +1,7 @@
 /* Turns the bytes of an image file into pixels. The format is told by the content. */
 #include "ops/image/view.h"
 #include "pipeline/base/array.h"
+#include "pipeline/row/stated_size.h"
 
 typedef struct {
     feed_column_opts columns; /* only its output */
@@ -70,6 +71,21 @@ typedef struct {
 #else
 #define TIFF_DECODER NULL
 #endif
+#ifdef FEED_WITH_AVIF
+#define AVIF_DECODER feed_avif_decode
+#else
+#define AVIF_DECODER NULL
+#endif
+#ifdef FEED_WITH_HEIC
+#define HEIC_DECODER feed_heic_decode
+#else
+#define HEIC_DECODER NULL
+#endif
+#ifdef FEED_WITH_JXL
+#define JXL_DECODER feed_jxl_decode
+#else
+#define JXL_DECODER NULL
+#endif
 
 #define STARTS(bytes) bytes, sizeof(bytes) - 1
 
@@ -89,12 +105,12 @@ static const signature signatures[] = {
     {STARTS("P5"), "PNM", feed_pnm_decode},
     {STARTS("P6"), "PNM", feed_pnm_decode},
     {STARTS("P7\n"), "PAM"},
-    {STARTS("????ftypavi"), "AVIF"},
-    {STARTS("????ftyphe"), "HEIC"},
-    {STARTS("????ftypmif1"), "HEIF"},
+    {STARTS("????ftypavi"), "AVIF", AVIF_DECODER, "avif"},
+    {STARTS("????ftyphe"), "HEIC", HEIC_DECODER, "heic"},
+    {STARTS("????ftypmif1"), "HEIF", HEIC_DECODER, "heic"},
     {STARTS("????ftyp"), "MP4"},
-    {STARTS("\xff\x0a"), "JPEG XL"},
-    {STARTS("????JXL "), "JPEG XL"},
+    {STARTS("\xff\x0a"), "JPEG XL", JXL_DECODER, "jxl"},
+    {STARTS("????JXL "), "JPEG XL", JXL_DECODER, "jxl"},
     {STARTS("????jP  "), "JPEG 2000"},
     {STARTS("\xff\x4f\xff\x51"), "JPEG 2000"},
     {STARTS("8BPS"), "Photoshop"},
@@ -135,9 +151,11 @@ static int find_decoder(const feed_encoded *file, feed_decoder **decode)
         return feed_fail(FEED_ERR_BAD_ROW, "the file's format is %s, which is not supported",
                          format->name);
     }
-    return feed_fail(FEED_ERR_BAD_ROW,
-                     file->size ? "the file is not a JPEG, PNG, WebP, GIF, TIFF, BMP or PNM image"
-                                : "the file is empty");
+    return feed_fail(
+        FEED_ERR_BAD_ROW,
+        file->size
+            ? "the file is not a JPEG, PNG, WebP, GIF, TIFF, BMP, PNM, AVIF, HEIC or JPEG XL image"
+            : "the file is empty");
 }
 
 static int decode_whole(const feed_encoded *file, feed_pixels *out, feed_orientation *turn)
@@ -264,9 +282,11 @@ static int decode_open(const feed_step *step, feed_row *row, feed_view *view)
     else if (!(status = open_jpeg(step, &file, feed_column_annex(column), view)))
         turn = feed_jpeg_orientation(view->jpeg);
     view->mark = mark_for(step, turn);
-    return status ? status
-                  : check_partners(opts, row,
-                                   &(feed_column){opts->columns.output, .mark = view->mark});
+    if (!status)
+        status =
+            check_partners(opts, row, &(feed_column){opts->columns.output, .mark = view->mark});
+    const feed_image *image = &view->source.image;
+    return status ? status : feed_row_check_stated_size(row, column, image->height, image->width);
 }
 
 /* Only the file tells whether `unchanged` gives the uint8 that a view needs. */
@@ -277,11 +297,11 @@ static size_t decode_fuse(const feed_step *steps, size_t count)
 }
 
 const feed_transform_def feed_transform_decode_image = {
-    .entry =
-        {FEED_KIND_TRANSFORM, "decode_image",
-         "Decodes a JPEG, PNG, WebP, GIF, TIFF, BMP or PNM file into uint8[H, W, C]. Of a JPEG "
-         "it decodes only what the crops and resizes right after it need.",
-         .options = decode_options, .options_size = sizeof(decode_opts)},
+    .entry = {FEED_KIND_TRANSFORM, "decode_image",
+              "Decodes a JPEG, PNG, WebP, GIF, TIFF, BMP, PNM, AVIF, HEIC or JPEG XL file into "
+              "uint8[H, W, C]. Of a JPEG it decodes only what the crops and resizes right after it "
+              "need.",
+              .options = decode_options, .options_size = sizeof(decode_opts)},
     .state_size = sizeof(decode_state),
     .init = feed_view_init,
     .deinit = decode_deinit,

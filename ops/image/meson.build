@@ -10,6 +10,7 @@ library_sources += files(
   'codecs/jpeg_kernels.c',
   'codecs/jpeg_kernels_avx2.c',
   'codecs/jpeg_library.c',
+  'codecs/loading.c',
   'codecs/mark_store.c',
   'codecs/png.c',
   'codecs/png_lines.c',
@@ -48,6 +49,20 @@ foreach name, libraries : optional_codecs
     library_deps += libraries
   endif
   summary(name, found, section: 'Optional image formats', bool_yn: true)
+endforeach
+
+# These are not linked, but loaded by the name that a link would have recorded: see codecs/loading.h.
+loaded_codecs = {'avif': ['libavif', '0.11'], 'heic': ['libheif', '1.13'], 'jxl': ['libjxl', '0.7']}
+foreach name, wanted : loaded_codecs
+  it = dependency(wanted[0], version: '>= ' + wanted[1], required: get_option(name))
+  if it.found()
+    headers = run_command('readelf', '-d', it.get_variable('libdir') / wanted[0] + '.so',
+      check: true, env: {'LC_ALL': 'C'}).stdout()
+    library_sources += files('codecs' / name + '.c')
+    library_args += ['-DFEED_WITH_' + name.to_upper(), '-I' + it.get_variable('includedir'),
+      '-DFEED_@0@_LIBRARY="@1@"'.format(name.to_upper(), headers.split('soname: [')[1].split(']')[0])]
+  endif
+  summary(name, it.found(), section: 'Optional image formats', bool_yn: true)
 endforeach
 
 subdir('augment')

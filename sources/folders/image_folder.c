@@ -21,7 +21,8 @@ typedef struct {
 
 static const char *const unlisted_names[] = {"error", "skip", NULL};
 
-/* The last extensions are of formats that cannot be decoded: better a bad row than a lost one. */
+/* Some of the extensions are of formats that a build may not decode: better a bad row than a lost
+ * one. */
 static const feed_option folder_options[] = {
     {FEED_OPTION(folder_opts, path, PATH, "a folder that holds a folder for each class"),
      .required = true},

@@ -25,7 +25,7 @@ typedef struct {
 typedef int feed_decoder(const feed_encoded *file, feed_decoded *out);
 
 feed_decoder feed_png_decode, feed_webp_decode, feed_gif_decode, feed_tiff_decode, feed_bmp_decode,
-    feed_pnm_decode;
+    feed_pnm_decode, feed_avif_decode, feed_heic_decode, feed_jxl_decode;
 
 /* Refuses a size from a header that is empty or past the limits. */
 int feed_codec_check_size(const feed_encoded *file, int64_t height, int64_t width);

@@ -140,11 +140,8 @@ static void what_cannot_be_decoded_is_named(void **state)
         {"", 0, "a/1.jpg): decode_image: the file is empty"},
         {"hello", 5, "the file is not a JPEG, PNG"},
         {"\0\0\0\x1c"
-         "ftypavif",
-         12, "format is AVIF"},
-        {"\0\0\0\x18"
-         "ftypheic",
-         12, "format is HEIC"},
+         "ftypisom",
+         12, "format is MP4"},
         {"<!DOCTYPE html>", 15, "format is HTML"},
         {"\xff\xd8", 2, "JPEG file is truncated"},
         {"P6 20000 20000 255 ", 19, "more than max_pixels (200000000)"},
