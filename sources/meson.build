@@ -1,3 +1,4 @@
+subdir('coco')
 subdir('records')
 subdir('tables')
 subdir('parquet')

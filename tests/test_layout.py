@@ -25,6 +25,7 @@ PARTS = {
         "framing",
         "formats",
         "folders",
+        "coco",
         "memory",
         "records",
         "tables",

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include <xxhash.h>
 
@@ -22,8 +21,7 @@ int feed_framed_open(feed_dataset *source, const feed_format *format)
             FEED_ERR_INVALID,
             "interleave is for a stream; with index: true, shuffle mixes the rows of all files");
     int status = FEED_OK;
-    if (format->is_text && strcasecmp(opts->encoding, "utf-8") != 0 &&
-        strcasecmp(opts->encoding, "utf8") != 0) {
+    if (format->is_text && !feed_encoding_is_utf8(opts->encoding)) {
         framed->settings.encoding = opts->encoding;
         status = feed_encoding_check(opts->encoding);
     }

@@ -63,6 +63,11 @@ static int open_converter(const char *encoding, iconv_t *out)
                      encoding);
 }
 
+bool feed_encoding_is_utf8(const char *encoding)
+{
+    return !strcasecmp(encoding, "utf-8") || !strcasecmp(encoding, "utf8");
+}
+
 int feed_encoding_check(const char *encoding)
 {
     iconv_t converter;

@@ -47,6 +47,9 @@ uint64_t feed_input_file_size(const feed_input *input);
 uint64_t feed_input_file_offset(const feed_input *input);
 bool feed_input_is_cut_short(const feed_input *input);
 
+/* True for a name of UTF-8, which needs no converting. */
+bool feed_encoding_is_utf8(const char *encoding);
+
 /* Refuses an encoding that iconv does not know. */
 int feed_encoding_check(const char *encoding);
 

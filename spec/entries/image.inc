@@ -1,5 +1,6 @@
 /* Images. */
 ENTRY(feed_dataset_def, feed_source_image_folder)
+ENTRY(feed_dataset_def, feed_source_coco)
 ENTRY(feed_transform_def, feed_transform_decode_image)
 ENTRY(feed_transform_def, feed_transform_resize)
 ENTRY(feed_transform_def, feed_transform_center_crop)

@@ -1,4 +1,6 @@
 /* Fault sweeps over image folders, codecs and the photo recipe. */
+#include <string.h>
+
 #include "pipeline/base/random.h"
 #include "tests/faults/sweep.h"
 
@@ -40,6 +42,20 @@ static void a_jpeg_with_seek_marks(void **state)
                 project_path("tests/fuzz/seeds/jpeg/420.jpg")));
 }
 
+static void coco_annotations(void **state)
+{
+    const char *file =
+        "{\"images\": [{\"id\": \"a\", \"file_name\": \"0.ppm\", \"height\": 16, \"width\": 24}],"
+        " \"categories\": [{\"id\": 2, \"name\": \"cat\"}], \"annotations\": ["
+        "{\"image_id\": \"a\", \"category_id\": 2, \"bbox\": [1, 1, 4, 4],"
+        " \"keypoints\": [1, 1, 2], \"segmentation\": [[1, 1, 5, 1, 5, 5]]},"
+        "{\"image_id\": \"a\", \"category_id\": 2, \"bbox\": [0, 0, 24, 16],"
+        " \"segmentation\": {\"size\": [16, 24], \"counts\": \"0P<\"}}]}";
+    write_scratch("objects.json", file, strlen(file));
+    sweep_spec("pipeline: [coco: {annotations: objects.json, images: photos/class-0, masks: true, "
+               "keypoints: true, on_error: skip}, batch: {size: 2, ragged: [boxes, masks]}]");
+}
+
 static void the_other_formats(void **state)
 {
     const char *files[] = {
@@ -62,9 +78,8 @@ static void the_other_formats(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_photo_recipe),
-        cmocka_unit_test(a_reduced_jpeg),
-        cmocka_unit_test(a_jpeg_with_seek_marks),
+        cmocka_unit_test(the_photo_recipe),       cmocka_unit_test(a_reduced_jpeg),
+        cmocka_unit_test(a_jpeg_with_seek_marks), cmocka_unit_test(coco_annotations),
         cmocka_unit_test(the_other_formats),
     };
     return cmocka_run_group_tests(tests, make_folder, NULL);

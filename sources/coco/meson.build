@@ -1,0 +1,1 @@
+library_sources += files('annotations.c', 'document.c', 'shapes.c', 'source.c')
