@@ -1,5 +1,5 @@
 /* For looking at rows: following a column up its tree, to undo the arithmetic that was done to its
- * pixels; and the names of its labels. */
+ * pixels or to find the format of its boxes; and the names of its labels. */
 #include <string.h>
 
 #include <feedline/images.h>
@@ -76,6 +76,37 @@ int feed_loader_levels(const feed_loader *loader, const char *column, double fac
         offset[c] = t.offset[c] * (t.normalized ? UINT8_MAX : 1);
     }
     return FEED_OK;
+}
+
+/* The options of the last convert_boxes of a column, or NULL. */
+static const feed_config *find_conversion(const feed_dataset *node, const char *column)
+{
+    for (size_t i = node->op_count; i-- > 0;) {
+        const feed_config *op = &node->ops[i]->config;
+        const char *const *boxes = field(op, "boxes", FEED_OPT_TEXT);
+        if (!strcmp(op->entry->name, "convert_boxes") && boxes && !strcmp(*boxes, column))
+            return op;
+    }
+    if (node->def->name_before)
+        column = node->def->name_before(node, column);
+    const feed_config *found = NULL;
+    for (size_t i = 0; !found && i < node->input_count; i++)
+        found = find_conversion(node->inputs[i], column);
+    return found;
+}
+
+const char *feed_loader_box_format(const feed_loader *loader, const char *column, bool *normalized)
+{
+    const feed_config *op =
+        loader && column ? find_conversion(feed_loader_dataset(loader), column) : NULL;
+    const bool *shares = op ? field(op, "normalized", FEED_OPT_BOOL) : NULL;
+    const int *format = op ? field(op, "to_format", FEED_OPT_CHOICE) : NULL;
+    const feed_option *option;
+    if (normalized)
+        *normalized = shares && *shares;
+    return format && !feed_entry_find_option(op->entry, "to_format", &option)
+               ? option->choices[*format]
+               : "xyxy";
 }
 
 feed_class_list feed_loader_classes(const feed_loader *loader)

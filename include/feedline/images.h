@@ -19,4 +19,9 @@ typedef struct feed_class_list {
 
 FEED_API feed_class_list feed_loader_classes(const feed_loader *loader);
 
+/* For drawing boxes: the format in which `convert_boxes` has left a column ("xyxy" if none has
+ * run), and whether its numbers are shares of the image's size. */
+FEED_API const char *feed_loader_box_format(const feed_loader *loader, const char *column,
+                                            bool *normalized);
+
 #endif

@@ -135,3 +135,35 @@ pipeline:
         "short": {"bytes": 2, "hex": "ff00"},
         "long": {"bytes": 100, "first": "00" * 32},
     }
+
+
+@pytest.mark.parametrize(
+    "convert, batch",
+    [
+        ("to_layout", "batch: {size: 2, ragged: [boxes, keypoints, masks]}"),
+        ("convert_boxes: {to_format: xywh}", "batch: {size: 2, pad: 1}"),
+        (
+            "convert_boxes: {to_format: cxcywh, normalized: true}",
+            "batch: {size: 2, pad: {image: 0}, pad_multiple: 128, pad_axes: [0, 1], "
+            "ragged: [boxes, keypoints, masks]}",
+        ),
+    ],
+)
+def test_the_sheet_draws_objects(show, tmp_path, convert, batch):
+    np, pillow = pytest.importorskip("numpy"), pytest.importorskip("PIL.Image")
+    pillow.new("RGB", (100, 96)).save(tmp_path / "black.png")
+    mask, expected = np.zeros((2, 96, 100), int)
+    mask[70:80, 10:30] = expected[70:80, 10:30] = 1
+    expected[20:60, 10:50] = 1
+    expected[22:58, 12:48] = 0
+    expected[27:34, 77:84] = 1
+    points = [[0, 0, 0], [80.5, 30.5, 2], [60, 80, 0]]
+    one = {"boxes": [[10.25, 20.25, 50.25, 60.25]], "keypoints": [points], "masks": [mask.tolist()]}
+    rows = [{"path": "black.png", **{name: it * n for name, it in one.items()}} for n in (1, 2)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    ops = f"read_file: {{root: ., output: image}}, decode_image, {convert}"
+    steps = ["jsonl: rows.jsonl", f"map: {{ops: [{ops}]}}", batch]
+    show(steps, "-n", 1, "--png", tmp_path / "sheet.png")
+    drawn = np.asarray(pillow.open(tmp_path / "sheet.png"))[4:100, 4:104].any(-1)
+    assert (drawn == expected).all()
+    show(steps, "--png", tmp_path / "sheet.png", "--boxes", "masks", status=2)

@@ -17,7 +17,7 @@ cli_sources = files(
 # Looking at data, and storing it.
 cli_sources += files('check.c', 'check_summary.c', 'pack.c')
 cli_sources += files('check_duplicates.c', 'describe.c', 'formats.c', 'input.c')
-cli_sources += files('show.c', 'show_json.c', 'show_sheet.c', 'show_text.c', 'show_tile.c')
+cli_sources += files('show.c', 'show_json.c', 'show_objects.c', 'show_sheet.c', 'show_text.c', 'show_tile.c')
 cli_sources += files('vocabulary.c', 'writer_options.c')
 
 if get_option('trainer')

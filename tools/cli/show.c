@@ -8,6 +8,9 @@ static const cli_flag show_flags[] = {
     {"rows", "N", "how many rows (default 16)", 'n'},
     {"png", "FILE", "also draw their images, labels and file names as a contact sheet"},
     {"mask", "COLUMN", "the column to draw as labels over the image (default mask)"},
+    {"boxes", "COLUMN", "the column to draw as boxes (default boxes)"},
+    {"keypoints", "COLUMN", "the column to draw as keypoints (default keypoints)"},
+    {"masks", "COLUMN", "the column to draw as a mask for each object (default masks)"},
     {"batches", NULL, "print and count whole batches, not the rows in them"},
     {"full", NULL, "print large tensors and bytes whole, not as a summary"},
     {"seed", "N", "the seed, in place of the spec's"},
@@ -74,6 +77,19 @@ static int show_rows(const cli_arguments *arguments, feed_loader *loader, int64_
     return result;
 }
 
+static show_sheet new_sheet(const cli_arguments *arguments, const feed_loader *loader)
+{
+    show_sheet sheet = {loader, cli_value(arguments, "mask"), {"boxes", "keypoints", "masks"}};
+    for (show_annotation kind = 0; kind < SHOW_ANNOTATIONS; kind++) {
+        const char *named = cli_value(arguments, sheet.annotations[kind]);
+        if (named) {
+            sheet.annotations[kind] = named;
+            sheet.demanded |= 1U << kind;
+        }
+    }
+    return sheet;
+}
+
 static int show(const cli_arguments *arguments)
 {
     int64_t rows = USUAL_ROWS;
@@ -87,7 +103,7 @@ static int show(const cli_arguments *arguments)
         result = cli_open_loader(arguments, NULL, &loader);
     if (!result && png)
         result = show_sheet_check_path(loader, png);
-    show_sheet sheet = {loader, cli_value(arguments, "mask")};
+    show_sheet sheet = new_sheet(arguments, loader);
     if (!result)
         result = show_rows(arguments, loader, rows, png ? &sheet : NULL);
     if (!result && png)

@@ -63,6 +63,7 @@ int show_json(show_row row, bool full);
 typedef struct {
     uint8_t *pixels;
     int height, width;
+    double scale; /* of an image: its pixels for each of the image's, along a side */
 } show_tile;
 
 static inline uint8_t *show_pixel(const show_tile *tile, int y, int x)
@@ -70,13 +71,14 @@ static inline uint8_t *show_pixel(const show_tile *tile, int y, int x)
     return tile->pixels + ((size_t)y * (size_t)tile->width + (size_t)x) * 3;
 }
 
-/* The room that a letter takes, with the space around it. */
-enum { SHOW_LETTER_WIDTH = 12, SHOW_LINE_HEIGHT = 20 };
+/* The room that a letter takes, with the space around it, where a dot has SHOW_DOT pixels a side.
+ */
+enum { SHOW_DOT = 2, SHOW_LETTER_WIDTH = 12, SHOW_LINE_HEIGHT = 20 };
 
 /* Writes a text as the `most` letters at most that the font has, and a terminator: with no accents,
  * with ? for what is left beyond ASCII, and with .. for the middle of a long one. */
 void show_spell(const char *text, size_t size, char *letters, size_t most);
-void show_draw_letter(const show_tile *page, int top, int left, char letter, uint8_t ink);
+void show_draw_letter(const show_tile *page, int top, int left, char letter, uint8_t ink, int dot);
 
 /* A column as an image: element (y, x, c) is at part.first + y * down + x * across + c * deeper. */
 typedef struct {
@@ -95,13 +97,27 @@ bool show_draw_image(show_tile *tile, const show_image *image, const double fact
                      const double offset[4]);
 bool show_draw_mask(show_tile *tile, const show_image *mask, const show_tile *under);
 
-/* A contact sheet, with a cell for each row. It starts as zeros, but for the first two members. */
+/* A channel of the colour for a label. */
+double show_label_level(double label, int channel);
+
+typedef enum { SHOW_BOXES, SHOW_KEYPOINTS, SHOW_MASKS, SHOW_ANNOTATIONS } show_annotation;
+
+/* A contact sheet, with a cell for each row. It starts as zeros from `cells` on. */
 typedef struct {
     const feed_loader *loader;
     const char *mask; /* the column to draw as a mask; if NULL, any that is named so */
+    const char *annotations[SHOW_ANNOTATIONS]; /* the columns to draw over the first image */
+    unsigned demanded;                         /* a bit for each of those that the user has named */
     struct show_cell *cells;
     size_t count;
 } show_sheet;
+
+/* True if a column has the shape of that kind, or is an empty list. */
+bool show_is_annotation(show_part part, show_annotation kind);
+
+/* `tile` shows `image`, which is the row's column of that name. */
+void show_draw_objects(const show_sheet *sheet, show_row row, const char *column,
+                       const show_image *image, const show_tile *tile);
 
 enum { SHOW_SHEET_MOST_ROWS = 1024 };
 

@@ -1,6 +1,7 @@
 /* The contact sheet: a grid with a cell for each row. A cell has the row's images side by side,
- * then its mask, and below them its label and its file's name. */
+ * the first with its objects, then its mask, and below them its label and its file's name. */
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,14 +86,20 @@ static show_part find_either(show_row row, const char *name, const char *other)
     return part.value ? part : show_find(row, other);
 }
 
-/* A tar shard's rows have `cls` and `key`. */
-static void write_captions(show_cell *cell, show_row row)
+/* A tar shard's rows have `cls` and `key`. The labels of boxes stand at those. */
+static void write_captions(const show_sheet *sheet, show_cell *cell, show_row row)
 {
     show_part label =
         row.classes.count ? show_find(row, row.classes.column) : find_either(row, "label", "cls");
     show_part path = find_either(row, "path", "key");
-    if (label.value)
+    show_part id = show_find(row, "image_id");
+    if (label.value && !show_find(row, sheet->annotations[SHOW_BOXES]).value)
         write_label(cell, row, label);
+    if (id.value && id.value->type == FEED_INT64 && !id.rank)
+        snprintf(cell->captions[FILE_NAME], LONGEST_CAPTION, "image %" PRId64,
+                 feed_value_int(id.value, id.first));
+    else if (id.value)
+        write_string(cell->captions[FILE_NAME], id, false);
     if (path.value)
         write_string(cell->captions[FILE_NAME], path, true);
 }
@@ -108,19 +115,45 @@ static int refuse(show_row row)
                                     "with 1 to 4 channels; without --png, show prints the columns");
 }
 
-/* Draws a column's image, or each of a stack of views, and leaves room for a mask. */
-static bool add_images(show_cell *cell, const feed_loader *loader, const char *name, show_part part)
+static int check_demanded(const show_sheet *sheet, show_row row)
 {
-    bool stacked = part.rank == 4, drawn = true;
-    for (int64_t i = 0; drawn && i < (stacked ? part.shape[0] : 1) && cell->count + 1 < MOST_TILES;
-         i++) {
+    static const char *const shapes[] = {"boxes, [N, 4]", "keypoints, [N, K, 2 or 3]",
+                                         "masks, [N, H, W]"};
+    for (show_annotation kind = 0; kind < SHOW_ANNOTATIONS; kind++)
+        if (sheet->demanded >> kind & 1 &&
+            !show_is_annotation(show_find(row, sheet->annotations[kind]), kind))
+            return cli_complain(EXIT_USAGE, "there is no column '%s' with the shape of %s",
+                                sheet->annotations[kind], shapes[kind]);
+    return EXIT_DONE;
+}
+
+/* By their shapes, boxes and keypoints could be small images. */
+static bool annotates(const show_sheet *sheet, show_row row, size_t column)
+{
+    for (show_annotation kind = 0; kind < SHOW_ANNOTATIONS; kind++)
+        if (!strcmp(feed_row_name(row.row, column), sheet->annotations[kind]))
+            return show_is_annotation(show_column(row, column), kind);
+    return false;
+}
+
+/* Draws a column's image, or each of a stack of views, and leaves room for a mask. */
+static bool add_images(const show_sheet *sheet, show_cell *cell, show_row row, size_t column)
+{
+    const char *name = feed_row_name(row.row, column);
+    show_part part = show_column(row, column);
+    bool stacked = part.rank == 4;
+    for (int64_t i = 0; i < (stacked ? part.shape[0] : 1) && cell->count + 1 < MOST_TILES; i++) {
         show_image image;
         double factor[4], offset[4];
-        if (show_as_image(stacked ? show_slice(part, i) : part, &image))
-            drawn = !feed_loader_levels(loader, name, factor, offset) &&
-                    show_draw_image(&cell->tiles[cell->count++], &image, factor, offset);
+        if (!show_as_image(stacked ? show_slice(part, i) : part, &image))
+            break;
+        if (feed_loader_levels(sheet->loader, name, factor, offset) ||
+            !show_draw_image(&cell->tiles[cell->count++], &image, factor, offset))
+            return false;
+        if (cell->count == 1 && !stacked)
+            show_draw_objects(sheet, row, name, &image, cell->tiles);
     }
-    return drawn;
+    return true;
 }
 
 int show_sheet_add(show_sheet *sheet, show_row row)
@@ -133,17 +166,20 @@ int show_sheet_add(show_sheet *sheet, show_row row)
     if (sheet->mask && !(mask.value && show_as_image(mask, &image)))
         return cli_complain(
             EXIT_USAGE, "--mask: there is no column '%s' with the shape of an image", sheet->mask);
+    int result = check_demanded(sheet, row);
+    if (result)
+        return result;
     bool drawn = true;
     for (size_t i = 0; drawn && i < feed_row_columns(row.row); i++) {
         show_part part = show_column(row, i);
-        if (part.value != mask.value)
-            drawn = add_images(cell, sheet->loader, feed_row_name(row.row, i), part);
+        if (part.value != mask.value && !annotates(sheet, row, i))
+            drawn = add_images(sheet, cell, row, i);
     }
     if (drawn && mask.value && show_as_image(mask, &image)) {
         const show_tile *under = cell->count ? cell->tiles : NULL;
         drawn = show_draw_mask(&cell->tiles[cell->count++], &image, under);
     }
-    write_captions(cell, row);
+    write_captions(sheet, cell, row);
     return !drawn        ? cli_complain(EXIT_FAILED, "out of memory")
            : cell->count ? EXIT_DONE
                          : refuse(row);
@@ -175,7 +211,8 @@ static void draw_cell(const show_tile *page, int top, int left, const show_tile 
          i++) {
         for (int k = 0; cell->captions[i][k]; k++)
             show_draw_letter(page, y + k / line * SHOW_LINE_HEIGHT,
-                             left + k % line * SHOW_LETTER_WIDTH, cell->captions[i][k], inks[i]);
+                             left + k % line * SHOW_LETTER_WIDTH, cell->captions[i][k], inks[i],
+                             SHOW_DOT);
         y += height_of_caption(cell->captions[i], room);
     }
     for (const show_tile *tile = cell->tiles; tile < cell->tiles + cell->count; tile++) {

@@ -6,7 +6,7 @@
 
 #include "show.h"
 
-enum { GLYPH_WIDTH = 5, GLYPH_HEIGHT = 9, DOT = SHOW_LETTER_WIDTH / (GLYPH_WIDTH + 1) };
+enum { GLYPH_WIDTH = 5, GLYPH_HEIGHT = 9 };
 
 /* From the space on. A byte is one line of dots; the last two lie below the baseline. */
 static const uint8_t glyphs[][GLYPH_HEIGHT] = {
@@ -126,10 +126,10 @@ void show_spell(const char *text, size_t size, char *letters, size_t most)
     free(plain);
 }
 
-void show_draw_letter(const show_tile *page, int top, int left, char letter, uint8_t ink)
+void show_draw_letter(const show_tile *page, int top, int left, char letter, uint8_t ink, int dot)
 {
-    for (int y = 0; y < GLYPH_HEIGHT * DOT; y++)
-        for (int x = 0; x < GLYPH_WIDTH * DOT; x++)
-            if (glyphs[letter - ' '][y / DOT] >> (GLYPH_WIDTH - 1 - x / DOT) & 1)
+    for (int y = 0; y < GLYPH_HEIGHT * dot; y++)
+        for (int x = 0; x < GLYPH_WIDTH * dot; x++)
+            if (glyphs[letter - ' '][y / dot] >> (GLYPH_WIDTH - 1 - x / dot) & 1)
                 memset(show_pixel(page, top + y, left + x), ink, 3);
 }

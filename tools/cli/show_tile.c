@@ -43,6 +43,7 @@ static zoom make_tile(show_tile *tile, const show_image *image)
     zoom z = {(side + MOST_SIDE - 1) / MOST_SIDE, (LEAST_SIDE + side - 1) / side};
     tile->height = (int)((image->height + z.merged - 1) / z.merged * z.repeated);
     tile->width = (int)((image->width + z.merged - 1) / z.merged * z.repeated);
+    tile->scale = (double)z.repeated / (double)z.merged;
     tile->pixels = malloc((size_t)tile->height * (size_t)tile->width * 3);
     return z;
 }
@@ -97,7 +98,7 @@ bool show_draw_image(show_tile *tile, const show_image *image, const double fact
 
 /* The background is black and "ignore" is white. Other labels step round the hues by the golden
  * ratio, which keeps any few of them apart. */
-static double label_level(double label, int channel)
+double show_label_level(double label, int channel)
 {
     if (label == 0 || !isfinite(label))
         return 0;
@@ -117,8 +118,8 @@ bool show_draw_mask(show_tile *tile, const show_image *mask, const show_tile *un
             for (int c = 0; c < 3; c++, at++) {
                 double label = element(mask, y / z.repeated * z.merged, x / z.repeated * z.merged,
                                        mask->channels >= 3 ? c : 0);
-                double level =
-                    mask->channels >= 3 ? fmin(fmax(label, 0), UINT8_MAX) : label_level(label, c);
+                double level = mask->channels >= 3 ? fmin(fmax(label, 0), UINT8_MAX)
+                                                   : show_label_level(label, c);
                 tile->pixels[at] =
                     (uint8_t)(overlaid ? 0.6 * level + 0.4 * under->pixels[at] : level);
             }
