@@ -47,6 +47,9 @@ def folder(command, tmp_path_factory):
     )
     objects = {"boxes": [[4, 2, 30, 20]], "labels": [7], "keypoints": [[[9, 9, 2]] * 17]}
     shutil.copytree(ROOT / "tests/ops/text/chat/model", folder / "model")
+    photo = {"id": 1, "file_name": "cat/1.jpg", "height": 30, "width": 40}
+    outline = [[4, 2, 30, 2, 30, 20]]
+    instance = {"image_id": 1, "category_id": 7, "bbox": [4, 2, 26, 18], "segmentation": outline}
     for name, text in {
         "chats.jsonl": json.dumps({"prompt": "the cat", "completion": "sat"}),
         "sales-1.csv": "price,count\n1.5,2\n,3\n",
@@ -55,6 +58,7 @@ def folder(command, tmp_path_factory):
         "squad.json": json.dumps({"version": 1, "data": [{"title": "a"}]}),
         "train.csv": "age,income,town\n30,,Oslo\nNA,5,\n",
         "objects.jsonl": json.dumps({"image": "photos/cat/1.jpg", **objects}),
+        "instances.json": json.dumps({"images": [photo], "annotations": [instance]}),
         "words.txt": "<unk>\ncat\n",
         "offers.jsonl": json.dumps({"image": [1] * 9, "input_ids": [5], "label": 1, "price": 2.5}),
         "photos.yaml": "pipeline: [image_folder: photos]",
