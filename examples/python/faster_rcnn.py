@@ -24,7 +24,11 @@ def collate(batch: dict[str, Any]) -> tuple[Any, Any]:
 def train(folder: pathlib.Path, steps: int = 40) -> Iterator[float]:
     torch.manual_seed(0)
     model = fasterrcnn_mobilenet_v3_large_320_fpn(
-        weights=None, weights_backbone=None, num_classes=CLASSES, min_size=160
+        weights=None,
+        weights_backbone=None,
+        num_classes=CLASSES,
+        min_size=160,  # this and the next keep it quick on a CPU
+        box_batch_size_per_image=32,
     )
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-4)
     with fl.load(folder / "detection.yaml", tensors="torch", collate=collate) as loader:

@@ -211,9 +211,20 @@ int feed_json_members(feed_json *json, const char *const *names, feed_json_value
     return feed_json_take(json, '}') ? FEED_OK : feed_json_fail(json, "a comma or }");
 }
 
+static bool is_separator(char byte)
+{
+    return byte <= ' ' || byte == ',' || byte == '[' || byte == ']';
+}
+
 int feed_json_next_number(feed_json *json, feed_type type, void *number)
 {
-    feed_json_value leaf;
-    feed_json_next_leaf(json, &leaf);
-    return feed_numeral_read(type, leaf.text, leaf.size, FEED_DECIMAL_POINT, number);
+    /* It has been checked, so whatever is no separator is part of a number. */
+    const char *start = json->at;
+    while (is_separator(*start))
+        start++;
+    const char *end = start;
+    while (end < json->end && !is_separator(*end))
+        end++;
+    json->at = end;
+    return feed_numeral_read(type, start, (size_t)(end - start), FEED_DECIMAL_POINT, number);
 }

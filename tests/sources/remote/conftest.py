@@ -58,6 +58,9 @@ def write_data(folder, root):
     (folder / "images.idx").write_bytes(struct.pack(">4I", 0x803, 90, 8, 8) + rng.bytes(90 * 64))
     paths = [str(photo.relative_to(folder)) for photo in photos]
     (folder / "paths.txt").write_text("\n".join(paths), "utf-8")
+    images = [{"id": i, "file_name": name.removeprefix("photos/")} for i, name in enumerate(paths)]
+    boxes = [{"image_id": i % 9, "category_id": i, "bbox": [i, 1, 2, 3]} for i in range(30)]
+    (folder / "coco.json").write_text(json.dumps({"images": images, "annotations": boxes}))
     (folder / "empty.txt").touch()
     fl.text(folder / "[0-3].txt").save(folder / "rows.feed", shard_rows=2000)
 

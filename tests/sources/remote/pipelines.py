@@ -28,6 +28,7 @@ NAMED = {
         f"{at}/{{0..3}}.parquet", shuffle=True, window="256KiB", **more
     ),
     "indexed parquet": lambda at, **more: fl.parquet(f"{at}/0.parquet", index=True, **more),
+    "coco": lambda at, **more: fl.coco(f"{at}/coco.json", images=f"{at}/photos", **more),
     "cifar": lambda at, **more: fl.cifar(f"{at}/{{0..3}}.bin", **more),
     "idx": lambda at, **more: fl.idx(f"{at}/images.idx", shuffle=True, **more),
     "records": lambda at, **more: fl.records(
