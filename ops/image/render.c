@@ -236,6 +236,8 @@ static void pick_lines(const rendering *job, uint8_t *strip, int y, int count)
         const uint8_t *line = job->corner + down.first[i] * job->stride;
         if (i > y && down.first[i] == down.first[i - 1])
             memcpy(strip, strip - job->line_size, job->line_size);
+        else if (size == 1 && !memcmp(line, line + 1, job->needed.width - 1))
+            memset(strip, *line, job->line_size); /* as most lines of an object's mask are */
         else if (size == 1)
             for (int x = 0; x < across.outputs; x++)
                 strip[x] = line[across.first[x]];
