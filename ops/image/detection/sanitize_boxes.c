@@ -123,8 +123,10 @@ static int check_column(const feed_step *step, const feed_column *column, size_t
         return matches ? FEED_OK
                        : feed_fail(FEED_ERR_BAD_ROW, "column '%s' is %s, but there are %zu boxes",
                                    column->name, feed_value_describe(value).text, count);
-    if (matches && count && value->rank == 1 &&
-        !feed_config_given(&step->transform->config, "labels"))
+    /* Keypoints of two axes may be those of one object, or one of each. */
+    const sanitize_opts *opts = feed_step_opts(step);
+    bool may_be_list = value->rank == 1 || !strcmp(column->name, opts->keypoints);
+    if (matches && count && may_be_list && !feed_config_given(&step->transform->config, "labels"))
         return feed_fail(FEED_ERR_DATA,
                          "column '%s' has as many entries as there are boxes; give `labels`, the "
                          "list of all columns that have one for each box",

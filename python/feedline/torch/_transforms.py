@@ -201,12 +201,16 @@ _PIXEL_OPS: dict[str, Callable[..., Transform]] = {
     "RandomAffine": ops.random_affine,
     "RandomGrayscale": ops.random_grayscale,
     "RandomHorizontalFlip": ops.random_horizontal_flip,
+    "RandomPerspective": ops.random_perspective,
     "RandomPhotometricDistort": ops.random_photometric_distort,
     "RandomResizedCrop": ops.random_resized_crop,
     "RandomRotation": ops.random_rotation,
+    "RandomShortestSize": ops.random_shortest_size,
     "RandomSolarize": ops.random_solarize,
     "RandomVerticalFlip": ops.random_vertical_flip,
+    "RandomZoomOut": ops.random_zoom_out,
     "Resize": ops.resize,
+    "ScaleJitter": ops.scale_jitter,
     "TrivialAugmentWide": ops.trivial_augment,
 }
 

@@ -287,6 +287,7 @@ def test_a_later_map_cannot_forget_them(first):
         ({}, ops.convert_boxes(normalized=True), "put convert_boxes after"),
         ({"labels": [1, 2]}, ops.sanitize_boxes(), "there are 1 boxes"),
         ({"category": [1]}, ops.sanitize_boxes(), "give `labels`"),
+        ({"keypoints": [[1, 2]]}, ops.sanitize_boxes(), "give `labels`"),
         ({}, ops.sanitize_boxes(labels="category"), "category"),
     ],
 )

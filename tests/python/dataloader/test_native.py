@@ -49,6 +49,9 @@ STEPS = {
     "pad": lambda t: t.Pad((1, 2, 3, 4), fill=(1, 200, 3)),
     "rotation": lambda t: t.RandomRotation((20, 20), Mode.BILINEAR, expand=True, fill=50),
     "affine": lambda t: t.RandomAffine((10, 10), scale=(1.2, 1.2), shear=(5, 5, 9, 9)),
+    "perspective": lambda t: t.RandomPerspective(0, 1),
+    "scale_jitter": lambda t: v2.ScaleJitter((30, 50), (1.5, 1.5)),
+    "shortest": lambda t: v2.RandomShortestSize([60], 50),
     "jitter": lambda t: t.ColorJitter(saturation=(1.5, 1.5)),
     "gray": lambda t: t.Grayscale(),
     "random_gray": lambda t: t.RandomGrayscale(1),
@@ -74,6 +77,7 @@ def test_each_transform(photos, t, step):
         *(t.AutoAugment(t.AutoAugmentPolicy.SVHN, Mode.BICUBIC, fill=9) for t in (v1, v2)),
         *(t.AugMix(5, all_ops=False) for t in (v1, v2)),
         v2.RandomPhotometricDistort(),
+        v2.Compose([v2.RandomZoomOut((1, 2, 3)), v1.RandomPerspective(), v2.Resize((8, 9))]),
     ],
 )
 def test_transforms_whose_draws_cannot_be_pinned_are_native(photos, step):
