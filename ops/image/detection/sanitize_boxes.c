@@ -97,6 +97,14 @@ static int keep_entries(feed_row *row, feed_column *column, const survivors *kep
     return status;
 }
 
+/* A name within the dict that has the boxes: beside `target.boxes`, `target.area` is `area`. */
+static const char *local_name(const char *name, const char *boxes)
+{
+    const char *dot = strrchr(boxes, '.');
+    size_t prefix = dot ? (size_t)(dot + 1 - boxes) : 0;
+    return strncmp(name, boxes, prefix) != 0 ? name : name + prefix;
+}
+
 static bool is_of_objects(const feed_step *step, const feed_column *column)
 {
     const sanitize_opts *opts = feed_step_opts(step);
@@ -107,12 +115,15 @@ static bool is_of_objects(const feed_step *step, const feed_column *column)
     int rank = column->value.rank;
     if (!strcmp(name, opts->step.columns.column))
         return false;
-    if (!strcmp(name, opts->keypoints) || !strcmp(name, opts->masks))
+    if (!strcmp(name, opts->step.boxes))
+        return true;
+    const char *local = local_name(name, opts->step.boxes);
+    if (!strcmp(name, opts->keypoints) || !strcmp(name, opts->masks) ||
+        !strcmp(local, opts->keypoints) || !strcmp(local, opts->masks))
         return rank == 3;
-    if (!strcmp(name, "labels"))
+    if (!strcmp(local, "labels"))
         return rank > 0 && !feed_config_given(&step->transform->config, "labels");
-    return !strcmp(name, opts->step.boxes) ||
-           (rank == 1 && (!strcmp(name, "iscrowd") || !strcmp(name, "area")));
+    return rank == 1 && (!strcmp(local, "iscrowd") || !strcmp(local, "area"));
 }
 
 static int check_column(const feed_step *step, const feed_column *column, size_t count)

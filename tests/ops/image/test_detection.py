@@ -308,6 +308,20 @@ def test_sanitize_boxes_drops_whole_objects():
     assert made["size"].tolist() == [40, 60]
 
 
+def test_a_target_as_torchvision_has_it():
+    boxes = np.float32([[1, 1, 1, 9], [10, 5, 30, 25]])
+    target = {"boxes": boxes, "labels": np.arange(2), "area": np.float32([0, 400]), "image_id": 7}
+    row = {"image": noise(40, 60, 3), "target": target}
+    made = row_of(row, FLIP, ops.sanitize_boxes(), boxes="target.boxes")["target"]
+    assert {name: np.array(it).tolist() for name, it in made.items()} == {
+        "boxes": [[30, 5, 50, 25]],
+        "labels": [1],
+        "area": [400],
+        "image_id": 7,
+    }
+    assert boxes[1, 0] == 10
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 2)])
 def test_thin_images(shape):
     row = {"image": noise(*shape, 3), "boxes": [[0, 0, 1, 1]], "masks": noise(1, *shape)}
