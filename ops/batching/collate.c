@@ -16,7 +16,7 @@ typedef struct {
     size_t index;
     const char *name;
     const feed_value *first;
-    bool beside_ids, beside_sizes; /* see survey() */
+    bool beside_ids, beside_sizes, tokenized; /* see survey() */
 } batch_column;
 
 int feed_pad_check(const feed_pairs *pad)
@@ -293,7 +293,7 @@ static int add_sizes(const batch_column *column, bool whole, feed_row *batch, fe
     return feed_row_append(batch, name, &sizes);
 }
 
-const char *feed_pad_of_role(const char *name)
+const char *feed_pad_of_role(const char *name, bool tokenized)
 {
     static const char *const roles[][2] = {
         {"special_tokens_mask", "1"}, {"padding_mask", "1"}, {"mask", "0"},     {"masks", "0"},
@@ -301,6 +301,10 @@ const char *feed_pad_of_role(const char *name)
     for (size_t i = 0; i < FEED_COUNT(roles); i++)
         if (ends_with(name, roles[i][0]))
             return roles[i][1];
+    if (ends_with(name, "offset_mapping"))
+        return "0";
+    if (tokenized && (ends_with(name, "word_ids") || ends_with(name, "sequence_ids")))
+        return "-1";
     return NULL;
 }
 
@@ -310,7 +314,8 @@ static void survey(const feed_row *row, batch_column *column)
     for (size_t i = 0; i < row->count; i++) {
         const feed_column *own = &row->columns[i];
         column->beside_ids |= own->value.rank == 1 && own->value.type <= FEED_INT64 &&
-                              own->value.type != FEED_BOOL && !feed_pad_of_role(own->name);
+                              own->value.type != FEED_BOOL && !feed_pad_of_role(own->name, false);
+        column->tokenized |= ends_with(own->name, "input_ids");
         column->beside_sizes |= ends_with(own->name, "_length") || ends_with(own->name, "_shape");
     }
     column->beside_ids &= !feed_row_column(row, "boxes");
@@ -322,7 +327,8 @@ static void survey(const feed_row *row, batch_column *column)
 static const char *find_pad(const batch_column *column, const feed_pairs *pad)
 {
     const char *given = feed_pairs_find(pad, column->name);
-    const char *usual = given && column->beside_ids ? feed_pad_of_role(column->name) : NULL;
+    const char *usual =
+        given && column->beside_ids ? feed_pad_of_role(column->name, column->tokenized) : NULL;
     for (size_t i = 0; usual && i < pad->count; i++)
         if (pad->items[i].key && !strcmp(pad->items[i].key, column->name))
             return given;

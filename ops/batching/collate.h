@@ -36,8 +36,9 @@ typedef struct {
 /* Refuses a value of `pad` that is no number. */
 int feed_pad_check(const feed_pairs *pad);
 
-/* What Hugging Face models expect as padding in a column that accompanies ids; otherwise NULL. */
-const char *feed_pad_of_role(const char *name);
+/* What Hugging Face models expect as padding in a column that accompanies ids; otherwise NULL.
+ * Some names have a role only among a tokenizer's columns, and elsewhere are those of ids. */
+const char *feed_pad_of_role(const char *name, bool tokenized);
 
 /* Fills `size` bytes with the first `element_size` bytes of `element`. */
 void feed_pad_fill(char *to, size_t size, const uint64_t *element, size_t element_size);

@@ -38,10 +38,20 @@ static int hand_down(const feed_config *declared, feed_transform **op)
     return status;
 }
 
+/* What a map becomes when its transform makes several rows of one. */
+static const feed_dataset_def emitting_map;
+
 static int map_init(feed_dataset *map)
 {
     if (!map->op_count)
         return feed_fail(FEED_ERR_INVALID, "it needs at least one transform in ops");
+    for (size_t i = 0; i < map->op_count; i++)
+        if (map->ops[i]->emits && map->op_count > 1)
+            return feed_fail(FEED_ERR_INVALID,
+                             "this %s makes several rows of one, so give it a map of its own",
+                             map->ops[i]->name);
+    if (map->ops[0]->emits)
+        map->def = &emitting_map;
     feed_config declared;
     int status = feed_config_copy(&declared, &declared_entry, &map->config);
     for (size_t i = 0; !status && declared.given && i < map->op_count; i++)
@@ -58,6 +68,13 @@ const feed_dataset_def feed_operator_map = {
               FEED_TAKES_TRANSFORMS, map_options, sizeof(feed_map_opts)},
     .init = map_init,
     .yield = FEED_YIELDS_ONE,
+};
+
+static const feed_dataset_def emitting_map = {
+    .entry = {FEED_KIND_OPERATOR, "map", "", FEED_TAKES_TRANSFORMS, map_options,
+              sizeof(feed_map_opts)},
+    .init = map_init,
+    .yield = FEED_YIELDS_ANY,
 };
 
 int feed_dataset_map(feed_dataset **data, feed_transform *const *ops, size_t count,

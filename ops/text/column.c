@@ -33,6 +33,24 @@ int feed_row_text(const feed_row *row, const char *name, feed_slice *text)
     return FEED_OK;
 }
 
+int feed_row_text_list(const feed_row *row, const char *name, const feed_value **value)
+{
+    feed_column *column;
+    int status = feed_row_need(row, name, &column);
+    if (status)
+        return status;
+    const feed_value *list = *value = &column->value;
+    if (list->rank != 1 || (list->shape[0] && !feed_type_is_string(list->type)))
+        return feed_fail(FEED_ERR_DATA, "column '%s' is %s, not a list of texts", name,
+                         feed_value_describe(list).text);
+    for (size_t i = 0; list->type == FEED_BYTES && i < (size_t)list->shape[0]; i++) {
+        feed_slice text = feed_value_slice(list, i);
+        if (feed_utf8_valid_prefix(text.at, feed_slice_size(text)) < feed_slice_size(text))
+            return feed_fail(FEED_ERR_BAD_ROW, "item %zu of column '%s' is not UTF-8", i, name);
+    }
+    return FEED_OK;
+}
+
 feed_slice feed_value_slice(const feed_value *value, size_t index)
 {
     size_t size;

@@ -11,6 +11,9 @@ int feed_row_strings(const feed_row *row, const char *name, const feed_value **v
 /* A column that is one string. Bytes that are not UTF-8 are FEED_ERR_BAD_ROW. */
 int feed_row_text(const feed_row *row, const char *name, feed_slice *text);
 
+/* The same for a column that is a list of strings, or any empty list. */
+int feed_row_text_list(const feed_row *row, const char *name, const feed_value **value);
+
 /* String `index` of a value. */
 feed_slice feed_value_slice(const feed_value *value, size_t index);
 

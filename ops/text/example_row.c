@@ -36,8 +36,8 @@ static const char *find_pad(const feed_example_row_opts *opts, const char *name)
     for (size_t i = 0; i < opts->pad.count; i++)
         if (opts->pad.items[i].key && !strcmp(opts->pad.items[i].key, name))
             return opts->pad.items[i].value;
-    const char *pad =
-        strcmp(name, opts->column) ? feed_pad_of_role(name) : feed_pairs_find(&opts->pad, name);
+    const char *pad = strcmp(name, opts->column) ? feed_pad_of_role(name, true)
+                                                 : feed_pairs_find(&opts->pad, name);
     return pad ? pad : "0";
 }
 

@@ -32,6 +32,7 @@ library_sources += files(
   'tokenizer/reading.c',
   'tokenizer/rewrite.c',
   'tokenizer/tokenize.c',
+  'tokenizer/window.c',
   'tokenizer/word_cache.c',
   'unicode.c',
   'vocabulary.c',

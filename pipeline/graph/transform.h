@@ -56,6 +56,7 @@ struct feed_transform {
     feed_config config;
     const char *name;  /* the entry's, unless init() has a better one */
     bool random;       /* it or one of its `ops` */
+    bool emits;        /* set by an init(): the rows that it emits take the place of its input */
     uint64_t identity; /* set by an init() that reads a file: a hash that saved states must match */
     feed_transform **ops;
     size_t op_count;

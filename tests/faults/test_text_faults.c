@@ -25,6 +25,17 @@ static void tokenizers(void **state)
     }
 }
 
+static void windows(void **state)
+{
+    char *path = realpath(project_path("tests/fuzz/seeds/tokenizer/wordpiece.json"), NULL);
+    require(path);
+    fault_spare_json_tokens();
+    sweep_spec(text_of("pipeline: [text: lines.txt, map: {ops: [tokenize: {tokenizer: '%s', "
+                       "max_length: 4, stride: 1, offsets: true}]}, batch: {size: 2, pad: 0}]",
+                       path));
+    free(path);
+}
+
 static void words(void **state)
 {
     sweep_spec("pipeline: [text: lines.txt, map: {on_error: skip, ops: [normalize_text, "
@@ -88,8 +99,9 @@ static void describing(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(tokenizers), cmocka_unit_test(words),
-                                       cmocka_unit_test(examples),   cmocka_unit_test(chats),
-                                       cmocka_unit_test(cleaning),   cmocka_unit_test(describing)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(tokenizers), cmocka_unit_test(windows),
+                                       cmocka_unit_test(words),      cmocka_unit_test(examples),
+                                       cmocka_unit_test(chats),      cmocka_unit_test(cleaning),
+                                       cmocka_unit_test(describing)};
     return cmocka_run_group_tests(tests, write_lines, NULL);
 }

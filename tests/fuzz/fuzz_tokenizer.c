@@ -5,9 +5,12 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static const char *const ways[] = {"", "pair=text | max_length=200",
+                                       "offsets=true | split_special_tokens=true",
+                                       "max_length=50 | stride=9 | word_ids=true"};
     char options[4200];
     snprintf(options, sizeof options, "%s | token_type_ids=true | %s",
-             fuzz_file(data, size, ".json"), size % 2 ? "pair=text | max_length=200" : "");
+             fuzz_file(data, size, ".json"), ways[size % 4]);
     feed_transform *tokenize;
     if (feed_transform_create("tokenize", options, &tokenize))
         return 0;

@@ -2,16 +2,20 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "ops/text/tokenizer/tokenizer.h"
+#include "ops/text/tokenizer/window.h"
 #include "pipeline/base/array.h"
 #include "pipeline/graph/transform.h"
 #include "pipeline/io/file.h"
 
+enum { LONGEST_FIRST, ONLY_FIRST, ONLY_SECOND };
+static const char *const truncation_names[] = {"longest_first", "only_first", "only_second", NULL};
+
 typedef struct {
     const char *tokenizer, *definition, *column, *pair, *output;
     bool special_tokens, split_special_tokens, attention_mask, token_type_ids, labels;
-    int64_t max_length;
-    int dtype;
+    bool split_into_words, offsets, word_ids, sequence_ids;
+    int64_t max_length, stride;
+    int dtype, truncation;
 } tokenize_opts;
 
 #define SWITCH(field, text) FEED_OPTION(tokenize_opts, field, BOOL, text), .def = "false"
@@ -37,22 +41,26 @@ static const feed_option tokenize_options[] = {
     {FEED_OPTION(tokenize_opts, split_special_tokens, BOOL,
                  "take a special token that the text spells for plain text"),
      .def = "false"},
+    {SWITCH(split_into_words,
+            "the texts are lists of words, each of which is tokenized by itself")},
+    {SWITCH(offsets,
+            "add offset_mapping: where in its text each token starts and ends, in characters")},
+    {SWITCH(word_ids, "add this column, with each token's word; -1 for the template's tokens")},
+    {SWITCH(sequence_ids, "add this column, with each token's text, 0 or 1; -1 likewise")},
+    {FEED_OPTION(tokenize_opts, truncation, CHOICE,
+                 "which text of a pair max_length cuts; by default, the longest first"),
+     .choices = truncation_names},
+    {FEED_OPTION(tokenize_opts, stride, INT,
+                 "what max_length cuts off becomes further rows, which overlap by so many ids"),
+     .min = 0, .max = FEED_MANY},
     {0},
 };
 
 typedef struct {
     feed_tokenizer tokenizer;
     feed_template template; /* as the options leave it */
-    size_t specials, room;  /* in a row: special tokens, and the most ids of text */
+    size_t room;            /* the most ids of text in a row */
 } tokenize_state;
-
-/* Where the ids of a row's texts lie in the encoder. */
-typedef struct {
-    const uint32_t *ids[2];
-    size_t counts[2];
-} encoded_texts;
-
-typedef enum { WRITE_IDS, WRITE_ONES, WRITE_TYPES } column_kind;
 
 int feed_tokenizer_open(feed_tokenizer *tokenizer, const char *path)
 {
@@ -72,6 +80,35 @@ int feed_tokenizer_open(feed_tokenizer *tokenizer, const char *path)
     status = file.failed ? feed_fail_nomem() : feed_tokenizer_load(tokenizer, file.data);
     feed_text_free(&file);
     return status;
+}
+
+static int check_truncation(const tokenize_opts *opts, const feed_tokenizer *tokenizer,
+                            const char *origin)
+{
+    bool chosen = opts->truncation != FEED_UNSET, windows = opts->stride != FEED_UNSET;
+    if (opts->max_length == FEED_UNSET)
+        return chosen || windows ? feed_fail(FEED_ERR_INVALID, "%s needs max_length",
+                                             windows ? "stride" : "truncation")
+                                 : FEED_OK;
+    if (opts->truncation == ONLY_SECOND && !opts->pair)
+        return feed_fail(FEED_ERR_INVALID,
+                         "truncation: only_second needs pair, the second text's column");
+    if (windows && opts->pair && opts->truncation <= LONGEST_FIRST)
+        return feed_fail(FEED_ERR_INVALID,
+                         "stride moves along one text of a pair; say which, with truncation: "
+                         "only_first or only_second");
+    if (tokenizer->cuts_start)
+        return feed_fail(
+            FEED_ERR_UNSUPPORTED,
+            "%s: truncation: its direction is not supported, since max_length cuts from "
+            "the end; set \"truncation\" to null there to accept that",
+            origin);
+    if (tokenizer->cuts_one_text && opts->pair && !chosen)
+        return feed_fail(FEED_ERR_UNSUPPORTED,
+                         "%s: truncation: its strategy is not the default, longest_first; choose "
+                         "one with the option truncation",
+                         origin);
+    return FEED_OK;
 }
 
 static int tokenize_init(feed_transform *tokenize)
@@ -97,25 +134,25 @@ static int tokenize_init(feed_transform *tokenize)
                          "dtype is %s, and must be a type of integer that holds the id %" PRIu32,
                          feed_type_name(opts->dtype), tokenizer->largest_id);
 
-    if (opts->max_length != FEED_UNSET &&
-        (tokenizer->cuts_start || (opts->pair && tokenizer->cuts_one_text)))
-        return feed_fail(
-            FEED_ERR_UNSUPPORTED,
-            "%s: truncation: its %s is not supported, since max_length cuts from the "
-            "end, and a pair longest first; set \"truncation\" to null there to accept that",
-            origin, tokenizer->cuts_start ? "direction" : "strategy");
+    if ((status = check_truncation(opts, tokenizer, origin)))
+        return status;
+    tokenize->emits = opts->stride != FEED_UNSET;
 
     const feed_template *template = opts->pair ? &tokenizer->pair : &tokenizer->single;
     for (size_t i = 0; i < template->count; i++)
         if (template->items[i].text >= 0 || opts->special_tokens)
             state->template.items[state->template.count++] = template->items[i];
-    state->specials = state->template.count - (opts->pair ? 2 : 1);
-    if (opts->max_length != FEED_UNSET && (size_t)opts->max_length <= state->specials)
+    size_t specials = state->template.count - (opts->pair ? 2 : 1);
+    if (opts->max_length != FEED_UNSET && (size_t)opts->max_length <= specials)
         return feed_fail(FEED_ERR_INVALID,
                          "max_length leaves no room for text beside the %zu special tokens",
-                         state->specials);
-    state->room =
-        opts->max_length == FEED_UNSET ? SIZE_MAX : (size_t)opts->max_length - state->specials;
+                         specials);
+    state->room = opts->max_length == FEED_UNSET ? SIZE_MAX : (size_t)opts->max_length - specials;
+    if (tokenize->emits && (size_t)opts->stride >= state->room)
+        return feed_fail(FEED_ERR_INVALID,
+                         "stride is the overlap of two rows, and must be less than the %zu ids of "
+                         "text that max_length leaves",
+                         state->room);
     return FEED_OK;
 }
 
@@ -133,86 +170,130 @@ static int tokenize_embed(const feed_transform *tokenize, feed_config *copy)
     return feed_config_put(copy, "definition", &text);
 }
 
-/* Hugging Face's "longest first": the shorter text keeps up to half of the room. */
-static void share_room(size_t counts[2], size_t room)
+/* Each word is a text of its own, as in `tokenizers`: its offsets count from its own start. */
+static int encode_words(const feed_row *row, const char *name, feed_encoder *encoder, size_t most,
+                        unsigned flags)
 {
-    if (counts[0] + counts[1] <= room)
-        return;
-    size_t shorter = counts[0] > counts[1];
-    counts[shorter] = FEED_MIN(counts[shorter], room / 2);
-    counts[!shorter] = room - counts[shorter];
+    const feed_value *words;
+    int status = feed_row_text_list(row, name, &words);
+    for (size_t word = 0; !status && word < (size_t)words->shape[0]; word++) {
+        size_t first = encoder->count;
+        status = feed_encode(encoder, feed_value_slice(words, word), first + most, flags);
+        for (size_t i = first; !status && flags & FEED_ENCODE_PLACES && i < encoder->count; i++)
+            encoder->places[i].word = (uint32_t)word;
+    }
+    return status;
 }
 
-static int encode_texts(const feed_step *step, const feed_row *row, feed_encoder *encoder,
-                        encoded_texts *texts)
+static int encode_texts(const tokenize_opts *opts, const feed_row *row, feed_encoder *encoder,
+                        feed_window *window)
 {
-    const tokenize_opts *opts = feed_step_opts(step);
-    const tokenize_state *state = step->transform->state;
-    size_t most = opts->max_length == FEED_UNSET ? SIZE_MAX / 2 : (size_t)opts->max_length;
-    unsigned flags = opts->split_special_tokens ? FEED_ENCODE_SPLIT_SPECIAL : 0;
-    feed_slice text;
-    int status = feed_row_text(row, opts->column, &text);
-    if (!status)
-        status = feed_encode(encoder, text, most, flags);
-    size_t first = encoder->count;
-    if (!status && opts->pair && !(status = feed_row_text(row, opts->pair, &text)))
-        status = feed_encode(encoder, text, first + most, flags);
-    if (status)
-        return status;
-    *texts = (encoded_texts){{encoder->ids, encoder->ids + first}, {first, encoder->count - first}};
-    share_room(texts->counts, state->room);
+    bool whole = opts->max_length == FEED_UNSET || opts->stride != FEED_UNSET;
+    size_t most = whole ? SIZE_MAX / 2 : (size_t)opts->max_length;
+    unsigned flags = (opts->split_special_tokens ? FEED_ENCODE_SPLIT_SPECIAL : 0) |
+                     (opts->offsets || opts->word_ids ? FEED_ENCODE_PLACES : 0);
+    int status = FEED_OK;
+    for (int i = 0; !status && i < (opts->pair ? 2 : 1); i++) {
+        const char *name = i ? opts->pair : opts->column;
+        size_t first = window->starts[i] = encoder->count;
+        feed_slice text;
+        if (opts->split_into_words)
+            status = encode_words(row, name, encoder, most, flags);
+        else if (!(status = feed_row_text(row, name, &text)))
+            status = feed_encode(encoder, text, first + most, flags);
+        window->counts[i] = encoder->count - first;
+    }
+    return status;
+}
+
+static int truncate_texts(const tokenize_opts *opts, size_t room, size_t counts[2])
+{
+    if (counts[0] + counts[1] <= room)
+        return FEED_OK;
+    if (opts->pair && opts->truncation <= LONGEST_FIRST) {
+        /* The shorter text keeps up to half of the room. */
+        size_t shorter = counts[0] > counts[1];
+        counts[shorter] = FEED_MIN(counts[shorter], room / 2);
+        counts[!shorter] = room - counts[shorter];
+        return FEED_OK;
+    }
+    bool cut = opts->truncation == ONLY_SECOND;
+    if (counts[!cut] + (size_t)FEED_MAX(opts->stride, 0) >= room)
+        return feed_fail(FEED_ERR_BAD_ROW,
+                         "column '%s' has %zu ids or more, which leaves no room in max_length for "
+                         "'%s'%s",
+                         cut ? opts->column : opts->pair, counts[!cut],
+                         cut ? opts->pair : opts->column,
+                         opts->stride > 0 ? " beyond the stride" : "");
+    counts[cut] = room - counts[!cut];
     return FEED_OK;
 }
 
-/* Writes `count` elements of `size` bytes: those of `ids`, or `same` for each where that is NULL.
- */
-static void write_elements(void *to, size_t size, const uint32_t *ids, uint32_t same, size_t count)
+static int put_columns(const tokenize_opts *opts, const feed_window *window, feed_row *row,
+                       feed_work *work)
 {
-#define WRITE_AS(type)                                     \
-    case sizeof(type):                                     \
-        for (size_t i = 0; i < count; i++)                 \
-            ((type *)to)[i] = (type)(ids ? ids[i] : same); \
-        break;
-    switch (size) {
-        WRITE_AS(uint8_t)
-        WRITE_AS(uint16_t)
-        WRITE_AS(uint32_t)
-        WRITE_AS(uint64_t)
+    const struct {
+        bool wanted;
+        const char *name;
+        feed_token_fact fact;
+        feed_type type;
+    } columns[] = {
+        {true, opts->output, FEED_TOKEN_ID, opts->dtype},
+        {opts->token_type_ids, "token_type_ids", FEED_TOKEN_TYPE, opts->dtype},
+        {opts->attention_mask, "attention_mask", FEED_TOKEN_ONE, opts->dtype},
+        {opts->labels, "labels", FEED_TOKEN_ID, FEED_INT64},
+        {opts->offsets, "offset_mapping", FEED_TOKEN_OFFSETS, FEED_INT64},
+        {opts->word_ids, "word_ids", FEED_TOKEN_WORD, FEED_INT64},
+        {opts->sequence_ids, "sequence_ids", FEED_TOKEN_TEXT, FEED_INT64},
+    };
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < FEED_COUNT(columns); i++) {
+        if (!columns[i].wanted)
+            continue;
+        const char *name = columns[i].name;
+        /* The ids may replace a column, since they are its output. What comes with them may not. */
+        if (i && feed_row_column(row, name))
+            return feed_fail(FEED_ERR_DATA,
+                             "it would replace the row's column '%s'; keep that with `rename: {%s: "
+                             "first_%s}` before this step, or leave it out with select",
+                             name, name, name);
+        feed_value value;
+        if (!(status = feed_window_write(window, columns[i].fact, columns[i].type, work, &value)))
+            status = feed_row_put(row, name, &value);
     }
-#undef WRITE_AS
+    return status;
 }
 
-static int put_column(feed_row *row, const char *name, feed_type type, column_kind kind,
-                      const tokenize_state *state, const encoded_texts *texts, feed_work *work)
+static int emit_copy(feed_row *row, feed_work *work, feed_row **copy)
 {
-    int64_t length = (int64_t)(state->specials + texts->counts[0] + texts->counts[1]);
-    feed_value value;
-    int status = feed_work_tensor(work, type, 1, &length, &value);
+    if (!work->emitter)
+        return feed_fail(FEED_ERR_DATA,
+                         "stride makes several rows of one, so it needs a map of its own");
+    feed_row_lend(row, work, 0);
+    int status = feed_row_emit(row, copy);
+    row->work = NULL;
     if (status)
         return status;
-    char *to = value.data;
-    size_t size = feed_type_size(type);
-    for (size_t i = 0; i < state->template.count; i++) {
-        const struct feed_template_item *item = &state->template.items[i];
-        const uint32_t *ids = item->text < 0 ? &item->id : texts->ids[item->text];
-        size_t count = item->text < 0 ? 1 : texts->counts[item->text];
-        write_elements(to, size, kind == WRITE_IDS ? ids : NULL,
-                       kind == WRITE_ONES ? 1 : item->type, count);
-        to += count * size;
-    }
-    return feed_row_put(row, name, &value);
+    uint64_t id = (*copy)->id;
+    status = feed_row_share(*copy, row);
+    (*copy)->id = id;
+    return status;
 }
 
-/* The ids may replace a column, since they are its output. What comes with them may not. */
-static int put_companion(feed_row *row, const char *name, feed_type type, column_kind kind,
-                         const tokenize_state *state, const encoded_texts *texts, feed_work *work)
+/* Moves a window along the text that was cut, up to `end` in the encoder, with a row for each. */
+static int emit_windows(const tokenize_opts *opts, feed_window window, size_t end, feed_row *row,
+                        feed_work *work)
 {
-    if (feed_row_column(row, name))
-        return feed_fail(FEED_ERR_DATA,
-                         "it would replace the row's column '%s'; keep that with `rename: {%s: "
-                         "first_%s}` before this step, or leave it out with select",
-                         name, name, name);
-    return put_column(row, name, type, kind, state, texts, work);
+    bool cut = opts->truncation == ONLY_SECOND;
+    size_t *start = &window.starts[cut], *count = &window.counts[cut];
+    for (;;) {
+        feed_row *copy;
+        int status = emit_copy(row, work, &copy);
+        if (status || (status = put_columns(opts, &window, copy, work)) || *start + *count == end)
+            return status;
+        *start += *count - (size_t)opts->stride;
+        *count = FEED_MIN(*count, end - *start);
+    }
 }
 
 static void release_encoder(void *encoder)
@@ -228,17 +309,12 @@ static int tokenize_apply(const feed_step *step, feed_row *row, feed_work *work)
     if (!encoder)
         return FEED_ERR_NOMEM;
     encoder->tokenizer = &state->tokenizer;
-    encoded_texts texts;
-    int status = encode_texts(step, row, encoder, &texts);
-    if (!status)
-        status = put_column(row, opts->output, opts->dtype, WRITE_IDS, state, &texts, work);
-    if (!status && opts->token_type_ids)
-        status =
-            put_companion(row, "token_type_ids", opts->dtype, WRITE_TYPES, state, &texts, work);
-    if (!status && opts->attention_mask)
-        status = put_companion(row, "attention_mask", opts->dtype, WRITE_ONES, state, &texts, work);
-    if (!status && opts->labels)
-        status = put_companion(row, "labels", FEED_INT64, WRITE_IDS, state, &texts, work);
+    feed_window window = {encoder, &state->template};
+    int status = encode_texts(opts, row, encoder, &window);
+    size_t end = opts->truncation == ONLY_SECOND ? encoder->count : window.counts[0];
+    if (!status && !(status = truncate_texts(opts, state->room, window.counts)))
+        status = step->transform->emits ? emit_windows(opts, window, end, row, work)
+                                        : put_columns(opts, &window, row, work);
     feed_encoder_clear(encoder);
     return status;
 }

@@ -124,6 +124,73 @@ def test_random_unicode(whole_file, exhaustive):
     assert_same_ids(whole_file, texts)
 
 
+def assert_same_places(row, wanted):
+    assert row["input_ids"].tolist() == wanted.ids
+    assert row["word_ids"].tolist() == [-1 if word is None else word for word in wanted.word_ids]
+    assert list(map(tuple, row["offset_mapping"].tolist())) == wanted.offsets
+
+
+def plain_texts(count):
+    """With nothing that a normalizer reorders or removes, where `tokenizers` loses its place."""
+    draw = random.Random(4)
+    parts = [*"     \n,.'aeÉß½中가😀ﬁя", "the", "unaffable", "12345", "</s>", "<mask>", "[MASK]"]
+    return ["".join(draw.choices(parts, k=draw.randrange(30))) for _ in range(count)]
+
+
+def test_offsets_and_words(whole_file, request, exhaustive):
+    theirs = load(whole_file)[1]
+    texts = plain_texts(300)
+    if exhaustive:
+        for path in sorted((request.getfixturevalue("shared_data") / "text").glob("*/*")):
+            texts += path.read_text(encoding="utf-8").split("\n")
+    rows = run(fl.ops.tokenize(whole_file, offsets=True, word_ids=True), text=texts)
+    for row, wanted in zip(rows, theirs.encode_batch(texts), strict=True):
+        assert_same_places(row, wanted)
+
+
+@pytest.mark.parametrize("name", [PUBLISHED[0], PUBLISHED[4], PUBLISHED[6]])
+def test_words_that_are_already_split(name, tmp_path):
+    lists = [text.split(" ") if text else [] for text in plain_texts(200)]
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps({"text": x}) + "\n" for x in lists))
+    theirs = tokenizers.Tokenizer.from_file(download(name))
+    theirs.enable_truncation(20)
+    options = {"split_into_words": True, "offsets": True, "word_ids": True, "max_length": 20}
+    data = fl.jsonl(tmp_path / "a.jsonl").map(fl.ops.tokenize(download(name), **options))
+    with fl.Loader(data) as loader:
+        for row, words in zip(loader, lists, strict=True):
+            assert_same_places(row, theirs.encode(words, is_pretokenized=True))
+
+
+@pytest.mark.parametrize("name", [PUBLISHED[0], PUBLISHED[4]])
+@pytest.mark.parametrize("truncation", ["only_first", "only_second"])
+def test_one_text_is_cut_or_moved_along(name, truncation):
+    """`tokenizers` 0.23 stops encoding at max_length, and so loses the later windows. Its windows
+    are therefore made from the whole text here."""
+    theirs = tokenizers.Tokenizer.from_file(download(name))
+    theirs.post_processor, processor = None, theirs.post_processor
+    order = 1 if truncation == "only_second" else -1
+    pairs = [(text[:3], text * 3)[::order] for text in plain_texts(100)]
+    windows = []
+    for number, pair in enumerate(pairs):
+        kept, cut = (theirs.encode(text, add_special_tokens=False) for text in pair[::order])
+        cut.truncate(24 - processor.num_special_tokens_to_add(True) - len(kept), stride=4)
+        parts = [cut, *cut.overflowing]
+        windows += [(number, processor.process(*(kept, part)[::order])) for part in parts]
+    columns = {"text": [x for x, _ in pairs], "other": [x for _, x in pairs], "n": np.arange(100)}
+    options = {"pair": "other", "max_length": 24, "truncation": truncation}
+    options |= dict.fromkeys(["offsets", "word_ids", "sequence_ids"], True)
+
+    rows = run(fl.ops.tokenize(download(name), stride=4, **options), **columns)
+    assert len(rows) > 3 * len(pairs)
+    for row, (number, wanted) in zip(rows, windows, strict=True):
+        assert row["n"] == number
+        assert_same_places(row, wanted)
+        assert row["sequence_ids"].tolist() == [-1 if x is None else x for x in wanted.sequence_ids]
+    firsts = dict(reversed(windows))
+    for row in run(fl.ops.tokenize(download(name), **options), **columns):
+        assert_same_places(row, firsts[int(row["n"])])
+
+
 @pytest.mark.parametrize("name", [PUBLISHED[0], PUBLISHED[5]])
 def test_split_special_tokens(name):
     texts = random_texts(500)

@@ -71,19 +71,62 @@ static void a_pair_is_cut_longest_first(void **state)
                        columns[i][0], columns[i][1]);
 }
 
+static void stride_makes_a_row_of_each_window(void **state)
+{
+    const char *options = "max_length=5 | stride=1";
+    assert_numbers(tokenized(TEXTS("a b ab a b ab", "", "a b ab"), "wordpiece", options),
+                   "input_ids", "1 4 5 6 2 | 1 6 4 5 2 | 1 5 6 2 | 1 2 | 1 4 5 6 2");
+
+    feed_dataset *data = tokenized(TEXTS("a b ab a b ab"), "wordpiece", options);
+    feed_loader *first = open_loader(feed_dataset_ref(data), NULL);
+    feed_row_free(next_batch(first));
+    feed_loader *second = open_loader(data, NULL);
+    char *saved;
+    require(!feed_loader_save(first, &saved));
+    require(!feed_loader_restore(second, saved));
+    feed_row *row = next_batch(second);
+    assert_int_equal(((const int64_t *)column_of(row, "input_ids")->data)[1], 6);
+    feed_row_free(row);
+    feed_free(saved);
+    feed_loader_free(first);
+    feed_loader_free(second);
+}
+
+static void a_way_of_cutting_that_cannot_work_is_explained(void **state)
+{
+    const char *cases[][2] = {
+        {"stride=1", "stride needs max_length"},
+        {"max_length=5 | stride=3", "less than the 3 ids"},
+        {"max_length=9 | truncation=only_second", "needs pair"},
+        {"max_length=9 | pair=text | stride=1", "say which"},
+    };
+    for (size_t i = 0; i < FEED_COUNT(cases); i++)
+        assert_refused("tokenize", text_of("%s | %s", seed_path("wordpiece"), cases[i][0]),
+                       FEED_ERR_INVALID, cases[i][1]);
+    assert_run_fails(
+        tokenized(TEXTS("a b a"), "wordpiece", "max_length=6 | pair=text | truncation=only_second"),
+        FEED_ERR_BAD_ROW, "leaves no room");
+    assert_run_fails(tokenized(TEXTS("a"), "wordpiece", "split_into_words=true"), FEED_ERR_DATA,
+                     "not a list of texts");
+}
+
 static void batches_are_padded_for_a_model(void **state)
 {
     const char *cases[][3] = {
         {"3", "input_ids", "4 5 4 5 3 3"},
         {"3", "attention_mask", "1 1 1 1 0 0"},
         {"3", "labels", "4 5 4 5 -100 -100"},
+        {"3", "word_ids", "0 1 2 0 -1 -1"},
+        {"3", "offset_mapping", "0 1 2 3 4 5 0 1 0 0 0 0"},
         {"3,labels:3", "labels", "4 5 4 5 3 3"},
-        {"input_ids:3,attention_mask:0,labels:-100", "labels", "4 5 4 5 -100 -100"},
+        {"input_ids:3,attention_mask:0,labels:-100,word_ids:0,offset_mapping:0", "labels",
+         "4 5 4 5 -100 -100"},
     };
     const char *operators[][2] = {{"batch", "2"}, {"bucket", "9 | size=2"}};
     for (size_t i = 0; i < FEED_COUNT(cases) * FEED_COUNT(operators); i++) {
         feed_dataset *data = tokenized(TEXTS("a b a", "b"), "wordpiece",
-                                       "special_tokens=false | attention_mask=true | labels=true");
+                                       "special_tokens=false | attention_mask=true | labels=true | "
+                                       "word_ids=true | offsets=true");
         data = apply(data, operators[i % 2][0],
                      text_of("%s | pad=%s", operators[i % 2][1], cases[i / 2][0]));
         assert_numbers(data, cases[i / 2][1], cases[i / 2][2]);
@@ -271,6 +314,8 @@ int main(void)
         cmocka_unit_test(the_sentencepiece_families_give_the_ids),
         cmocka_unit_test(a_character_with_no_token_at_all_is_a_bad_row),
         cmocka_unit_test(a_pair_is_cut_longest_first),
+        cmocka_unit_test(stride_makes_a_row_of_each_window),
+        cmocka_unit_test(a_way_of_cutting_that_cannot_work_is_explained),
         cmocka_unit_test(batches_are_padded_for_a_model),
         cmocka_unit_test(long_texts_end),
         cmocka_unit_test(bytes_that_are_not_utf8_are_a_bad_row),
