@@ -42,7 +42,7 @@ int feed_figures_add(feed_figures *figures, const feed_value *value, int64_t row
 
 void feed_figures_destroy(feed_figures *figures);
 
-/* The figures as docs/cleaning.md lists them, with `top` commonest values, which `classes` may
+/* The figures as docs/command.md lists them, with `top` commonest values, which `classes` may
  * name. NULL when out of memory. Nothing can be added after. */
 json_t *feed_figures_json(feed_figures *figures, int64_t rows, size_t top,
                           const feed_texts *classes);

@@ -1,20 +1,31 @@
 """The manual: its generated pages are current, its links lead somewhere, and its examples run."""
 
+import contextlib
+import io
 import json
+import os
 import pathlib
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import textwrap
 
 import numpy as np
 import pyarrow.parquet
 import pytest
+import servers
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+
+# The pages that are followed from top to bottom. Those that need a model are run by its tests.
+GUIDES = [ROOT / "README.md"] + [
+    ROOT / "docs" / f"{name}.md"
+    for name in "tutorial images preprocessing remote tuning c command export records".split()
+]
+STEP = re.compile(r"^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.M | re.S)
+FILE_NAME = re.compile(r"(?:#|/\*) (\w+\.(?:yaml|c))( \*/)?\n")
 
 
 def blocks(page, language):
@@ -65,10 +76,6 @@ def folder(command, tmp_path_factory):
     }.items():
         (folder / name).write_text(text)
     np.savez(folder / "mnist.npz", x_train=np.ones((2, 3)), y_train=np.ones(2), y_test=np.ones(1))
-    with tarfile.open(folder / "train-000.tar", "w") as shard:
-        shard.add(folder / "photos" / "cat" / "1.jpg", "1.jpg")
-    for number in range(1, 512):
-        (folder / f"train-{number:03}.tar").symlink_to("train-000.tar")
     photo = {"image": [(folder / "photos" / "cat" / "1.jpg").read_bytes()]}
     pyarrow.parquet.write_table(pyarrow.table(photo), folder / "train-1.parquet")
     command("pack", "photos.yaml", "photos-00000.feed", cwd=folder)
@@ -97,7 +104,12 @@ def whole_spec(block):
 
 @pytest.mark.parametrize(
     "block",
-    [pytest.param(block, id=page.name) for page in PAGES for block in blocks(page, "yaml")],
+    [
+        pytest.param(block, id=page.name)
+        for page in PAGES
+        for block in blocks(page, "yaml")
+        if not (page in GUIDES and FILE_NAME.match(block))
+    ],
 )
 def test_each_spec_runs(command, folder, block):
     spec = whole_spec(block).replace("s3://my-bucket/", "")
@@ -109,32 +121,110 @@ def test_each_spec_runs(command, folder, block):
         assert command.json("run", "spec.yaml", cwd=folder)["rows"] > 0
 
 
-def output_of(*words, cwd):
-    return subprocess.check_output(words, cwd=cwd, text=True)
+def is_output(expected, printed):
+    """Three dots stand for anything, and so does any run of spaces for another."""
+    parts = [r"\s+".join(map(re.escape, part.split())) for part in expected.split("...")]
+    return re.fullmatch(".*".join(parts), printed.strip(), re.S) is not None
 
 
-def test_the_programs_of_the_readme_run(build, folder):
-    for language, name in [("python", "main.py"), ("yaml", "photos.yaml"), ("c", "main.c")]:
-        (folder / name).write_text(*blocks(ROOT / "README.md", language))
-    library = [f"-L{build}", f"-Wl,-rpath,{build}", "-lfeedline"]
-    output_of("cc", "-Wall", "-Werror", f"-I{ROOT / 'include'}", "main.c", *library, cwd=folder)
-    assert output_of("./a.out", cwd=folder) == f"{224 * 224 * 3} bytes of pixels\n"
-    assert output_of(sys.executable, "main.py", cwd=folder) == "(1, 3, 224, 224) [0]\n"
+@pytest.fixture
+def desk(folder, build, command, tmp_path, monkeypatch):
+    """A reader's folder and shell: photos, an installed library, and a bucket on loopback."""
+    for name in "photos.yaml", "train.csv", "sales-1.csv":
+        shutil.copy(folder / name, tmp_path)
+    for number in range(64):
+        path = tmp_path / "photos" / ("cat", "dog")[number % 2] / f"{number}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / "photos" / "cat" / "1.jpg", path)
+    shutil.copytree(tmp_path / "photos", tmp_path / "train")
+    shutil.copytree(tmp_path / "photos" / "dog", tmp_path / "valid" / "dog")
+    shutil.make_archive(tmp_path / "photos", "zip", tmp_path / "photos")
+    command("export", "photos", "shard.tar", cwd=tmp_path)
+    (tmp_path / "feedline.pc").write_text(
+        f"Name: feedline\nDescription:\nVersion: 0\nCflags: -Wall -Werror -I{ROOT / 'include'}\n"
+        f"Libs: -L{build} -Wl,-rpath,{build} -lfeedline\n"
+    )
+
+    def serve(client):
+        if "list-type" in client.path:
+            return client.answer(200, (), b"<ListBucketResult/>")
+        if not re.fullmatch(r"/my-bucket/train-\d{3}\.tar", client.path):
+            return client.answer(404)
+        client.path = str(tmp_path / "shard.tar")
+        return servers.serve_files(client)
+
+    for name in os.environ:
+        if name.startswith(("AWS_", "FEEDLINE_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    with contextlib.closing(servers.Server(serve)) as bucket:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.url)
+        for name in "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE":
+            monkeypatch.setenv(name, os.devnull)
+        monkeypatch.setenv("PKG_CONFIG_PATH", str(tmp_path))
+        monkeypatch.setenv("PATH", str(command.path.resolve().parent), prepend=os.pathsep)
+        monkeypatch.chdir(tmp_path)
+        yield
 
 
-def test_the_classes_of_the_image_guide(folder):
-    (code,) = blocks(ROOT / "docs" / "images.md", "python")
-    for name in "train/ant", "train/bee", "valid/bee":
-        shutil.copytree(folder / "photos" / "cat", folder / name)
-    program = f"import feedline as fl\n{code}print(*[row['label'] for row in fl.Loader(valid)])"
-    assert output_of(sys.executable, "-c", program, cwd=folder) == "1\n"
+def run_shell(script):
+    script = script.replace("4711", str(os.getpid()))  # the job that a guide steers
+    done = subprocess.run(
+        ["bash", "-ec", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert done.returncode == ("# ends with status 1" in script), script + done.stdout
+    return done.stdout
 
 
-def test_the_commands_of_the_record_guide(command, folder):
-    (folder / "shrink.yaml").write_text(blocks(ROOT / "docs" / "records.md", "yaml")[0])
-    (script,) = blocks(ROOT / "docs" / "records.md", "sh")
-    output_of("bash", "-ec", f"PATH={command.path.parent}\n{script}", cwd=folder)
-    assert (folder / "photos-00000.feed").exists()
+def run_python(code, names):
+    if "torchvision" in code:
+        pytest.importorskip("torchvision")
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(code, names)
+    return printed.getvalue()
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_a_reader_who_follows_the_page_sees_what_it_shows(desk, request, page):
+    if "fashion-mnist" in page.read_text():
+        request.getfixturevalue("fashion_mnist")
+    names, ran = {"__name__": "__main__"}, 0
+    for language, code, output in STEP.findall(page.read_text()):
+        if name := FILE_NAME.match(code):
+            pathlib.Path(name[1]).write_text(code)
+        elif language in ("python", "sh"):
+            printed = run_shell(code) if language == "sh" else run_python(code, names)
+            assert not output or is_output(output, printed), f"{code}\nprinted\n{printed}"
+            ran += 1
+    assert ran
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    pytest.importorskip("mkdocs")
+    site = tmp_path_factory.mktemp("site")
+    words = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", site]
+    done = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return site
+
+
+def test_the_site_can_be_searched(site):
+    entries = json.loads((site / "search" / "search_index.json").read_text())["docs"]
+    assert "storage.html#keys" in [it["location"] for it in entries if "HF_TOKEN" in it["text"]]
+    assert "feed_loader_restore" in (site / "source/examples/callback.c.html").read_text()
+
+
+def test_the_site_loads_nothing_from_another_host(site):
+    loads = re.compile(r"""(?:<link[^>]* href=|\bsrc=|url\(|@import )["']?(?:https?:)?//\S+""")
+    files = [*site.rglob("*.html"), *site.rglob("*.css")]
+    assert files and [it for file in files for it in loads.findall(file.read_text())] == []
+
+
+def test_every_switch_of_the_tests_is_explained():
+    files = [it for it in (ROOT / "tests").rglob("*") if it.suffix in (".c", ".py")]
+    switch = re.compile(r"FEED_(?:TEST_[A-Z_]+|FAULTS)\b")
+    used = {name for file in files for name in switch.findall(file.read_text())}
+    assert used == set(switch.findall((ROOT / "CONTRIBUTING.md").read_text()))
 
 
 def test_the_transform_of_the_architecture_page_compiles():
