@@ -44,9 +44,9 @@ class Command:
         return json.loads(self(*words, "--json", **more).stdout)
 
 
-def existing(path):
+def existing(path, remedy):
     if not path.exists():
-        pytest.skip(f"needs {path}")
+        pytest.skip(f"needs {path}; {remedy}")
     return path
 
 
@@ -67,12 +67,13 @@ def command():
 
 @pytest.fixture(scope="session")
 def shared_data():
-    return existing(pathlib.Path(os.environ.get("FEED_TEST_DATA", ROOT.parent / "shared" / "data")))
+    folder = os.environ.get("FEED_TEST_DATA", ROOT.parent / "shared" / "data")
+    return existing(pathlib.Path(folder), "see FEED_TEST_DATA")
 
 
 @pytest.fixture(scope="session")
 def fashion_mnist():
-    return existing(pathlib.Path("/usr/share/datasets/fashion-mnist"))
+    return existing(pathlib.Path("/usr/share/datasets/fashion-mnist"), "run tools/setup demo")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ enum { ROWS = 40000, WARM_EPOCHS = 2, MOST_EPOCHS = 12, ALLOWED = ROWS / 100 };
 static void assert_steady(const char *steps)
 {
 #ifdef __SANITIZE_ADDRESS__
-    skip(); /* the pool keeps nothing there, so that a stale pointer is caught */
+    SKIP("not under a sanitizer, where the pool keeps nothing so that a stale pointer is caught");
 #endif
     feed_loader *loader = open_loader(from_spec(text_of("pipeline: [%s]", steps)), "");
     long allocations = ROWS;
@@ -38,7 +38,7 @@ static void streams(void **state)
 static void large_batches_on_many_workers(void **state)
 {
 #ifdef __SANITIZE_THREAD__
-    skip(); /* its gigabytes take minutes there */
+    SKIP("not under a sanitizer, where its gigabytes take minutes");
 #endif
     assert_steady("range: 40000, map: {workers: 32, ops: [one_hot: {column: index, num_classes: "
                   "40000, dtype: uint8, "

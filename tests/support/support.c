@@ -233,10 +233,8 @@ const char *shared_data(const char *name)
 {
     const char *root = getenv("FEED_TEST_DATA");
     const char *path = text_of("%s/%s", root ? root : project_path("../shared/data"), name);
-    if (access(path, R_OK) != 0) {
-        print_message("skipped: it needs %s\n", path);
-        skip();
-    }
+    if (access(path, R_OK) != 0)
+        SKIP("needs the sample data %s; see FEED_TEST_DATA", path);
     return path;
 }
 

@@ -82,6 +82,14 @@ uint64_t epoch_digest(feed_loader *loader);
 const char *scratch_path(const char *name);
 const char *write_scratch(const char *name, const void *bytes, size_t size);
 
+/* cmocka's skip() with a reason, as for printf, which .ci/skips.py weighs. */
+#define SKIP(...)                               \
+    do {                                        \
+        print_message("skipped: " __VA_ARGS__); \
+        print_message("\n");                    \
+        skip();                                 \
+    } while (0)
+
 /* A path in the checkout. */
 const char *project_path(const char *name);
 

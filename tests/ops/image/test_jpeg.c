@@ -170,7 +170,7 @@ static const feed_jpeg_kernels *fast_kernels(void)
 {
     const feed_jpeg_kernels *fast = feed_jpeg_kernels_for(feed_cpu());
     if (fast == &feed_jpeg_kernels_plain)
-        skip();
+        SKIP("needs AVX2");
     return fast;
 }
 

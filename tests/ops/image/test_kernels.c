@@ -14,7 +14,7 @@ static void start_round(int round)
 {
     fast = feed_image_kernels_for(feed_cpu());
     if (fast == plain)
-        skip();
+        SKIP("needs AVX2");
     rng = (feed_rng){(uint64_t)round};
 }
 

@@ -319,10 +319,10 @@ static void a_callback_that_closes_its_loader_does_not_hang(void **state)
 static void a_forked_child_gets_an_error_and_can_open_its_own(void **state)
 {
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-    skip(); /* the sanitizers' own locks do not survive a fork among threads */
+    SKIP("not under a sanitizer, whose own locks do not survive a fork among threads");
 #endif
     if (getenv("FEED_TEST_EMULATED"))
-        skip(); /* nor does qemu */
+        SKIP("not under qemu, whose own locks do not survive a fork among threads");
     feed_loader *loader = open_loader(random_rows(NULL), NULL);
     feed_row *kept = next_batch(loader), *batch;
     pid_t child = fork();

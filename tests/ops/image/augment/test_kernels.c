@@ -122,7 +122,7 @@ static void check(void **state)
     const kernel_case *kernel = *state;
     const feed_augment_kernels *best = feed_augment_kernels_at(feed_cpu());
     if (best == &feed_augment_plain)
-        skip();
+        SKIP("needs AVX2");
     for (int round = 0; round < ROUNDS; round++) {
         trial trials[] = {{&feed_augment_plain}, {best}};
         for (trial *t = trials; t < trials + 2; t++) {
