@@ -1,14 +1,22 @@
-project('feedline', 'c',
-  version: '0.1.0',
+project('feedline',
+  version: '.'.join(run_command('sed', '-nE', 's/^#define FEED_VERSION_(MAJOR|MINOR|PATCH) //p',
+    files('include/feedline/version.h'), check: true).stdout().split()),
   meson_version: '>= 0.61',
   default_options: ['c_std=c11', 'buildtype=release', 'debug=true', 'warning_level=2'])
 
+# Whatever is missing, one command mends it, so that nobody finds the packages one build at a time.
+packages = run_command('tools/setup', '--list', 'build', check: false).stdout().split()
+remedy = ('On Debian or Ubuntu, this installs all that it can use:\n\n    sudo apt-get install '
+          + ' '.join(packages + (get_option('python') ? ['python3-dev'] : [])) + '\n')
+
+if not add_languages('c', native: false, required: false)
+  error('feedline needs a C compiler, and none works. ' + remedy)
+endif
 cc = meson.get_compiler('c')
 
 # Contraction is off so that a processor with FMA computes the same bytes as one without.
 add_project_arguments(
-  '-D_GNU_SOURCE', '-DFEED_VERSION="@0@"'.format(meson.project_version()),
-  '-ffp-contract=off', '-fno-math-errno',
+  '-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno',
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c')
@@ -49,9 +57,16 @@ foreach name, package : required_libraries
   missing += library_deps[-1].found() ? [] : [package]
 endforeach
 if missing.length() > 0
-  error('feedline needs libraries that are missing. On Debian or Ubuntu:\n'
-        + '    sudo apt-get install ' + ' '.join(missing))
+  error('feedline needs libraries that are missing: ' + ', '.join(missing) + '. ' + remedy)
 endif
+
+# pip hides a build's summary, and most Parquet files are compressed by snappy, and lie on a server.
+foreach name : get_option('python') ? ['network', 'snappy'] : []
+  if get_option(name).auto() and '-DFEED_WITH_' + name.to_upper() not in library_args
+    error(f'The libraries for the feature "@name@" are missing. To do without it, give pip '
+          + f'--config-settings=setup-args=-D@name@=disabled. ' + remedy)
+  endif
+endforeach
 
 # In the Python package the library is linked in, and nothing is installed system-wide.
 system_install = not get_option('python')

@@ -28,6 +28,7 @@
 #include <feedline/stats.h>
 #include <feedline/status.h>
 #include <feedline/storage.h>
+#include <feedline/version.h>
 #include <feedline/vocabulary.h>
 
 #endif

@@ -1,8 +1,7 @@
 python = import('python').find_installation()
 python_headers = python.dependency(required: false)
 if not python_headers.found() or not cc.has_header('Python.h', dependencies: python_headers)
-  error('feedline needs the headers of Python, which are missing. On Debian or Ubuntu:\n'
-        + '    sudo apt-get install python3-dev')
+  error('feedline needs the headers of Python, which are missing. ' + remedy)
 endif
 
 extension_sources = files(

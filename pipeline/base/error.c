@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <feedline/version.h>
+
 #include "pipeline/base/url.h"
 #include "pipeline/base/utf8.h"
 

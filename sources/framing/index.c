@@ -2,6 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <feedline/version.h>
+
 #include "pipeline/base/array.h"
 #include "pipeline/base/parallel.h"
 #include "sources/framing/scanner.h"

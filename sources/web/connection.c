@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <feedline/version.h>
+
 #include "pipeline/base/array.h"
 #include "pipeline/base/random.h"
 #include "pipeline/base/system.h"

@@ -43,7 +43,28 @@ def test_the_files_are_there_and_need_no_blas(prefix):
     needs = output_of("readelf", "--dynamic", prefix / "lib/libfeedline.so")
     assert "[libfeedline.so.0]" in needs
     assert "blas" not in needs
-    assert output_of(prefix / "bin/feedline", "--version").startswith("feedline ")
+
+
+def test_the_header_the_command_and_pkg_config_have_one_version(prefix, tmp_path):
+    macros = "FEED_VERSION_MAJOR FEED_VERSION_MINOR FEED_VERSION_PATCH"
+    (tmp_path / "version.c").write_text(f"#include <feedline.h>\n{macros}\n")
+    text = output_of("cc", "-E", "-P", *flags(prefix, "--cflags"), tmp_path / "version.c")
+    version = ".".join(text.split()[-3:])
+    assert flags(prefix, "--modversion") == [version]
+    assert output_of(prefix / "bin/feedline", "--version") == f"feedline {version}\n"
+
+
+@pytest.mark.parametrize(
+    ("lacking", "said"),
+    [({"CC": "/absent"}, "a C compiler"), ({"PKG_CONFIG_LIBDIR": "/absent"}, "libjansson-dev, ")],
+)
+def test_a_build_that_lacks_something_names_one_command(root, tmp_path, lacking, said):
+    words = ["meson", "setup", tmp_path, root, "-Dpython=true"]
+    environment = {**os.environ, "PKG_CONFIG_PATH": "", "CMAKE": "/absent", **lacking}
+    done = subprocess.run(words, capture_output=True, text=True, env=environment)
+    assert done.returncode == 1 and said in done.stdout
+    (packages,) = re.findall(r"sudo apt-get install (.*)", done.stdout)
+    assert {"gcc", "pkg-config", "libcurl4-openssl-dev", "python3-dev"} < set(packages.split())
 
 
 @pytest.mark.parametrize("static", [False, True])

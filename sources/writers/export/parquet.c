@@ -2,6 +2,8 @@
  * first file ends. The numbers of the fields are those of parquet.thrift. */
 #include <stdlib.h>
 
+#include <feedline/version.h>
+
 #include "pipeline/base/utf8.h"
 #include "sources/writers/export/json_cells.h"
 #include "sources/writers/export/parquet_group.h"
