@@ -211,6 +211,10 @@ def site(tmp_path_factory):
 def test_the_site_can_be_searched(site):
     entries = json.loads((site / "search" / "search_index.json").read_text())["docs"]
     assert "storage.html#keys" in [it["location"] for it in entries if "HF_TOKEN" in it["text"]]
+
+
+def test_the_site_shows_examples_and_angle_brackets(site):
+    assert "adds &lt;column&gt;_length" in (site / "reference.html").read_text()
     assert "feed_loader_restore" in (site / "source/examples/callback.c.html").read_text()
 
 

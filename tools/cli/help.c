@@ -80,8 +80,12 @@ static void print_entry(const feed_entry *entry)
 /* Prints text so that Markdown shows it as it is, also in a table. */
 static void print_escaped(const char *text)
 {
-    for (; *text; text++)
-        printf(strchr("|<*", *text) ? "\\%c" : "%c", *text);
+    for (; *text; text++) {
+        if (*text == '<')
+            fputs("&lt;", stdout); /* not every dialect lets a backslash escape it */
+        else
+            printf(strchr("|*", *text) ? "\\%c" : "%c", *text);
+    }
 }
 
 static void print_section(const feed_entry *entry)
