@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/graph/source.h"
+
 static bool is_named(const feed_entry *entry, const char *name)
 {
     return !strcmp(entry->name, name);
@@ -83,55 +85,20 @@ static int check_movers(movers *all, feed_transform *const *ops, size_t count)
     return status;
 }
 
-/* An image, and the annotations that earlier maps have kept on it. */
+/* An image, and the annotations that are known to lie on it. */
 typedef struct {
     const char *image;
     feed_annotation_opts names;
 } aligned;
 
-/* After it, nothing is known of whether they are in the image's pixels. */
-static bool may_detach(const feed_transform *op)
-{
-    return op->def->entry.takes == FEED_TAKES_PROGRAM || is_named(&op->def->entry, "convert_boxes");
-}
-
-/* Whether these transforms settle it. */
-static bool find_in_ops(feed_transform *const *ops, size_t count, aligned *found)
-{
-    for (size_t i = count; i-- > 0;) {
-        const feed_geometry_opts *mover = feed_transform_geometry(ops[i]);
-        if (mover)
-            *found = (aligned){feed_output_name(&mover->image), mover->annotations};
-        if (mover || may_detach(ops[i]) || find_in_ops(ops[i]->ops, ops[i]->op_count, found))
-            return true;
-    }
-    return false;
-}
-
-static aligned find_upstream(const feed_dataset *node)
-{
-    aligned found = {0};
-    for (; node->input_count == 1; node = node->inputs[0]) {
-        const feed_entry *entry = &node->def->entry;
-        if (is_named(entry, "select") || is_named(entry, "drop") || is_named(entry, "rename") ||
-            find_in_ops(node->ops, node->op_count, &found))
-            break;
-        if (is_named(entry, "map") && feed_annotations_named(declared_by(node)))
-            return (aligned){"image", *declared_by(node)};
-    }
-    if (found.image && !declared_by(node)->mask)
-        found.names.mask = NULL;
-    return found;
-}
-
-static int check_kept(const aligned *earlier, const feed_transform *op, bool mixes)
+static int check_kept(const aligned *known, const feed_transform *op, bool mixes)
 {
     const feed_annotation_opts none = {0};
     const feed_annotation_opts *own = mixes ? &none : &feed_transform_geometry(op)->annotations;
-    const char *const options[][3] = {{"boxes", earlier->names.boxes, own->boxes},
-                                      {"keypoints", earlier->names.keypoints, own->keypoints},
-                                      {"masks", earlier->names.masks, own->masks},
-                                      {"mask", earlier->names.mask, own->mask}};
+    const char *const options[][3] = {{"boxes", known->names.boxes, own->boxes},
+                                      {"keypoints", known->names.keypoints, own->keypoints},
+                                      {"masks", known->names.masks, own->masks},
+                                      {"mask", known->names.mask, own->mask}};
     for (size_t i = 0; i < FEED_COUNT(options); i++) {
         const char *option = options[i][0], *column = options[i][1];
         if (column && mixes)
@@ -141,31 +108,102 @@ static int check_kept(const aligned *earlier, const feed_transform *op, bool mix
                              op->name, column);
         if (column && !options[i][2])
             return feed_fail(FEED_ERR_INVALID,
-                             "'%s' follows the image in an earlier map, but %s would leave it "
-                             "behind; give this map `%s: %s` too, or `rename` the column first if "
-                             "it is to stay",
+                             "'%s' annotates the image, but %s would leave it behind; give this "
+                             "map `%s: %s` too, or first `drop` the column, or `rename` it if it "
+                             "is to stay as it is",
                              column, op->name, option, column);
     }
     return FEED_OK;
 }
 
-/* Looks at the first transform that moves the image; check_movers() holds the others to that. */
-static int check_first_mover(aligned *earlier, feed_transform *const *ops, size_t count)
+static bool replaces(const feed_transform *op, const char *image)
+{
+    const feed_column_opts *columns = op->config.values;
+    return feed_same_column(columns->column, image) &&
+           feed_same_column(feed_output_name(columns), image);
+}
+
+/* Takes what is known through the transforms, and refuses one that would leave a column behind. */
+static int follow_ops(aligned *known, const feed_annotation_opts *declared,
+                      feed_transform *const *ops, size_t count)
 {
     int status = FEED_OK;
-    for (size_t i = 0; !status && earlier->image && i < count; i++) {
+    for (size_t i = 0; !status && i < count; i++) {
         const feed_transform *op = ops[i];
-        const feed_column_opts *columns = op->config.values;
-        bool mixes = is_named(&op->def->entry, "mixup") || is_named(&op->def->entry, "cutmix");
-        bool moves = (mixes || feed_transform_geometry(op)) &&
-                     feed_same_column(columns->column, earlier->image) &&
-                     feed_same_column(feed_output_name(columns), earlier->image);
-        status = moves ? check_kept(earlier, op, mixes)
-                       : check_first_mover(earlier, op->ops, op->op_count);
-        if (moves || may_detach(op))
-            earlier->image = NULL;
+        const feed_entry *entry = &op->def->entry;
+        const feed_geometry_opts *mover = feed_transform_geometry(op);
+        bool mixes = is_named(entry, "mixup") || is_named(entry, "cutmix");
+        if ((mover || mixes) && replaces(op, known->image))
+            status = check_kept(known, op, mixes);
+        else if (!is_named(entry, "views") || replaces(op, known->image))
+            status = follow_ops(known, declared, op->ops, op->op_count);
+
+        if (entry->takes == FEED_TAKES_PROGRAM) {
+            *known = (aligned){0};
+        } else if (is_named(entry, "convert_boxes")) {
+            known->names.boxes = NULL; /* shares of the sides need not follow a resize */
+        } else if (mover && feed_annotations_named(&mover->annotations)) {
+            *known = (aligned){feed_output_name(&mover->image), mover->annotations};
+            known->names.mask = declared->mask ? known->names.mask : NULL;
+        }
     }
     return status;
+}
+
+static bool is_listed(const feed_texts *names, const char *column)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (!strcmp(names->items[i], column))
+            return true;
+    return false;
+}
+
+/* The options of these three operators begin with their columns. */
+static bool passes_on(const feed_dataset *node, const char *column)
+{
+    const void *columns = feed_dataset_opts(node);
+    if (node->def->traits & FEED_SELECTS)
+        return is_listed(columns, column);
+    if (is_named(&node->def->entry, "drop"))
+        return !is_listed(columns, column);
+    return !is_named(&node->def->entry, "rename") || !feed_pairs_find(columns, column);
+}
+
+static aligned given_by(const feed_dataset *source)
+{
+    bool (*annotates)(const feed_dataset *, const char *) = source->def->source->annotates;
+    aligned known = {"image"};
+    if (annotates)
+        known.names =
+            (feed_annotation_opts){.boxes = annotates(source, "boxes") ? "boxes" : NULL,
+                                   .keypoints = annotates(source, "keypoints") ? "keypoints" : NULL,
+                                   .masks = annotates(source, "masks") ? "masks" : NULL};
+    return known;
+}
+
+/* What is known of the rows that `node` gives. */
+static int follow_tree(const feed_dataset *node, aligned *known)
+{
+    *known = node->def->source ? given_by(node) : (aligned){0};
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < node->input_count && !feed_annotations_named(&known->names);
+         i++)
+        status = follow_tree(node->inputs[i], known);
+
+    const char **columns[] = {&known->image, &known->names.mask, &known->names.boxes,
+                              &known->names.keypoints, &known->names.masks};
+    for (size_t i = 0; i < FEED_COUNT(columns); i++)
+        if (*columns[i] && !passes_on(node, *columns[i]))
+            *columns[i] = NULL;
+    if (status || !node->op_count || is_named(&node->def->entry, "filter"))
+        return status;
+
+    const feed_annotation_opts none = {0};
+    const feed_annotation_opts *declared =
+        is_named(&node->def->entry, "map") ? declared_by(node) : &none;
+    if (feed_annotations_named(declared) && !feed_annotations_named(&known->names))
+        *known = (aligned){"image", *declared};
+    return follow_ops(known, declared, node->ops, node->op_count);
 }
 
 int feed_check_alignment(const feed_dataset *map)
@@ -175,8 +213,8 @@ int feed_check_alignment(const feed_dataset *map)
                          "masks, boxes and keypoints follow one image at a time, and not mixup or "
                          "cutmix; declare them on a map before batch");
     movers all = {declared_by(map)};
-    aligned earlier = find_upstream(map->inputs[0]);
     int status = check_movers(&all, map->ops, map->op_count);
     free(all.items);
-    return status ? status : check_first_mover(&earlier, map->ops, map->op_count);
+    aligned known;
+    return status ? status : follow_tree(map, &known);
 }

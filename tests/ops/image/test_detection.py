@@ -267,8 +267,9 @@ def test_nothing_follows_a_mixed_batch():
 @pytest.mark.parametrize("first", [ops.grayscale(), ops.pad(1)])
 def test_a_later_map_cannot_forget_them(first):
     data = fl.sequence([picture()]).map(first, boxes="boxes").cache()
-    with pytest.raises(fl.Error, match="give this map `boxes: boxes` too"):
-        data.map(ops.grayscale(), ops.random_apply([FLIP]))
+    for later in data, data.select(["boxes", "image"]), fl.concat(data, data):
+        with pytest.raises(fl.Error, match="give this map `boxes: boxes` too"):
+            later.map(ops.grayscale(), ops.random_apply([FLIP]))
     data.map(FLIP, boxes="boxes")
     data.map(ops.resize(9, output="thumbnail"))
     data.map(ops.convert_boxes(normalized=True), ops.resize(9))

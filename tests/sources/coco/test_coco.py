@@ -182,7 +182,7 @@ def test_what_leaves_the_objects_unclear_is_refused():
 def test_an_image_of_another_size_than_stated_is_a_bad_row():
     data = coco(document([thing()]))
     write("1.jpg", photo(3, 4))
-    decode = ops.decode_image(), ops.resize(2)
+    decode = ops.decode_image(), ops.resize(2, boxes="boxes")
     with pytest.raises(fl.Error, match="4 wide and 3 high, and its annotations say 8 and 6"):
         rows(data.map(*decode))
     assert len(rows(data.drop(["original_height", "original_width"]).map(*decode))) == 2
@@ -195,7 +195,32 @@ def test_an_image_of_another_size_than_stated_is_a_bad_row():
         rows(data.map(ops.decode_image(exif=False)))
 
     again = ops.decode_image(exif=True), ops.resize(2), ops.encode_image(), ops.decode_image()
-    assert len(rows(data.map(*again))) == 2
+    assert len(rows(data.map(*again, boxes="boxes"))) == 2
+
+
+def test_no_map_leaves_the_objects_behind():
+    content, flip = document([thing()]), (ops.decode_image(), ops.random_horizontal_flip(p=1))
+    data = coco(content)
+    for plain in [
+        data,
+        data.filter(lambda row: len(row["boxes"]) > 0).shuffle(4),
+        data.select(["image", "boxes"]),
+        data.drop("iscrowd").rename({"labels": "classes"}),
+        data.map(ops.cast("int32", column="labels")),
+        fl.concat(data, data),
+    ]:
+        with pytest.raises(fl.Error, match="give this map `boxes: boxes`"):
+            plain.map(*flip)
+        moved = column(plain.map(*flip, boxes="boxes"), "boxes")
+        assert {tuple(box) for boxes in moved for box in boxes} == {(4, 2, 7, 6)}
+    for kind in "masks", "keypoints":
+        with pytest.raises(fl.Error, match=f"give this map `{kind}: {kind}`"):
+            coco(content, **{kind: True}).map(*flip, boxes="boxes")
+
+    kept = data.rename({"boxes": "truth"}).map(*flip)
+    assert column(kept, "truth")[0].tolist() == [[1, 2, 4, 6]]
+    assert len(rows(data.select("image").map(*flip))) == 2
+    assert len(rows(data.drop("boxes").map(*flip))) == 2
 
 
 def test_files_as_tools_write_them():
