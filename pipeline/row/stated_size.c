@@ -27,13 +27,12 @@ int feed_row_check_stated_size(const feed_row *row, const feed_column *file, int
     int64_t high = stated(row, names[0], height), wide = stated(row, names[1], width);
     if (high == height && wide == width)
         return FEED_OK;
-    return feed_fail(FEED_ERR_BAD_ROW,
-                     "the image is %" PRId64 " wide and %" PRId64
-                     " high, and its annotations say %" PRId64 " and %" PRId64
-                     "; %sif only those numbers are wrong, drop the columns %s and %s first",
-                     width, height, wide, high,
-                     high == width && wide == height
-                         ? "if it has an EXIF orientation, set exif the other way; "
-                         : "use the images that were annotated, or ",
-                     names[0], names[1]);
+    return feed_fail(
+        FEED_ERR_BAD_ROW,
+        "the image is %" PRId64 " wide and %" PRId64 " high, and its annotations say %" PRId64
+        " and %" PRId64 "; %sif only those numbers are wrong, drop the columns %s and %s first",
+        width, height, wide, high,
+        high == width && wide == height ? "if it has an EXIF orientation, set exif the other way; "
+                                        : "use the images that were annotated, or ",
+        names[0], names[1]);
 }
