@@ -16,7 +16,7 @@ typedef struct {
     size_t index;
     const char *name;
     const feed_value *first;
-    bool beside_ids, beside_sizes, tokenized; /* see survey() */
+    bool beside_ids, beside_sizes, beside_boxes, tokenized; /* see survey() */
 } batch_column;
 
 int feed_pad_check(const feed_pairs *pad)
@@ -110,6 +110,12 @@ static bool ends_with(const char *name, const char *ending)
     return size >= wanted && !strcmp(name + size - wanted, ending);
 }
 
+/* A mask for each of the row's boxes: N x H x W. */
+static bool is_instances(const batch_column *column)
+{
+    return column->beside_boxes && column->first->rank == 3 && ends_with(column->name, "masks");
+}
+
 /* A bit for each axis that `pad_axes` names in this column. They are an image's, so they leave
  * alone the coordinates beside it, and a list that has no such axes. */
 static int find_axes(const batch_column *column, const feed_collate_opts *opts, unsigned *axes)
@@ -123,6 +129,10 @@ static int find_axes(const batch_column *column, const feed_collate_opts *opts, 
                          column->name, feed_value_describe(column->first).text);
     if (ends_with(column->name, "boxes") || ends_with(column->name, "keypoints"))
         return FEED_OK;
+    if (is_instances(column) && opts->pad_axes.count == 2) {
+        *axes = 1U << 1 | 1U << 2; /* the height and width, wherever the image has those */
+        return FEED_OK;
+    }
     for (size_t i = 0; i < opts->pad_axes.count; i++) {
         int64_t axis = opts->pad_axes.items[i];
         if (axis >= -rank && axis < rank) {
@@ -317,18 +327,20 @@ static void survey(const feed_row *row, batch_column *column)
                               own->value.type != FEED_BOOL && !feed_pad_of_role(own->name, false);
         column->tokenized |= ends_with(own->name, "input_ids");
         column->beside_sizes |= ends_with(own->name, "_length") || ends_with(own->name, "_shape");
+        column->beside_boxes |= ends_with(own->name, "boxes");
     }
     column->beside_ids &= !feed_row_column(row, "boxes");
     column->beside_ids |= feed_row_column(row, "input_ids") != NULL;
 }
 
 /* Beside ids, one value for all columns is the pad token. In a mask or in labels it would have a
- * model attend to the padding and learn it, so those go by their role. */
+ * model attend to the padding and learn it, so those go by their role. So do the masks of objects,
+ * which an image's grey would spread over the padding. */
 static const char *find_pad(const batch_column *column, const feed_pairs *pad)
 {
     const char *given = feed_pairs_find(pad, column->name);
-    const char *usual =
-        given && column->beside_ids ? feed_pad_of_role(column->name, column->tokenized) : NULL;
+    bool by_role = column->beside_ids || is_instances(column);
+    const char *usual = given && by_role ? feed_pad_of_role(column->name, column->tokenized) : NULL;
     for (size_t i = 0; usual && i < pad->count; i++)
         if (pad->items[i].key && !strcmp(pad->items[i].key, column->name))
             return given;

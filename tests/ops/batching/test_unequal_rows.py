@@ -56,6 +56,14 @@ def test_height_and_width_are_padded_and_the_true_sizes_given():
     assert batch["image_shape"].tolist() == [[3, 50, 50], [3, 20, 70]]
 
 
+def test_the_masks_of_objects_are_padded_as_their_image_is_but_with_zeros():
+    row = {"image": np.ones((20, 40, 3), "uint8"), "boxes": np.ones((1, 4))}
+    data = of({**row, "masks": np.ones((1, 20, 40), "uint8")})
+    (batch,) = rows(data.batch(1, pad=114, pad_multiple=32, pad_axes=[0, 1]))
+    assert (batch["image"].shape, batch["masks"].shape) == ((1, 32, 64, 3), (1, 1, 32, 64))
+    assert np.array_equal(batch["masks"][:, 0], batch["image"][..., 0] != 114)
+
+
 @pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2]])
 def test_a_row_with_no_objects_is_ordinary(order):
     data = of(*({"boxes": BOXES[i]} for i in order))
