@@ -8,6 +8,9 @@ enum { BOX_NUMBERS = 4, VISIBILITY = 2 };
 /* A right angle's sine is not quite exact, which must not push a point on the edge over it. */
 #define WARP_SLACK 1e-3
 
+/* Shares of an image's sides end at 1, but for rounding. */
+#define LARGEST_SHARE 1.01F
+
 static const feed_annotation_opts *names_of(const feed_transform *transform)
 {
     return &((const feed_geometry_opts *)transform->config.values)->annotations;
@@ -91,14 +94,36 @@ int feed_boxes_open(feed_row *row, feed_work *work, const char *name, feed_corne
     return status;
 }
 
-int feed_boxes_check_format(const feed_row *row, const char *name)
+/* Whole numbers do not count, since [0, 0, 1, 1] often stands in for no box. */
+static bool look_like_shares(const feed_value *boxes)
 {
-    if (!(feed_row_column(row, name)->mark & FEED_MARK_CONVERTED))
-        return FEED_OK;
-    return feed_fail(FEED_ERR_DATA,
-                     "'%s' is no longer x1, y1, x2, y2 in pixels; put convert_boxes after this "
-                     "transform",
-                     name);
+    const float *numbers = boxes->data;
+    bool has_fraction = false;
+    for (size_t i = 0; i < feed_value_count(boxes); i++) {
+        if (!(fabsf(numbers[i]) <= LARGEST_SHARE))
+            return false;
+        has_fraction |= numbers[i] != truncf(numbers[i]);
+    }
+    return has_fraction;
+}
+
+int feed_boxes_check_format(feed_row *row, const char *name)
+{
+    feed_column *column = feed_row_column(row, name);
+    if (column->mark & FEED_MARK_CONVERTED)
+        return feed_fail(FEED_ERR_DATA,
+                         "'%s' is no longer x1, y1, x2, y2 in pixels; put convert_boxes after this "
+                         "transform",
+                         name);
+    /* A crop can leave such a box, so only the first look counts. */
+    bool first = column->mark & FEED_MARK_UNMOVED;
+    column->mark &= (uint8_t)~FEED_MARK_UNMOVED;
+    if (first && look_like_shares(&column->value))
+        return feed_fail(FEED_ERR_BAD_ROW,
+                         "all of '%s' lie within the image's first pixel; if they are shares of "
+                         "its sides, put convert_boxes with from_normalized: true first",
+                         name);
+    return FEED_OK;
 }
 
 static int check_turn(const feed_annotated *image, const feed_column *column)

@@ -41,8 +41,9 @@ int feed_annotations_init(const feed_transform *transform);
 int feed_boxes_open(feed_row *row, feed_work *work, const char *name, feed_corners **boxes,
                     size_t *count);
 
-/* FEED_ERR_DATA if convert_boxes has left that column in another form than corners in pixels. */
-int feed_boxes_check_format(const feed_row *row, const char *name);
+/* For a column that is open: FEED_ERR_DATA if convert_boxes has left it in another form than
+ * corners in pixels, and a bad row if it has come with its photo as shares of the sides. */
+int feed_boxes_check_format(feed_row *row, const char *name);
 
 void feed_corners_clamp(feed_corners *box, int height, int width);
 

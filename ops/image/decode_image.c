@@ -243,6 +243,14 @@ static int check_partners(const decode_opts *opts, const feed_row *row, const fe
     return status;
 }
 
+static void mark_boxes(const decode_opts *opts, feed_row *row, const feed_image *image)
+{
+    enum { TINY = 8 }; /* in such an image, a box may well lie within one pixel */
+    feed_column *boxes = feed_row_column(row, opts->boxes);
+    if (boxes && boxes->value.rank == 2 && FEED_MIN(image->height, image->width) > TINY)
+        boxes->mark |= FEED_MARK_UNMOVED;
+}
+
 static int decode_init(feed_transform *transform)
 {
     const decode_opts *opts = transform->config.values;
@@ -286,6 +294,8 @@ static int decode_open(const feed_step *step, feed_row *row, feed_view *view)
         status =
             check_partners(opts, row, &(feed_column){opts->columns.output, .mark = view->mark});
     const feed_image *image = &view->source.image;
+    if (!status)
+        mark_boxes(opts, row, image);
     return status ? status : feed_row_check_stated_size(row, column, image->height, image->width);
 }
 

@@ -71,7 +71,8 @@ static int convert_edit(const feed_step *step, feed_rng rng, feed_view *view)
         convert_axis(opts, &boxes[i].x1, &boxes[i].x2, FEED_MAX(view->x.count, 1));
         convert_axis(opts, &boxes[i].y1, &boxes[i].y2, FEED_MAX(view->y.count, 1));
     }
-    column->mark = opts->to_format != XYXY || opts->normalized ? FEED_MARK_CONVERTED : 0;
+    column->mark &= opts->from_normalized ? 0 : FEED_MARK_UNMOVED;
+    column->mark |= opts->to_format != XYXY || opts->normalized ? FEED_MARK_CONVERTED : 0;
     return FEED_OK;
 }
 

@@ -145,7 +145,7 @@ static int check_column(const feed_step *step, const feed_column *column, size_t
     return FEED_OK;
 }
 
-static int check_columns(const feed_step *step, const feed_row *row, size_t count)
+static int check_columns(const feed_step *step, feed_row *row, size_t count)
 {
     const sanitize_opts *opts = feed_step_opts(step);
     feed_column *named;

@@ -71,6 +71,7 @@ enum {
     FEED_MARK_PHOTO = 16,
     FEED_MARK_MASK = 32,      /* by its mode or its name */
     FEED_MARK_CONVERTED = 64, /* of boxes: they are not corners in pixels */
+    FEED_MARK_UNMOVED = 128,  /* of boxes: nothing has moved them since their photo was decoded */
 };
 
 /* A bad row if the two were turned differently, and nobody said that this is right. */

@@ -298,6 +298,23 @@ def test_wrong_annotations_are_named(columns, step, words):
         row_of(picture(**columns), step, FLIP, **named)
 
 
+def test_shares_of_the_sides_are_not_taken_for_pixels():
+    row = {"image": saved(noise(40, 60, 3), "PNG"), "bbox": np.array([[0.25, 0.5, 0.5, 0.75]])}
+    decode, from_xywh = ops.decode_image(), ops.convert_boxes(from_format="xywh")
+    for steps in [FLIP], [ops.sanitize_boxes()], [ops.random_rotation(9)]:
+        with pytest.raises(fl.Error, match="from_normalized: true"):
+            row_of(row, decode, *steps, boxes="bbox")
+    with pytest.raises(fl.Error, match="from_normalized: true"):
+        row_of({**row, "bbox": row["bbox"] / 2}, decode, from_xywh, FLIP, boxes="bbox")
+    made = row_of(row, decode, ops.convert_boxes(from_normalized=True), FLIP, boxes="bbox")
+    assert made["bbox"].tolist() == [[30, 20, 45, 30]]
+
+    cut = ops.pad([-10, -10, 0, 0]), FLIP  # it leaves a corner that small
+    for box, left in ([0, 0, 1, 1], [50, 0, 50, 0]), ([0, 0, 10.5, 10.5], [49.5, 0, 50, 0.5]):
+        made = row_of({**row, "bbox": np.array([box])}, decode, *cut, boxes="bbox")
+        assert made["bbox"].tolist() == [left]
+
+
 def test_sanitize_boxes_drops_whole_objects():
     boxes = [[-5, 0, 9, 50], [70, 0, 80, 9], [9, 9, 5, 20], [0, 0, np.nan, 9], [1, 1, 2, 2]]
     five = np.arange(5)
