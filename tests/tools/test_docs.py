@@ -22,7 +22,9 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 # The pages that are followed from top to bottom. Those that need a model are run by its tests.
 GUIDES = [ROOT / "README.md"] + [
     ROOT / "docs" / f"{name}.md"
-    for name in "tutorial images preprocessing remote tuning c command export records".split()
+    for name in (
+        "tutorial images detection preprocessing remote tuning c command export records"
+    ).split()
 ]
 STEP = re.compile(r"^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.M | re.S)
 FILE_NAME = re.compile(r"(?:#|/\*) (\w+\.(?:yaml|c))( \*/)?\n")
@@ -56,11 +58,12 @@ def folder(command, tmp_path_factory):
     shutil.copy(
         ROOT / "tests" / "sources" / "formats" / "boxes.tfrecord", folder / "train-1.tfrecord"
     )
-    objects = {"boxes": [[4, 2, 30, 20]], "labels": [7], "keypoints": [[[9, 9, 2]] * 17]}
+    objects = {"boxes": [[4, 2, 30, 20]], "labels": [7]}
     shutil.copytree(ROOT / "tests/ops/text/chat/model", folder / "model")
     photo = {"id": 1, "file_name": "cat/1.jpg", "height": 30, "width": 40}
     outline = [[4, 2, 30, 2, 30, 20]]
     instance = {"image_id": 1, "category_id": 7, "bbox": [4, 2, 26, 18], "segmentation": outline}
+    instance["keypoints"] = [9, 9, 2] * 17
     for name, text in {
         "chats.jsonl": json.dumps({"prompt": "the cat", "completion": "sat"}),
         "sales-1.csv": "price,count\n1.5,2\n,3\n",
@@ -69,7 +72,7 @@ def folder(command, tmp_path_factory):
         "squad.json": json.dumps({"version": 1, "data": [{"title": "a"}]}),
         "train.csv": "age,income,town\n30,,Oslo\nNA,5,\n",
         "objects.jsonl": json.dumps({"image": "photos/cat/1.jpg", **objects}),
-        "instances.json": json.dumps({"images": [photo], "annotations": [instance]}),
+        "people.json": json.dumps({"images": [photo], "annotations": [instance]}),
         "words.txt": "<unk>\ncat\n",
         "offers.jsonl": json.dumps({"image": [1] * 9, "input_ids": [5], "label": 1, "price": 2.5}),
         "photos.yaml": "pipeline: [image_folder: photos]",
@@ -139,6 +142,7 @@ def desk(folder, build, command, tmp_path, monkeypatch):
     shutil.copytree(tmp_path / "photos", tmp_path / "train")
     shutil.copytree(tmp_path / "photos" / "dog", tmp_path / "valid" / "dog")
     shutil.make_archive(tmp_path / "photos", "zip", tmp_path / "photos")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     command("export", "photos", "shard.tar", cwd=tmp_path)
     (tmp_path / "feedline.pc").write_text(
         f"Name: feedline\nDescription:\nVersion: 0\nCflags: -Wall -Werror -I{ROOT / 'include'}\n"
@@ -161,6 +165,7 @@ def desk(folder, build, command, tmp_path, monkeypatch):
         for name in "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE":
             monkeypatch.setenv(name, os.devnull)
         monkeypatch.setenv("PKG_CONFIG_PATH", str(tmp_path))
+        monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
         monkeypatch.setenv("PATH", str(command.path.resolve().parent), prepend=os.pathsep)
         monkeypatch.chdir(tmp_path)
         yield
