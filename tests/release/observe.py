@@ -83,10 +83,10 @@ def of_value(value):
     if array.dtype.kind != "f" and array.ndim < 3:
         text = repr(array.tolist()).replace(os.getcwd(), ".")
         return f"{kind} {hashlib.sha256(text.encode()).hexdigest()[:8]}"
-    array = np.nan_to_num(np.atleast_2d(array[:3] if array.ndim > 3 else array))
+    array = np.nan_to_num(np.atleast_2d(array[:8] if array.ndim > 3 else array))
     left, top = array[..., : -(-array.shape[-1] // 2)], array[..., : -(-array.shape[-2] // 2), :]
     scale = 255 if array.dtype == np.uint8 else 4
-    means = [part.mean() / scale for it in (left, top) for part in it[:3]]
+    means = [part.mean() / scale for it in (left, top) for part in it[:8]]
     return [kind, *[round(float(mean), 3) for mean in means]]
 
 
