@@ -49,9 +49,11 @@ static INLINE ints to_ints(reals numbers)
     return (ints)_mm256_cvttps_epi32(numbers);
 }
 
-static INLINE ints cut_to_bytes(reals numbers)
+/* Clamps four vectors to bytes. Each half of the result has that half of each vector in turn. */
+static INLINE __m256i pack_bytes(const ints numbers[4])
 {
-    return least(most(to_ints(numbers), all(0)), all(UINT8_MAX));
+    return _mm256_packus_epi16(_mm256_packs_epi32((__m256i)numbers[0], (__m256i)numbers[1]),
+                               _mm256_packs_epi32((__m256i)numbers[2], (__m256i)numbers[3]));
 }
 
 static INLINE ints load_bytes(const uint8_t *from)
@@ -103,7 +105,15 @@ static INLINE void store_pixels(uint8_t *to, ints pixels, int size)
 
 static INLINE ints channel(ints pixels, int c)
 {
-    return pixels >> (8 * c) & UINT8_MAX;
+    ints picks = (ints){0, 4, 8, 12, 0, 4, 8, 12} + (c - 0x100); /* the upper bytes pick zero */
+    return (ints)_mm256_shuffle_epi8((__m256i)pixels, (__m256i)picks);
+}
+
+/* Clamps four channels to bytes, and makes pixels of them. */
+static INLINE ints to_pixels(const ints channels[4])
+{
+    const __m128i turn = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return (ints)_mm256_shuffle_epi8(pack_bytes(channels), _mm256_broadcastsi128_si256(turn));
 }
 
 static INLINE ints at_channel(ints bytes, int c)
@@ -111,15 +121,21 @@ static INLINE ints at_channel(ints bytes, int c)
     return (ints)_mm256_slli_epi32((__m256i)bytes, 8 * c);
 }
 
+/* Not yet clamped. */
 static INLINE ints blended(ints bytes, ints base, float factor)
 {
-    return cut_to_bytes(to_reals(base) + to_reals(bytes - base) * factor);
+    return to_ints(to_reals(base) + to_reals(bytes - base) * factor);
 }
 
+/* Any four bytes can pass for the channels of a pixel. */
 static AVX2 void blend(uint8_t *to, const uint8_t *from, size_t count, int base, float factor)
 {
-    for (; count >= LANES; count -= LANES, to += LANES, from += LANES)
-        store_bytes(to, blended(load_bytes(from), all(base), factor));
+    for (; count >= 4 * LANES; count -= 4 * LANES, to += 4 * LANES, from += 4 * LANES) {
+        ints bytes = load_pixels(from, 4), results[4];
+        for (int c = 0; c < 4; c++)
+            results[c] = blended(channel(bytes, c), all(base), factor);
+        store_pixels(to, to_pixels(results), 4);
+    }
     feed_augment_plain.blend(to, from, count, base, factor);
 }
 
@@ -132,7 +148,7 @@ static AVX2 void sharpen(uint8_t *to, const uint8_t *from, size_t count, ptrdiff
             for (int x = -1; x <= 1; x++)
                 sum += load_bytes(from + y * line + x * pixel);
         ints smooth = (ints)_mm256_mulhi_epu16((__m256i)sum, (__m256i)all(FEED_THIRTEENTH));
-        store_bytes(to, blended(middle, smooth, factor));
+        store_bytes(to, least(blended(middle, smooth, factor), all(UINT8_MAX)));
     }
     feed_augment_plain.sharpen(to, from, count, pixel, line, factor);
 }
@@ -158,30 +174,62 @@ static AVX2 void saturate(uint8_t *to, const uint8_t *from, size_t count, int ch
 {
     for (; count >= LANES; count -= LANES, to += LANES * channels, from += LANES * channels) {
         ints pixels = load_pixels(from, channels), gray = luma_of(pixels);
-        ints result = pixels & ~0xffffff;
+        ints results[4] = {[3] = channel(pixels, 3)};
         for (int c = 0; c < 3; c++)
-            result |= at_channel(blended(channel(pixels, c), gray, factor), c);
-        store_pixels(to, result, channels);
+            results[c] = blended(channel(pixels, c), gray, factor);
+        store_pixels(to, to_pixels(results), channels);
     }
     feed_augment_plain.saturate(to, from, count, channels, factor);
 }
 
+/* Hue fits in 16 bits, so it takes twice the pixels at a time. */
+typedef int16_t words __attribute__((vector_size(32)));
+
+static INLINE words least_words(words a, words b)
+{
+    return (words)_mm256_min_epi16((__m256i)a, (__m256i)b);
+}
+
+static INLINE words most_words(words a, words b)
+{
+    return (words)_mm256_max_epi16((__m256i)a, (__m256i)b);
+}
+
+static INLINE void turn_colors(words colors[3], int turn)
+{
+    words r = colors[0], g = colors[1], b = colors[2], none = {0};
+    words top = most_words(r, most_words(g, b)), sixth = top - least_words(r, least_words(g, b));
+    words hue = (words)choose(
+        (ints)(top == r), (ints)(g - b),
+        choose((ints)(top == g), (ints)(b - r + 2 * sixth), (ints)(r - g + 4 * sixth)));
+    /* The low half of a product is negative where its high half must be rounded up. */
+    words fraction = none + (int16_t)turn, circle = 6 * sixth;
+    hue += (int16_t)(turn >> FEED_HUE_BITS) * sixth +
+           (words)_mm256_mulhi_epu16((__m256i)fraction, (__m256i)sixth) -
+           ((words)_mm256_mullo_epi16((__m256i)fraction, (__m256i)sixth) < 0);
+    for (int c = 0; c < 3; c++) {
+        words phase = hue + (int16_t)(5 - 2 * c) * sixth;
+        phase -= circle & ~(phase < circle);
+        phase -= circle & ~(phase < circle);
+        colors[c] =
+            top - least_words(most_words(least_words(phase, 4 * sixth - phase), none), sixth);
+    }
+}
+
 static AVX2 void turn_hue(uint8_t *to, const uint8_t *from, size_t count, int channels, int turn)
 {
-    for (; count >= LANES; count -= LANES, to += LANES * channels, from += LANES * channels) {
-        ints pixels = load_pixels(from, channels), result = pixels & ~0xffffff;
-        ints r = channel(pixels, 0), g = channel(pixels, 1), b = channel(pixels, 2);
-        ints top = most(r, most(g, b)), sixth = top - least(r, least(g, b)), circle = 6 * sixth;
-        ints hue = choose(top == r, g - b, choose(top == g, b - r + 2 * sixth, r - g + 4 * sixth));
-        hue += (turn * sixth + (1 << (FEED_HUE_BITS - 1))) >> FEED_HUE_BITS;
-        for (int c = 0; c < 3; c++) {
-            ints phase = hue + (5 - 2 * c) * sixth;
-            phase -= circle & (phase >= circle);
-            phase -= circle & (phase >= circle);
-            result |=
-                at_channel(top - least(most(least(phase, 4 * sixth - phase), all(0)), sixth), c);
-        }
-        store_pixels(to, result, channels);
+    int step = LANES * channels;
+    for (; count >= 2 * LANES; count -= 2 * LANES, to += 2 * step, from += 2 * step) {
+        ints first = load_pixels(from, channels), second = load_pixels(from + step, channels);
+        words colors[4];
+        for (int c = 0; c < 4; c++)
+            colors[c] =
+                (words)_mm256_packus_epi32((__m256i)channel(first, c), (__m256i)channel(second, c));
+        turn_colors(colors, turn);
+        __m256i low = (__m256i)colors[0] | _mm256_slli_epi16((__m256i)colors[1], 8);
+        __m256i high = (__m256i)colors[2] | _mm256_slli_epi16((__m256i)colors[3], 8);
+        store_pixels(to, (ints)_mm256_unpacklo_epi16(low, high), channels);
+        store_pixels(to + step, (ints)_mm256_unpackhi_epi16(low, high), channels);
     }
     feed_augment_plain.turn_hue(to, from, count, channels, turn);
 }
@@ -203,8 +251,8 @@ static AVX2 void reorder(uint8_t *to, const uint8_t *from, size_t count, int cha
 static INLINE ints fetch(const uint8_t *data, ints offsets, int last_four)
 {
     ints safe = least(offsets, all(last_four));
-    __m256i words = _mm256_i32gather_epi32((const void *)data, (__m256i)safe, 1);
-    return (ints)_mm256_srlv_epi32(words, (__m256i)((offsets - safe) * 8));
+    __m256i quads = _mm256_i32gather_epi32((const void *)data, (__m256i)safe, 1);
+    return (ints)_mm256_srlv_epi32(quads, (__m256i)((offsets - safe) * 8));
 }
 
 typedef struct {
@@ -224,26 +272,56 @@ static INLINE taps taps_at(reals point, int count, int side, int stride)
     return result;
 }
 
+/* The four pixels in a row that begin at each of these offsets, of which 16 bytes are read. That
+ * is several times faster than fetching them one by one. */
+static INLINE void fetch_runs(ints pixels[4], const uint8_t *data, ints offsets, int size)
+{
+    ints picks = (ints){0, 1, 2, 3, 0, 1, 2, 3} * (size * 0x01010101) + 0x03020100;
+    __m256i runs[4];
+    for (int n = 0; n < 4; n++)
+        runs[n] = _mm256_shuffle_epi8(_mm256_loadu2_m128i((const void *)(data + offsets[n + 4]),
+                                                          (const void *)(data + offsets[n])),
+                                      (__m256i)picks);
+    __m256i near[] = {_mm256_unpacklo_epi32(runs[0], runs[1]),
+                      _mm256_unpacklo_epi32(runs[2], runs[3])};
+    __m256i far[] = {_mm256_unpackhi_epi32(runs[0], runs[1]),
+                     _mm256_unpackhi_epi32(runs[2], runs[3])};
+    pixels[0] = (ints)_mm256_unpacklo_epi64(near[0], near[1]);
+    pixels[1] = (ints)_mm256_unpackhi_epi64(near[0], near[1]);
+    pixels[2] = (ints)_mm256_unpacklo_epi64(far[0], far[1]);
+    pixels[3] = (ints)_mm256_unpackhi_epi64(far[0], far[1]);
+}
+
+/* A shear or shift along one axis leaves the other with one tap that has a weight. */
 static INLINE ints interpolate(const feed_image *from, reals x, reals y, int count, int channels,
                                int last_four)
 {
     taps across = taps_at(x, count, from->width, channels);
     taps down = taps_at(y, count, from->height, from->width * channels);
+    bool in_runs = !any((across.offsets[count - 1] - across.offsets[0] != (count - 1) * channels) |
+                        (down.offsets[count - 1] + across.offsets[0] > last_four - 12));
     reals half = _mm256_set1_ps(0.5F), sums[] = {half, half, half, half};
+#pragma GCC unroll 4
     for (int j = 0; j < count; j++) {
+        if (!any(down.weights[j] != 0.0F))
+            continue;
+        ints pixels[4];
+        if (in_runs)
+            fetch_runs(pixels, from->data, down.offsets[j] + across.offsets[0], channels);
+        else
+            for (int k = 0; k < count; k++)
+                pixels[k] = fetch(from->data, down.offsets[j] + across.offsets[k], last_four);
         reals parts[FEED_IMAGE_MAX_CHANNELS] = {0};
-        for (int k = 0; k < count; k++) {
-            ints pixels = fetch(from->data, down.offsets[j] + across.offsets[k], last_four);
-            for (int c = 0; c < channels; c++)
-                parts[c] += to_reals(channel(pixels, c)) * across.weights[k];
-        }
+#pragma GCC unroll 4
+        for (int k = 0; k < count; k++)
+            if (any(across.weights[k] != 0.0F))
+                for (int c = 0; c < channels; c++)
+                    parts[c] += to_reals(channel(pixels[k], c)) * across.weights[k];
         for (int c = 0; c < channels; c++)
             sums[c] += parts[c] * down.weights[j];
     }
-    ints result = all(0);
-    for (int c = 0; c < channels; c++)
-        result |= at_channel(cut_to_bytes(sums[c]), c);
-    return result;
+    return to_pixels(
+        (ints[]){to_ints(sums[0]), to_ints(sums[1]), to_ints(sums[2]), to_ints(sums[3])});
 }
 
 /* Returns the first pixel that it left undone. */
@@ -294,20 +372,35 @@ static AVX2 void warp(uint8_t *to, const feed_warp_line *line, int first, int en
 /* A sum must wait for its last term, so the filters keep several going at once. */
 enum { SUMS = 4, RUN = SUMS * LANES };
 
+/* Adds two vectors of bytes. Sum n has bytes 4n to 4n + 3 of each half. */
+static INLINE void add_bytes(ints sums[SUMS], __m256i a, __m256i b)
+{
+    const __m256i ones = _mm256_set1_epi8(1), zero = _mm256_setzero_si256();
+    __m256i low = _mm256_maddubs_epi16(_mm256_unpacklo_epi8(a, b), ones);
+    __m256i high = _mm256_maddubs_epi16(_mm256_unpackhi_epi8(a, b), ones);
+    sums[0] = (ints)_mm256_unpacklo_epi16(low, zero);
+    sums[1] = (ints)_mm256_unpackhi_epi16(low, zero);
+    sums[2] = (ints)_mm256_unpacklo_epi16(high, zero);
+    sums[3] = (ints)_mm256_unpackhi_epi16(high, zero);
+}
+
 static AVX2 void blur_down(float *to, const uint8_t *const *lines, size_t first, size_t end,
                            const float *weights, int radius)
 {
     for (; first + RUN <= end; first += RUN) {
+        ints pairs[SUMS];
         reals sums[SUMS];
+        add_bytes(pairs, (__m256i)load_pixels(lines[0] + first, 4), _mm256_setzero_si256());
         for (int n = 0; n < SUMS; n++)
-            sums[n] = to_reals(load_bytes(lines[0] + first + n * LANES)) * weights[0];
-        for (int k = 1; k <= radius; k++)
+            sums[n] = to_reals(pairs[n]) * weights[0];
+        for (int k = 1; k <= radius; k++) {
+            add_bytes(pairs, (__m256i)load_pixels(lines[-k] + first, 4),
+                      (__m256i)load_pixels(lines[k] + first, 4));
             for (int n = 0; n < SUMS; n++)
-                sums[n] += to_reals(load_bytes(lines[-k] + first + n * LANES) +
-                                    load_bytes(lines[k] + first + n * LANES)) *
-                           weights[k];
+                sums[n] += to_reals(pairs[n]) * weights[k];
+        }
         for (int n = 0; n < SUMS; n++)
-            _mm256_storeu_ps(to + first + n * LANES, sums[n]);
+            _mm256_storeu2_m128(to + first + RUN / 2 + 4 * n, to + first + 4 * n, sums[n]);
     }
     feed_augment_plain.blur_down(to, lines, first, end, weights, radius);
 }
@@ -317,6 +410,7 @@ static AVX2 void blur_across(uint8_t *to, const float *from, size_t count, ptrdi
 {
     for (; count >= RUN; count -= RUN, to += RUN, from += RUN) {
         reals sums[SUMS];
+        ints results[SUMS];
         for (int n = 0; n < SUMS; n++)
             sums[n] = _mm256_loadu_ps(from + n * LANES) * weights[0];
         for (int k = 1; k <= radius; k++)
@@ -325,7 +419,10 @@ static AVX2 void blur_across(uint8_t *to, const float *from, size_t count, ptrdi
                             _mm256_loadu_ps(from + n * LANES + k * pixel)) *
                            weights[k];
         for (int n = 0; n < SUMS; n++)
-            store_bytes(to + n * LANES, to_ints(sums[n] + 0.5F));
+            results[n] = to_ints(sums[n] + 0.5F);
+        _mm256_storeu_si256((void *)to,
+                            _mm256_permutevar8x32_epi32(pack_bytes(results),
+                                                        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
     }
     feed_augment_plain.blur_across(to, from, count, pixel, weights, radius);
 }

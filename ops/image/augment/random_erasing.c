@@ -4,6 +4,7 @@
 
 #include "ops/image/augment/draws.h"
 #include "ops/image/augment/planes.h"
+#include "ops/image/pixels/kernels.h"
 
 typedef struct {
     feed_column_opts columns;
@@ -92,7 +93,7 @@ static void paint_noise(const erasing_state *state, void *to, feed_type type, si
         if (type == FEED_UINT8)
             ((uint8_t *)to)[i] = (uint8_t)bits;
         else
-            feed_number_write_real(to, type, i, state->quantiles[bits % NOISE_LEVELS]);
+            feed_pixel_store(to, i, type, state->quantiles[bits % NOISE_LEVELS]);
     }
 }
 

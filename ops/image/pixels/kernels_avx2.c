@@ -58,25 +58,37 @@ INLINE __m256i to_words(__m256i low, __m256i high)
                               _mm256_srai_epi32(high, FEED_WEIGHT_BITS));
 }
 
+/* Adds 32 bytes of two lines, times a pair of weights. */
+INLINE void add_lines(__m256i sums[4], __m256i a, __m256i b, const int16_t *pair)
+{
+    const __m256i zero = _mm256_setzero_si256();
+    __m256i weights = _mm256_broadcastd_epi32(_mm_loadu_si32(pair));
+    __m256i low = _mm256_unpacklo_epi8(a, b), high = _mm256_unpackhi_epi8(a, b);
+    sums[0] = multiply_add(sums[0], _mm256_unpacklo_epi8(low, zero), weights);
+    sums[1] = multiply_add(sums[1], _mm256_unpackhi_epi8(low, zero), weights);
+    sums[2] = multiply_add(sums[2], _mm256_unpacklo_epi8(high, zero), weights);
+    sums[3] = multiply_add(sums[3], _mm256_unpackhi_epi8(high, zero), weights);
+}
+
 INLINE void blend_lines_of(int count, uint8_t *out, const uint8_t *in, ptrdiff_t stride,
                            size_t size, feed_taps taps, int index)
 {
-    const __m256i zero = _mm256_setzero_si256(), half = _mm256_set1_epi32(FEED_WEIGHT_ONE / 2);
+    const __m256i half = _mm256_set1_epi32(FEED_WEIGHT_ONE / 2);
     for (size_t next = 0; next < size; next += 32) {
         size_t at = FEED_MIN(next, size - 32);
         __m256i sums[4] = {half, half, half, half};
-        for (int tap = 0; tap < count; tap += 2) {
-            const uint8_t *line = in + tap * stride + at;
-            __m256i weights =
-                _mm256_broadcastd_epi32(_mm_loadu_si32(feed_tap_weight(&taps, index, tap)));
-            __m256i a = _mm256_loadu_si256((const void *)line);
-            __m256i b = tap + 1 < count ? _mm256_loadu_si256((const void *)(line + stride)) : zero;
-            __m256i low = _mm256_unpacklo_epi8(a, b), high = _mm256_unpackhi_epi8(a, b);
-            sums[0] = multiply_add(sums[0], _mm256_unpacklo_epi8(low, zero), weights);
-            sums[1] = multiply_add(sums[1], _mm256_unpackhi_epi8(low, zero), weights);
-            sums[2] = multiply_add(sums[2], _mm256_unpacklo_epi8(high, zero), weights);
-            sums[3] = multiply_add(sums[3], _mm256_unpackhi_epi8(high, zero), weights);
-        }
+        const uint8_t *line = in + at;
+#pragma GCC unroll 6
+        for (int tap = 0; tap + 1 < count; tap += 2, line += 2 * stride)
+            add_lines(sums, _mm256_loadu_si256((const void *)line),
+                      _mm256_loadu_si256((const void *)(line + stride)),
+                      feed_tap_weight(&taps, index, tap));
+        if (count % 2)
+            add_lines(sums, _mm256_loadu_si256((const void *)line), _mm256_setzero_si256(),
+                      feed_tap_weight(&taps, index, count - 1));
+        /* The lines of a crop are too short for the processor to see the next ones coming. */
+        for (int ahead = 0; ahead < count / 3; ahead++)
+            __builtin_prefetch((const void *)((uintptr_t)in + at + (count + ahead) * stride));
         _mm256_storeu_si256((void *)(out + at), _mm256_packus_epi16(to_words(sums[0], sums[1]),
                                                                     to_words(sums[2], sums[3])));
     }
@@ -86,17 +98,29 @@ INLINE void blend_lines_of(int count, uint8_t *out, const uint8_t *in, ptrdiff_t
 AVX2 static void blend_lines(uint8_t *out, const uint8_t *in, ptrdiff_t stride, size_t size,
                              const feed_taps *taps, int index)
 {
-    int count = taps->count[index];
-    if (size < 32)
+#define BLEND_LINES(count)                                          \
+    case count:                                                     \
+        blend_lines_of(count, out, in, stride, size, *taps, index); \
+        break
+
+    if (size < 32) {
         feed_image_kernels_plain.blend_lines(out, in, stride, size, taps, index);
-    else if (count == 2)
-        blend_lines_of(2, out, in, stride, size, *taps, index);
-    else if (count == 3)
-        blend_lines_of(3, out, in, stride, size, *taps, index);
-    else if (count == 4)
-        blend_lines_of(4, out, in, stride, size, *taps, index);
-    else
-        blend_lines_of(count, out, in, stride, size, *taps, index);
+        return;
+    }
+    switch (taps->count[index]) {
+        BLEND_LINES(2);
+        BLEND_LINES(3);
+        BLEND_LINES(4);
+        BLEND_LINES(5);
+        BLEND_LINES(6);
+        BLEND_LINES(7);
+        BLEND_LINES(8);
+        BLEND_LINES(9);
+        BLEND_LINES(10);
+    default:
+        blend_lines_of(taps->count[index], out, in, stride, size, *taps, index);
+    }
+#undef BLEND_LINES
 }
 
 /* Outputs x to x + 3 as four words each: x and x + 1 in the low half, the others in the high. */
@@ -136,6 +160,10 @@ AVX2 static void blend_pixels(uint8_t *out, const uint8_t *in, int channels, con
 {
     if (channels == 3 && taps->most == FEED_TAP_GROUP)
         blend_pixels_of(FEED_TAP_GROUP, out, in, 3, *taps);
+    else if (channels == 3 && taps->most == 2 * FEED_TAP_GROUP)
+        blend_pixels_of(2 * FEED_TAP_GROUP, out, in, 3, *taps);
+    else if (channels == 3 && taps->most == 3 * FEED_TAP_GROUP)
+        blend_pixels_of(3 * FEED_TAP_GROUP, out, in, 3, *taps);
     else
         blend_pixels_of(taps->most, out, in, channels, *taps);
 }

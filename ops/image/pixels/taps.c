@@ -26,8 +26,8 @@ static double sinc(double x)
     return x == 0 ? 1 : sin(M_PI * x) / (M_PI * x);
 }
 
-/* In double precision, so that a last bit of sin() that differs between processors is lost. A box
- * is never asked about what lies outside it. */
+/* In double precision, so that a last bit of sin() that differs between processors is lost. The
+ * taps of a box all lie inside it. */
 static float weigh_rare(feed_filter filter, double x)
 {
     if (filter == FEED_FILTER_LANCZOS)
@@ -37,16 +37,28 @@ static float weigh_rare(feed_filter filter, double x)
     return 1;
 }
 
-static inline float weigh(const window *shape, float distance)
+/* The compiler's vector types, one lane for each tap of a group. A comparison gives a mask. */
+typedef float reals __attribute__((vector_size(FEED_TAP_GROUP * sizeof(float))));
+typedef int32_t masks __attribute__((vector_size(sizeof(reals))));
+_Static_assert(FEED_TAP_GROUP == 4, "weigh_output() numbers four lanes");
+
+static reals where(masks mask, reals numbers)
 {
-    float x = fabsf(distance), a = shape->sharpness;
+    return (reals)((masks)numbers & mask);
+}
+
+static reals weigh(const window *shape, reals distances)
+{
+    reals x = where((masks){0} + INT32_MAX, distances); /* without their signs */
+    float a = shape->sharpness;
     if (shape->filter == FEED_FILTER_BILINEAR)
-        return FEED_MAX(1 - x, 0);
-    if (shape->filter != FEED_FILTER_BICUBIC)
-        return weigh_rare(shape->filter, x);
-    if (x < 1)
-        return ((a + 2) * x - (a + 3)) * x * x + 1;
-    return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
+        return where(x < 1, 1 - x);
+    if (shape->filter == FEED_FILTER_BICUBIC)
+        return where(x < 1, ((a + 2) * x - (a + 3)) * x * x + 1) +
+               where((x >= 1) & (x < 2), (((x - 5) * x + 8) * x - 4) * a);
+    for (int lane = 0; lane < FEED_TAP_GROUP; lane++)
+        x[lane] = weigh_rare(shape->filter, x[lane]);
+    return x;
 }
 
 static int place_of(const feed_axis *axis, int index)
@@ -60,18 +72,24 @@ static void weigh_output(feed_taps *taps, int output, const window *shape, doubl
     int end = FEED_MIN((int)(center + shape->support + 0.5), shape->high);
     int count = FEED_CLAMP(end - first, 1, taps->most);
     float step = (float)(1 / shape->stretch), distance = (float)(first + 0.5 - center) * step;
-    double total = 0, sum = 0;
-    for (int tap = 0; tap < count; tap++)
-        total += weigh(shape, distance + tap * step);
+    double total = 0;
+    reals lanes = {0, 1, 2, 3};
+    for (int tap = 0; tap < count; tap += FEED_TAP_GROUP, lanes += (float)FEED_TAP_GROUP) {
+        reals weights = where(lanes < (float)count, weigh(shape, distance + lanes * step));
+        for (int lane = 0; lane < FEED_TAP_GROUP; lane++)
+            taps->sums[tap + lane] = total += weights[lane];
+    }
 
     /* Rounding the running sum makes the weights add up exactly, however many there are. */
     double unit = FEED_WEIGHT_ONE / total;
     long given = 0;
-    for (int tap = 0; tap < count; tap++) {
-        sum += weigh(shape, distance + tap * step);
-        long due = lrint(sum * unit);
-        *feed_tap_weight(taps, output, tap) = (int16_t)(due - given);
-        given = due;
+    for (int tap = 0; tap < count; tap += FEED_TAP_GROUP) {
+        int16_t *weights = feed_tap_weight(taps, output, tap);
+        for (int lane = 0; lane < FEED_TAP_GROUP; lane++) {
+            long due = lrint(taps->sums[tap + lane] * unit);
+            weights[lane] = (int16_t)(due - given);
+            given = due;
+        }
     }
     taps->first[output] = first;
     taps->count[output] = count;
@@ -89,7 +107,8 @@ static int weigh_outputs(feed_taps *taps, const feed_axis *axis, feed_filter fil
     int most = FEED_MIN((int)ceil(2 * shape.support), shape.high - shape.low);
     taps->most = FEED_ROUND_UP(most, FEED_TAP_GROUP);
     size_t weights = (size_t)taps->most * (size_t)taps->padded_outputs;
-    if (FEED_RESERVE(taps->weights, taps->weights_capacity, weights))
+    if (FEED_RESERVE(taps->weights, taps->weights_capacity, weights) ||
+        FEED_RESERVE(taps->sums, taps->sums_capacity, (size_t)taps->most))
         return FEED_ERR_NOMEM;
     memset(taps->weights, 0, weights * sizeof *taps->weights);
     for (int i = 0; i < axis->count; i++)
@@ -166,4 +185,5 @@ void feed_taps_free(feed_taps *taps)
     free(taps->first);
     free(taps->count);
     free(taps->weights);
+    free(taps->sums);
 }

@@ -26,7 +26,8 @@ typedef struct {
     int32_t *first; /* for each output: its first pixel, counted from `low` */
     int32_t *count;
     int16_t *weights; /* an output's add up to FEED_WEIGHT_ONE; nearest has none */
-    size_t first_capacity, count_capacity, weights_capacity;
+    double *sums;     /* room to work out one output's */
+    size_t first_capacity, count_capacity, weights_capacity, sums_capacity;
 } feed_taps;
 
 int feed_taps_make(feed_taps *taps, const feed_axis *axis, feed_filter filter, bool antialias);

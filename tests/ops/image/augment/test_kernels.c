@@ -75,7 +75,7 @@ static void run_reorder(trial *t, int count)
 
 static void run_warp(trial *t, int count)
 {
-    feed_image from = {NULL, 1 + below(t, 9), 1 + below(t, 9), 1 + below(t, 4), FEED_UINT8};
+    feed_image from = {NULL, 1 + below(t, 9), 1 + below(t, 30), 1 + below(t, 4), FEED_UINT8};
     feed_warp_line line = {&from, (feed_filter)below(t, 3)};
     if (line.filter == FEED_FILTER_NEAREST)
         from.type = (feed_type)below(t, FEED_FLOAT64 + 1);
@@ -85,6 +85,13 @@ static void run_warp(trial *t, int count)
     line.y = between(t, -1, from.height + 1);
     line.dx = below(t, 50) ? between(t, -0.2, 0.2) : below(t, 2) ? 1e30F : INFINITY;
     line.dy = between(t, -0.2, 0.2);
+    if (!below(t, 4)) { /* along the middle of a line of pixels, or from column to column */
+        line.y = floorf(line.y) + 0.5F;
+        line.dy = 0;
+    } else if (!below(t, 4)) {
+        line.x = floorf(line.x) + 0.5F;
+        line.dx = 1;
+    }
     line.w = between(t, -0.2, 1.5);
     line.dw = below(t, 2) ? between(t, -0.05, 0.05) : 0;
     t->kernels->warp(t->out + 1, &line, 0, count);
