@@ -1,4 +1,4 @@
-"""torchvision's transforms, v1 and v2, as native ones.
+"""torchvision's transforms, v1 and v2, and those of timm's `create_transform`, as native ones.
 
 To add one whose options have the names of its attributes, put it into `_PIXEL_OPS`. Any other gets
 a function in `_RULES`. The library refuses an option that it does not know, so a transform that
@@ -7,6 +7,9 @@ has gained one stays in Python.
 
 from __future__ import annotations
 
+import contextlib
+import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -50,8 +53,10 @@ def name_of(thing: Any) -> str:
 
 
 def _known_name(transform: Any) -> str | None:
-    """A subclass may do anything, so only torchvision's very classes count."""
+    """A subclass may do anything, so only torchvision's and timm's very classes count."""
     kind = type(transform)
+    if kind.__module__.startswith("timm.data."):
+        return f"timm.{kind.__name__}"
     return kind.__name__ if kind.__module__.startswith("torchvision.transforms.") else None
 
 
@@ -177,9 +182,8 @@ def _normalize(transform: Any, moved: Moved) -> Moved:
     return normalized
 
 
-def _random_erasing(transform: Any, moved: Moved) -> Moved:
+def _erase(options: Options, moved: Moved) -> Moved:
     _need_tensor(moved)
-    options = _options(transform)
     if options["value"] is None or isinstance(options["value"], str):
         if moved.normalize is None:
             raise Stays("its noise on uint8 differs")
@@ -189,6 +193,58 @@ def _random_erasing(transform: Any, moved: Moved) -> Moved:
 
 def _rgb(transform: Any, moved: Moved) -> Moved:
     return moved if moved.channels == 3 else replace(moved.then(ops.grayscale(3)), channels=3)
+
+
+def _timm_filter(interpolation: Any) -> str:
+    if not isinstance(interpolation, tuple | list):
+        return _filter(interpolation, False, False)
+    if sorted(map(_timm_filter, interpolation)) != ["bicubic", "bilinear"]:
+        raise Stays("it draws from other filters than bilinear and bicubic")
+    return "random"
+
+
+def _timm_crop(transform: Any, moved: Moved) -> Moved:
+    _need_tensor(moved, False)
+    options = {**_options(transform), "interpolation": _timm_filter(transform.interpolation)}
+    return moved.then(ops.random_resized_crop(**options))
+
+
+def _timm_policy(transform: Any) -> tuple[object, ...]:
+    """All that decides what timm's RandAugment does."""
+    edits = [{**vars(it), "hparams": it.hparams.get("translate_pct")} for it in transform.ops]
+    weights = transform.choice_weights
+    return transform.num_layers, edits, None if weights is None else [*weights]
+
+
+def _timm_rand_augment(transform: Any, moved: Moved) -> Moved:
+    """timm keeps no config, so this looks for the one from which it makes the same policy."""
+    _need_tensor(moved, False)
+    make = sys.modules[type(transform).__module__].rand_augment_transform
+    # These come from timm if it cannot read the config, and from edits that are not its own.
+    with contextlib.suppress(AssertionError, AttributeError, LookupError, ValueError):
+        edit = transform.ops[0]
+        fill, resample = edit.kwargs["fillcolor"], edit.kwargs["resample"]
+        start = f"rand-n{transform.num_layers}-m{edit.magnitude:g}-p{edit.prob:f}"
+        start += f"-mstd{min(edit.magnitude_std, 101):f}"
+        start += f"-mmax{edit.magnitude_max}" if edit.magnitude_max else ""
+        for config in (start + it for it in ("", "-inc1", "-tweights", "-t3a", "-t3aw")):
+            same = make(config, {"img_mean": fill, "interpolation": resample})
+            if _timm_policy(same) == _timm_policy(transform):
+                options: Options = {"interpolation": _timm_filter(resample), "fill": fill}
+                return moved.then(ops.rand_augment(config=config, **options))
+    raise Stays("no config gives its edits")
+
+
+def _timm_erasing(transform: Any, moved: Moved) -> Moved:
+    if (transform.min_count, transform.max_count) != (1, 1) or transform.rand_color:
+        raise Stays("only one rectangle, of the mode const or pixel, is native")
+    options = {
+        "p": transform.probability,
+        "scale": [transform.min_area, transform.max_area],
+        "ratio": [*map(math.exp, transform.log_aspect_ratio)],
+        "value": "random" if transform.per_pixel else 0,
+    }
+    return _erase(options, moved)
 
 
 _PIXEL_OPS: dict[str, Callable[..., Transform]] = {
@@ -225,11 +281,16 @@ _RULES: dict[str, Callable[[Any, Moved], Moved]] = {
     "RandomApply": _random_apply,
     "RandomChoice": _random_choice,
     "RandomCrop": _random_crop,
-    "RandomErasing": _random_erasing,
+    "RandomErasing": lambda transform, moved: _erase(_options(transform), moved),
     "ToDtype": _to_dtype,
     "ToImage": lambda _, moved: replace(moved, is_tensor=True, is_tagged=True),
     "ToPureTensor": lambda _, moved: replace(moved, is_tagged=False),
     "ToTensor": _to_tensor,
+    "timm.MaybePILToTensor": lambda _, moved: replace(moved, is_tensor=True),
+    "timm.MaybeToTensor": lambda it, moved: moved if moved.is_tensor else _to_tensor(it, moved),
+    "timm.RandAugment": _timm_rand_augment,
+    "timm.RandomErasing": _timm_erasing,
+    "timm.RandomResizedCropAndInterpolation": _timm_crop,
 }
 
 
