@@ -12,7 +12,7 @@ from PIL import Image, ImageColor
 
 @pytest.fixture(scope="module")
 def shapes(root):
-    return runpy.run_path(root / "examples" / "python" / "shapes.py")
+    return runpy.run_path(f"{root}/examples/python/shapes.py")
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +63,6 @@ def test_objects_lie_on_their_shapes(shapes, folder, command, name):
 @pytest.mark.skipif(not os.getenv("FEED_TEST_MODELS"), reason="needs FEED_TEST_MODELS=1")
 @pytest.mark.parametrize("name", ["faster_rcnn", "detr"])
 def test_the_models_take_the_batches(root, folder, name):
-    train = runpy.run_path(root / "examples" / "python" / f"{name}.py")["train"]
+    train = runpy.run_path(f"{root}/examples/python/{name}.py")["train"]
     losses = list(train(folder, 8))  # an epoch, which has images with no objects
     assert len(losses) == 8 and all(0 < loss < math.inf for loss in losses)

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from imaging import Image, fl, noise, ops, saved, scene
+from imaging import Image, fl, noise, ops, saved, scene, upright
 
 ALL = {"mask": "mask", "boxes": "boxes", "keypoints": "keypoints", "masks": "masks"}
 FLIP = ops.random_horizontal_flip(p=1)
@@ -99,7 +99,30 @@ def test_each_box_stays_around_its_shape_through_random_chains(tight):
     assert seen > 400
 
 
-@pytest.mark.parametrize("policy", [ops.rand_augment(magnitude=20), ops.trivial_augment()])
+@pytest.mark.parametrize("orientation", [1, 2, 5, 6, 8])
+def test_objects_follow_a_large_photo_that_is_turned_and_reduced_as_it_is_decoded(orientation):
+    stored, exif = np.zeros((1203, 1605), np.uint8), Image.Exif()
+    stored[700:1100, 1000:1500], exif[0x112] = 255, orientation
+    photo = saved(stored, "JPEG", exif=exif)
+    shape = np.asarray(upright(photo).convert("L")) > 127
+    row = {"image": photo, "boxes": extent(shape)[None], "masks": shape[None]}
+    steps = ops.random_resized_crop(100, scale=[0.8, 1]), ops.random_horizontal_flip()
+    for made in rows_of(
+        [row] * 4, ops.decode_image(exif=True), *steps, boxes="boxes", masks="masks"
+    ):
+        for moved in made["image"][..., 0] > 127, made["masks"][0]:
+            assert abs(extent(moved) - made["boxes"][0]).max() < 0.6
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        ops.rand_augment(magnitude=20),
+        ops.rand_augment(config="rand-m9-mstd0.5-inc1"),
+        ops.trivial_augment(),
+        ops.auto_augment("svhn"),
+    ],
+)
 def test_policies_move_annotations(policy):
     row = picture(masks=np.zeros((1, 40, 60), np.uint8))
     row["masks"][0, 5:25, 10:30] = 1
