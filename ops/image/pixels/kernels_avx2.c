@@ -88,6 +88,7 @@ INLINE void blend_lines_of(int count, uint8_t *out, const uint8_t *in, ptrdiff_t
                       feed_tap_weight(&taps, index, count - 1));
         /* The lines of a crop are too short for the processor to see the next ones coming. */
         for (int ahead = 0; ahead < count / 3; ahead++)
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the image
             __builtin_prefetch((const void *)((uintptr_t)in + at + (count + ahead) * stride));
         _mm256_storeu_si256((void *)(out + at), _mm256_packus_epi16(to_words(sums[0], sums[1]),
                                                                     to_words(sums[2], sums[3])));
