@@ -44,6 +44,7 @@ library_sources += files(
   'graph/source.c',
   'graph/stage_options.c',
   'graph/stores.c',
+  'graph/token_text.c',
   'graph/transform.c',
   'io/disk_cache.c',
   'io/file.c',

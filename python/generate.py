@@ -168,6 +168,8 @@ TRAILING = {
 def annotation(option: "Option") -> str:
     words = [*option.choices, *filter(None, [option.keyword])]
     kinds = [] if option.choices else [TYPES[option.type.name]]
+    if option.type.name == "TEXT" and option.help.startswith("the id or token"):
+        kinds.append("int")
     if words:
         kinds.append(f"Literal[{', '.join(map(repr, words))}]")
     if option.default is None and not option.required:

@@ -35,7 +35,7 @@ PARTS = {
     ],
     "ops": [
         *("stages", "order", "combine", "batching", "columns", "tensor", "text"),
-        *("text/models", "text/tokenizer", "text/chat"),
+        *("text/models", "text/tokenizer", "text/chat", "text/masking"),
         *(
             "describe",
             "image/pixels",

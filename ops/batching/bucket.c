@@ -15,18 +15,21 @@ enum { MAX_BUCKETS = 32 };
 typedef struct {
     feed_collate_opts collate;
     feed_ints boundaries;
-    int64_t size;
+    int64_t size, max_tokens;
     const char *column;
 } bucket_opts;
 
 static const feed_option bucket_options[] = {
     {FEED_OPTION(bucket_opts, boundaries, INTS, "rising lengths, at each of which a bucket starts"),
      .required = true, .min = 1, .max = FEED_MANY, .min_items = 1, .max_items = MAX_BUCKETS - 1},
-    {FEED_OPTION(bucket_opts, size, INT, "rows in a batch"), .required = true, .min = 1,
+    {FEED_OPTION(bucket_opts, size, INT, "rows in a batch; with max_tokens, the most"), .min = 1,
      .max = 1 << 30},
     {FEED_OPTION(bucket_opts, column, TEXT, "the column whose first axis is a row's length"),
      .def = "input_ids"},
     FEED_COLLATE_OPTIONS,
+    {FEED_OPTION(bucket_opts, max_tokens, INT,
+                 "in place of size: the most that a batch's rows times its padded length come to"),
+     .min = 1, .max = 1 << 30},
     {0},
 };
 
@@ -43,6 +46,7 @@ typedef struct {
     bucket_words words;
     uint64_t resume_until;
     uint16_t checks[MAX_BUCKETS]; /* of the rows in each */
+    int64_t longest[MAX_BUCKETS]; /* of those, once it is padded */
     feed_rows buckets[MAX_BUCKETS], incoming;
     feed_gatherer gatherer;
     uint64_t *marks; /* the input's words before each bucket's first row, and one set to spare */
@@ -50,7 +54,10 @@ typedef struct {
 
 static int bucket_init(feed_dataset *bucket)
 {
-    const feed_ints *boundaries = &((const bucket_opts *)feed_dataset_opts(bucket))->boundaries;
+    const bucket_opts *opts = feed_dataset_opts(bucket);
+    const feed_ints *boundaries = &opts->boundaries;
+    if (opts->size == FEED_UNSET && opts->max_tokens == FEED_UNSET)
+        return feed_fail(FEED_ERR_INVALID, "it needs the option 'size', or else 'max_tokens'");
     for (size_t i = 1; i < boundaries->count; i++)
         if (boundaries->items[i] <= boundaries->items[i - 1])
             return feed_fail(FEED_ERR_INVALID, "boundaries must rise, as in [32, 64, 128]");
@@ -113,43 +120,41 @@ static void bucket_save(const feed_cursor *cursor, uint64_t *words)
         feed_cursor_save(cursor->inputs[0], input);
 }
 
-static int choose_bucket(const bucket_opts *opts, const feed_row *row, size_t *bucket)
+/* An empty row counts as one token, so that no batch grows without end. */
+static int64_t padded_length(const bucket_opts *opts, int64_t length)
+{
+    return FEED_ROUND_UP(FEED_MAX(length, 1), opts->collate.pad_multiple);
+}
+
+static bool is_too_much(const bucket_opts *opts, size_t rows, int64_t padded)
+{
+    return opts->max_tokens != FEED_UNSET && padded > opts->max_tokens / (int64_t)rows;
+}
+
+static int find_length(const bucket_opts *opts, const feed_row *row, int64_t *length)
 {
     feed_column *column;
     int status = feed_row_demand(row, opts->column, &column);
-    if (!status && !column->value.rank && !feed_type_is_string(column->value.type))
-        status = feed_fail(FEED_ERR_DATA, "column '%s' is one number, which has no length",
-                           opts->column);
-    if (status) {
-        status = feed_row_blame(row, status);
-        return feed_fail_at(status, "bucket");
-    }
-    int64_t length = feed_value_length(&column->value);
-    for (*bucket = 0;
-         *bucket < opts->boundaries.count && length >= opts->boundaries.items[*bucket];)
-        ++*bucket;
+    if (status)
+        return status;
+    if (!column->value.rank && !feed_type_is_string(column->value.type))
+        return feed_fail(FEED_ERR_DATA, "column '%s' is one number, which has no length",
+                         opts->column);
+    *length = feed_value_length(&column->value);
+    if (is_too_much(opts, 1, padded_length(opts, *length)))
+        return feed_fail(FEED_ERR_DATA,
+                         "it takes %" PRId64 " tokens, and max_tokens is %" PRId64
+                         "; raise that, or cut the rows with max_length or truncate",
+                         padded_length(opts, *length), opts->max_tokens);
     return FEED_OK;
 }
 
-/* Puts the row that was just read into its bucket. The spare mark has the position before it. */
-static int sort_row(feed_cursor *cursor, size_t *bucket)
+static size_t choose_bucket(const feed_ints *boundaries, int64_t length)
 {
-    bucket_state *state = cursor->state;
-    feed_row *row = &state->incoming.items[0];
-    int status = choose_bucket(feed_dataset_opts(cursor->dataset), row, bucket);
-    if (status)
-        return status;
-    uint64_t *first = &state->words.first[*bucket], number = state->words.read++;
-    if (number < state->resume_until && (!*first || number < *first - 1))
-        return FEED_OK; /* delivered before the state was saved */
-    if (!state->buckets[*bucket].count) {
-        *first = number + 1;
-        state->checks[*bucket] = 0;
-        memcpy(mark_of(cursor, *bucket), mark_of(cursor, MAX_BUCKETS),
-               cursor->inputs[0]->word_count * sizeof(uint64_t));
-    }
-    state->checks[*bucket] += row->check;
-    return feed_rows_take(&state->buckets[*bucket], row);
+    size_t bucket = 0;
+    while (bucket < boundaries->count && length >= boundaries->items[bucket])
+        bucket++;
+    return bucket;
 }
 
 static int emit(feed_cursor *cursor, size_t bucket, feed_rows *out, feed_work *work)
@@ -157,6 +162,52 @@ static int emit(feed_cursor *cursor, size_t bucket, feed_rows *out, feed_work *w
     bucket_state *state = cursor->state;
     state->words.first[bucket] = 0;
     return feed_gatherer_emit(&state->gatherer, cursor, &state->buckets[bucket], out, work);
+}
+
+/* The spare mark has the position before the row. */
+static int put_row(feed_cursor *cursor, size_t bucket, uint64_t number, int64_t padded)
+{
+    bucket_state *state = cursor->state;
+    feed_row *row = &state->incoming.items[0];
+    if (!state->buckets[bucket].count) {
+        state->words.first[bucket] = number + 1;
+        state->checks[bucket] = 0;
+        state->longest[bucket] = 0;
+        memcpy(mark_of(cursor, bucket), mark_of(cursor, MAX_BUCKETS),
+               cursor->inputs[0]->word_count * sizeof(uint64_t));
+    }
+    state->checks[bucket] += row->check;
+    state->longest[bucket] = FEED_MAX(state->longest[bucket], padded);
+    return feed_rows_take(&state->buckets[bucket], row);
+}
+
+/* Puts the row that was just read into its bucket. That gives at most one batch: of the rows before
+ * it, if it would take them past max_tokens, or with them, if they then have the size. */
+static int sort_row(feed_cursor *cursor, feed_rows *out, feed_work *work)
+{
+    const bucket_opts *opts = feed_dataset_opts(cursor->dataset);
+    bucket_state *state = cursor->state;
+    int64_t length = 0;
+    int status = find_length(opts, &state->incoming.items[0], &length);
+    if (status) {
+        status = feed_row_blame(&state->incoming.items[0], status);
+        return feed_fail_at(status, "bucket");
+    }
+    size_t bucket = choose_bucket(&opts->boundaries, length);
+    uint64_t first = state->words.first[bucket], number = state->words.read++;
+    bool again = number < state->resume_until;
+    if (again && (!first || number < first - 1))
+        return FEED_OK; /* delivered before the state was saved */
+
+    const feed_rows *rows = &state->buckets[bucket];
+    int64_t padded = padded_length(opts, length);
+    if (rows->count && is_too_much(opts, rows->count + 1, FEED_MAX(state->longest[bucket], padded)))
+        status = again ? feed_fail_held_differ() : emit(cursor, bucket, out, work);
+    if (!status)
+        status = put_row(cursor, bucket, number, padded);
+    if (!status && (int64_t)rows->count == opts->size)
+        status = again ? feed_fail_held_differ() : emit(cursor, bucket, out, work);
+    return status;
 }
 
 static int bucket_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
@@ -169,18 +220,14 @@ static int bucket_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_wo
         status = feed_cursor_next(cursor->inputs[0], &state->incoming, 1, work);
         if (!state->incoming.count)
             continue;
-        size_t bucket = 0;
-        int sorted = sort_row(cursor, &bucket);
+        size_t before = out->count;
+        int sorted = sort_row(cursor, out, work);
         feed_rows_truncate(&state->incoming, 0);
         if (!sorted && state->words.read == state->resume_until && state->words.held &&
             state->words.held != held_word(state))
             sorted = feed_fail_held_differ();
-        if (sorted)
-            return sorted;
-        if (state->buckets[bucket].count >= (size_t)opts->size) {
-            sorted = emit(cursor, bucket, out, work);
+        if (sorted || out->count > before)
             return sorted ? sorted : FEED_MIN(status, FEED_OK);
-        }
     }
     if (status == FEED_END && state->words.read < state->resume_until)
         return feed_fail_misfit();

@@ -7,6 +7,7 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/graph/origin.h"
+#include "pipeline/graph/token_text.h"
 #include "pipeline/parse/numeral.h"
 #include "pipeline/row/ragged.h"
 
@@ -19,14 +20,12 @@ typedef struct {
     bool beside_ids, beside_sizes, beside_boxes, tokenized; /* see survey() */
 } batch_column;
 
-int feed_pad_check(const feed_pairs *pad)
+int feed_pad_settle(const feed_dataset *dataset, const feed_pairs *pad)
 {
-    for (size_t i = 0; i < pad->count; i++) {
-        double fill;
-        if (feed_numeral_option(FEED_FLOAT64, pad->items[i].value, &fill))
-            return feed_fail_at(FEED_ERR_INVALID, "pad");
-    }
-    return FEED_OK;
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < pad->count; i++)
+        status = feed_token_settle(dataset, &pad->items[i].value);
+    return status ? feed_fail_at(status, "pad") : FEED_OK;
 }
 
 /* The name of a nested value stands for all its members. */
@@ -51,12 +50,14 @@ int feed_collate_check(feed_dataset *dataset)
         return feed_fail(FEED_ERR_INVALID, "pad_multiple needs pad, the value to fill with");
     if (opts->pad_axes.count && !opts->pad.count)
         return feed_fail(FEED_ERR_INVALID, "pad_axes needs pad, the value to fill with");
+    if (opts->pad_side == FEED_PAD_LEFT && !opts->pad.count)
+        return feed_fail(FEED_ERR_INVALID, "pad_side needs pad, the value to fill with");
     for (size_t i = 0; i < opts->pad.count; i++) {
         const char *name = opts->pad.items[i].key;
         if (name && is_ragged(opts, name))
             return feed_fail(FEED_ERR_INVALID, "column '%s' is in both pad and ragged", name);
     }
-    return feed_pad_check(&opts->pad);
+    return feed_pad_settle(dataset, &opts->pad);
 }
 
 /* The columns must have been lined up. */
@@ -257,8 +258,8 @@ static void copy_into_corner(char *to, size_t to_size, const int64_t *room, cons
                          own + 1, rank - 1);
 }
 
-static int stack_padded(const batch_column *column, const char *text, feed_value *batched,
-                        feed_work *work)
+static int stack_padded(const batch_column *column, const char *text, bool left,
+                        feed_value *batched, feed_work *work)
 {
     uint64_t element = 0;
     if (feed_numeral_option(batched->type, text, &element))
@@ -271,19 +272,27 @@ static int stack_padded(const batch_column *column, const char *text, feed_value
     size_t size = batched->size / column->rows->count;
     for (size_t i = 0; i < column->rows->count; i++) {
         const feed_value *value = value_at(column, i);
-        copy_into_corner((char *)batched->data + i * size, size, batched->shape + 1, value->data,
-                         value->size, value->shape, value->rank);
+        size_t steps = (size_t)batched->shape[1],
+               start = left ? steps - (size_t)value->shape[0] : 0;
+        copy_into_corner((char *)batched->data + i * size + (start ? size / steps * start : 0),
+                         size, batched->shape + 1, value->data, value->size, value->shape,
+                         value->rank);
     }
     return FEED_OK;
 }
 
-/* Adds what each row had before padding: its first axis, or with `whole` its shape. */
-static int add_sizes(const batch_column *column, bool whole, feed_row *batch, feed_work *work)
+typedef enum { LENGTHS, STARTS, SHAPES } sizes_kind;
+
+/* Adds what each row had before it was padded to `padded` steps. Whatever reads <column>_length
+ * takes the first so many steps for the row's own, so padding on the left has another name. */
+static int add_sizes(const batch_column *column, sizes_kind kind, int64_t padded, feed_row *batch,
+                     feed_work *work)
 {
+    static const char *const endings[] = {"length", "start", "shape"};
+    bool whole = kind == SHAPES;
     char text[FEED_MAX_NAME_BYTES + sizeof "_length"];
     const char *name;
-    snprintf(text, sizeof text, "%.*s_%s", FEED_MAX_NAME_BYTES, column->name,
-             whole ? "shape" : "length");
+    snprintf(text, sizeof text, "%.*s_%s", FEED_MAX_NAME_BYTES, column->name, endings[kind]);
     int status = feed_work_name(work, text, strlen(text), &name);
     if (!status && column->beside_sizes && feed_row_column(&column->rows->items[0], name))
         status = feed_fail(FEED_ERR_DATA,
@@ -300,6 +309,8 @@ static int add_sizes(const batch_column *column, bool whole, feed_row *batch, fe
     for (size_t i = 0; i < column->rows->count; i++)
         memcpy((int64_t *)sizes.data + (int64_t)i * each, value_at(column, i)->shape,
                (size_t)each * sizeof(int64_t));
+    for (size_t i = 0; kind == STARTS && i < column->rows->count; i++)
+        ((int64_t *)sizes.data)[i] = padded - value_at(column, i)->shape[0];
     return feed_row_append(batch, name, &sizes);
 }
 
@@ -326,7 +337,8 @@ static void survey(const feed_row *row, batch_column *column)
         column->beside_ids |= own->value.rank == 1 && own->value.type <= FEED_INT64 &&
                               own->value.type != FEED_BOOL && !feed_pad_of_role(own->name, false);
         column->tokenized |= ends_with(own->name, "input_ids");
-        column->beside_sizes |= ends_with(own->name, "_length") || ends_with(own->name, "_shape");
+        column->beside_sizes |= ends_with(own->name, "_length") || ends_with(own->name, "_shape") ||
+                                ends_with(own->name, "_start");
         column->beside_boxes |= ends_with(own->name, "boxes");
     }
     column->beside_ids &= !feed_row_column(row, "boxes");
@@ -424,16 +436,22 @@ static int add_padded(const batch_column *column, const char *pad, const feed_co
 {
     enum { FIRST_AXIS = 1 };
     feed_value batched = {0};
+    bool left = opts->pad_side == FEED_PAD_LEFT;
+    if (left && column->first->rank > 2)
+        return feed_fail(FEED_ERR_DATA,
+                         "column '%s' is %s, and pad_side: left is for sequences of one or two "
+                         "axes; give pad the other columns by name",
+                         column->name, feed_value_describe(column->first).text);
     unsigned axes;
     int status = find_axes(column, opts, &axes);
     if (status || (status = find_shape(column, true, axes, opts->pad_multiple, &batched)) ||
-        (status = stack_padded(column, pad, &batched, work)) ||
+        (status = stack_padded(column, pad, left, &batched, work)) ||
         (status = append(column, &batched, FEED_FORM_PLAIN, batch)))
         return status;
     if (axes <= FIRST_AXIS)
-        status = add_sizes(column, false, batch, work);
+        status = add_sizes(column, left ? STARTS : LENGTHS, batched.shape[1], batch, work);
     if (!status && (axes > FIRST_AXIS || column->first->rank > 2))
-        status = add_sizes(column, true, batch, work);
+        status = add_sizes(column, SHAPES, batched.shape[1], batch, work);
     return status;
 }
 

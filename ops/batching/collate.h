@@ -11,17 +11,20 @@ typedef struct {
     int64_t pad_multiple;
     feed_ints pad_axes;
     feed_texts ragged;
+    int pad_side;
 } feed_collate_opts;
+
+enum { FEED_PAD_RIGHT, FEED_PAD_LEFT };
 
 // clang-format off
 #define FEED_COLLATE_OPTIONS                                                                      \
     {FEED_OPTION(feed_collate_opts, drop_last, BOOL, "leave out a batch that is not full"),       \
      .def = "false"},                                                                             \
     {FEED_OPTION(feed_collate_opts, pad, PAIRS,                                                   \
-                 "fill arrays up to the largest in the batch with this value, or with one for "   \
-                 "each column; adds <column>_length, and for images <column>_shape. Beside ids, " \
-                 "one value leaves masks, position_ids and token_type_ids at 0, and labels at "   \
-                 "-100")},                                                                        \
+                 "fill arrays up to the largest in the batch with this number or token, or with " \
+                 "one for each column; adds <column>_length, and for images <column>_shape. "     \
+                 "Beside ids, one value leaves masks, position_ids and token_type_ids at 0, and " \
+                 "labels at -100")},                                                              \
     {FEED_OPTION(feed_collate_opts, pad_multiple, INT,                                            \
                  "round the padded length up to a multiple of this"),                             \
      .def = "1", .min = 1, .max = 1 << 30},                                                       \
@@ -30,11 +33,15 @@ typedef struct {
                  "default, and needed for a column of three axes"),                               \
      .min = -FEED_MAX_RANK, .max = FEED_MAX_RANK - 1, .min_items = 1, .max_items = FEED_MAX_RANK}, \
     {FEED_OPTION(feed_collate_opts, ragged, TEXTS,                                                \
-                 "columns that are not stacked, and come as a list with an entry for each row")}
+                 "columns that are not stacked, and come as a list with an entry for each row")}, \
+    {FEED_OPTION(feed_collate_opts, pad_side, CHOICE,                                             \
+                 "where a sequence is padded; left adds <column>_start in place of "              \
+                 "<column>_length"),                                                              \
+     .def = "right", .choices = (const char *const[]){"right", "left", NULL}}
 // clang-format on
 
-/* Refuses a value of `pad` that is no number. */
-int feed_pad_check(const feed_pairs *pad);
+/* For init(): makes each value of the dataset's option `pad` a number, or refuses it. */
+int feed_pad_settle(const feed_dataset *dataset, const feed_pairs *pad);
 
 /* What Hugging Face models expect as padding in a column that accompanies ids; otherwise NULL.
  * Some names have a role only among a tokenizer's columns, and elsewhere are those of ids. */

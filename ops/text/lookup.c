@@ -114,6 +114,17 @@ static void lookup_deinit(feed_transform *lookup)
     feed_table_destroy(&((lookup_state *)lookup->state)->table);
 }
 
+static int lookup_find_token(const feed_transform *lookup, const char *text, int64_t *id)
+{
+    const lookup_opts *opts = lookup->config.values;
+    if (!opts->words || opts->one_hot)
+        return FEED_OK;
+    *id = feed_table_find(&((const lookup_state *)lookup->state)->table, text, strlen(text));
+    return *id == FEED_ABSENT
+               ? feed_fail(FEED_ERR_INVALID, "'%.*s' is not in the vocabulary", BYTES_SHOWN, text)
+               : FEED_OK;
+}
+
 static int lookup_embed(const feed_transform *lookup, feed_config *copy)
 {
     const feed_table *table = &((const lookup_state *)lookup->state)->table;
@@ -214,4 +225,5 @@ const feed_transform_def feed_transform_lookup = {
     .deinit = lookup_deinit,
     .apply = lookup_apply,
     .embed = lookup_embed,
+    .find_token = lookup_find_token,
 };

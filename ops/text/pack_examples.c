@@ -37,8 +37,8 @@ static const feed_option pack_options[] = {
                  "examples to choose from, held on each rank beside the loader's memory budget"),
      .def = "1000", .min = 1, .max = 1 << 16},
     {FEED_OPTION(feed_example_row_opts, pad, PAIRS,
-                 "the id that fills the rest of a row, or a value for each column; by default 0, "
-                 "and -100 in labels")},
+                 "the id or token that fills the rest of a row, or a value for each column; by "
+                 "default 0, and -100 in labels")},
     {FEED_OPTION(pack_opts, overflow, CHOICE,
                  "what becomes of an example that is longer than a row"),
      .def = "error", .choices = (const char *const[]){"error", "truncate", "skip", NULL}},
@@ -84,7 +84,7 @@ static int pack_init(feed_dataset *dataset)
     if (!strcmp(opts->row.column, "labels") || !strcmp(opts->row.column, "position_ids"))
         return feed_fail(FEED_ERR_INVALID, "column: it makes '%s' itself; rename the ids first",
                          opts->row.column);
-    return feed_pad_check(&opts->row.pad);
+    return feed_pad_settle(dataset, &opts->row.pad);
 }
 
 static size_t pack_more_words(const feed_dataset *dataset)

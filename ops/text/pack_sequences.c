@@ -9,11 +9,14 @@
 #include "pipeline/base/array.h"
 #include "pipeline/graph/editing.h"
 #include "pipeline/graph/origin.h"
+#include "pipeline/graph/token_text.h"
+#include "pipeline/parse/numeral.h"
 
 enum { DOCUMENTS_AT_ONCE = 64 };
 
 typedef struct {
-    int64_t length, separator;
+    int64_t length;
+    char *separator;
     const char *column;
     bool labels, drop_last;
 } pack_opts;
@@ -23,8 +26,7 @@ static const feed_option pack_options[] = {
      .max = 1 << 28},
     {FEED_OPTION(pack_opts, column, TEXT, "the column of ids; the others are left behind"),
      .def = "input_ids"},
-    {FEED_OPTION(pack_opts, separator, INT, "the id that goes after each document"), .min = 0,
-     .max = FEED_MANY},
+    {FEED_OPTION(pack_opts, separator, TEXT, "the id or token that goes after each document")},
     {FEED_OPTION(pack_opts, labels, BOOL,
                  "add this int64 column: the documents' own labels, or else their ids, with -100 "
                  "where position_ids is 0"),
@@ -55,6 +57,26 @@ typedef struct {
     feed_row *row;
     size_t filled;
 } packing;
+
+static int pack_init(feed_dataset *dataset)
+{
+    pack_opts *opts = dataset->config.values;
+    int64_t *id = dataset->state;
+    *id = FEED_UNSET;
+    if (!opts->separator)
+        return FEED_OK;
+    int status = feed_token_settle(dataset, &opts->separator);
+    if (!status && (feed_numeral_option(FEED_INT64, opts->separator, id) || *id < 0))
+        status =
+            feed_fail(FEED_ERR_INVALID, "an id is a whole number from 0, not %s", opts->separator);
+    return status ? feed_fail_at(status, "separator") : FEED_OK;
+}
+
+/* Its id, or FEED_UNSET. */
+static int64_t separator_of(const feed_cursor *cursor)
+{
+    return *(const int64_t *)cursor->dataset->state;
+}
 
 static int pack_start(feed_cursor *cursor, const feed_start *start, feed_work *work)
 {
@@ -123,13 +145,13 @@ static int take_tokens(feed_cursor *cursor, const feed_row *document, packing *i
         feed_row_identify(into->row, document);
         into->row->id = feed_mix(document->id, state->offset);
     }
-    size_t own = (size_t)ids->shape[0], whole = own + (opts->separator != FEED_UNSET);
+    size_t own = (size_t)ids->shape[0], whole = own + (opts->separator != NULL);
     if (state->offset && state->offset >= whole)
         return feed_fail_misfit();
     size_t taken = FEED_MIN(whole - state->offset, (size_t)opts->length - into->filled);
     size_t copied = FEED_MIN(taken, own - state->offset);
     uint8_t mark = taken > copied ? HAS_SEPARATOR : 0;
-    if (mark && !feed_number_write_int(&(uint64_t){0}, ids->type, 0, opts->separator))
+    if (mark && !feed_number_write_int(&(uint64_t){0}, ids->type, 0, separator_of(cursor)))
         return feed_fail(FEED_ERR_DATA, "the separator does not fit column '%s', which is %s",
                          opts->column, feed_type_name(ids->type));
     if (mark && labels && own && feed_value_int(labels, own - 1) == FEED_IGNORED_LABEL)
@@ -181,8 +203,10 @@ static void write_labels(int64_t *labels, const feed_column *piece, const feed_v
 
 enum { IDS, POSITIONS, LABELS, MOST_COLUMNS };
 
-static void copy_pieces(const pack_opts *opts, const feed_row *row, const feed_value *made)
+static void copy_pieces(const feed_cursor *cursor, const feed_row *row, const feed_value *made)
 {
+    const pack_opts *opts = feed_dataset_opts(cursor->dataset);
+    int64_t separator = separator_of(cursor);
     size_t at = 0, size = feed_type_size(made[IDS].type);
     for (const feed_column *piece = row->columns, *end = piece + row->count; piece < end;
          at += tokens_in(piece++)) {
@@ -192,12 +216,12 @@ static void copy_pieces(const pack_opts *opts, const feed_row *row, const feed_v
         if (piece->value.size)
             memcpy((char *)made[IDS].data + at * size, piece->value.data, piece->value.size);
         if (piece->mark & HAS_SEPARATOR)
-            feed_number_write_int(made[IDS].data, made[IDS].type, at + count - 1, opts->separator);
+            feed_number_write_int(made[IDS].data, made[IDS].type, at + count - 1, separator);
         feed_packing_write_positions((int64_t *)made[POSITIONS].data + at, count);
         bool has_labels = piece + 1 < end && piece[1].name == labels_name;
         if (opts->labels)
             write_labels((int64_t *)made[LABELS].data + at, piece, &piece[has_labels].value,
-                         opts->separator);
+                         separator);
     }
 }
 
@@ -214,7 +238,7 @@ static int finish_row(feed_pending *pending, feed_row *row, feed_work *work)
         status = feed_work_tensor(work, i == IDS ? row->columns[0].value.type : FEED_INT64, 1,
                                   &length, &made[i]);
     if (!status)
-        copy_pieces(opts, row, made);
+        copy_pieces(pending->cursor, row, made);
     while (row->count)
         feed_row_drop_column(row, &row->columns[row->count - 1]);
     for (int i = 0; i < count; i++) {
@@ -281,6 +305,8 @@ const feed_dataset_def feed_operator_pack_sequences = {
     .entry = {FEED_KIND_OPERATOR, "pack_sequences",
               "Lays documents end to end in rows of one length, with position_ids.",
               .options = pack_options, .options_size = sizeof(pack_opts)},
+    .state_size = sizeof(int64_t),
+    .init = pack_init,
     .measure = feed_packing_measure,
     .cursor = &pack_cursor,
 };

@@ -43,6 +43,10 @@ typedef struct {
      * hold what it took from there. Only then can a checkpoint hold it. */
     int (*embed)(const feed_transform *transform, feed_config *copy);
 
+    /* Optional, for one that makes lists of ids: the id of one token, by its text. With options
+     * that make no such lists, it leaves *id as it is. */
+    int (*find_token)(const feed_transform *transform, const char *text, int64_t *id);
+
     /* For looking at results. Optional: how to undo the arithmetic that it does to a column. */
     feed_levels (*levels)(const feed_transform *transform);
     bool decodes_images;

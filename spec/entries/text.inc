@@ -2,6 +2,7 @@
 ENTRY(feed_transform_def, feed_transform_chat)
 ENTRY(feed_transform_def, feed_transform_join)
 ENTRY(feed_transform_def, feed_transform_lookup)
+ENTRY(feed_transform_def, feed_transform_mask_tokens)
 ENTRY(feed_transform_def, feed_transform_normalize_text)
 ENTRY(feed_transform_def, feed_transform_tokenize)
 ENTRY(feed_dataset_def, feed_operator_pack_examples)

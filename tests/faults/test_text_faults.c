@@ -51,6 +51,18 @@ static void examples(void **state)
                "pack_examples: {length: 5, buffer: 2}, batch: 2]");
 }
 
+static void masking(void **state)
+{
+    char *path = realpath(project_path("tests/fuzz/seeds/tokenizer/wordpiece.json"), NULL);
+    require(path);
+    fault_spare_json_tokens();
+    sweep_spec(text_of("pipeline: [text: lines.txt, map: {on_error: skip, ops: [tokenize: '%s', "
+                       "mask_tokens: {tokenizer: '%s', whole_words: true, mask_token: 1}]}, "
+                       "bucket: {boundaries: 4, max_tokens: 24, pad: '[SEP]', pad_side: left}]",
+                       path, path));
+    free(path);
+}
+
 static void chats(void **state)
 {
     const char *line = "{\"messages\": [{\"role\": \"user\", \"content\": \"the\\ncat\"}, "
@@ -101,7 +113,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(tokenizers), cmocka_unit_test(windows),
                                        cmocka_unit_test(words),      cmocka_unit_test(examples),
-                                       cmocka_unit_test(chats),      cmocka_unit_test(cleaning),
-                                       cmocka_unit_test(describing)};
+                                       cmocka_unit_test(masking),    cmocka_unit_test(chats),
+                                       cmocka_unit_test(cleaning),   cmocka_unit_test(describing)};
     return cmocka_run_group_tests(tests, write_lines, NULL);
 }

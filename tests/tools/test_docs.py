@@ -60,6 +60,8 @@ def folder(command, tmp_path_factory):
     )
     objects = {"boxes": [[4, 2, 30, 20]], "labels": [7]}
     shutil.copytree(ROOT / "tests/ops/text/chat/model", folder / "model")
+    bert = json.loads((ROOT / "tests/fuzz/seeds/tokenizer/wordpiece.json").read_text())
+    bert["added_tokens"] += [{"content": it, "special": True} for it in ("[MASK]", "[PAD]")]
     photo = {"id": 1, "file_name": "cat/1.jpg", "height": 30, "width": 40}
     outline = [[4, 2, 30, 2, 30, 20]]
     instance = {"image_id": 1, "category_id": 7, "bbox": [4, 2, 26, 18], "segmentation": outline}
@@ -74,6 +76,8 @@ def folder(command, tmp_path_factory):
         "objects.jsonl": json.dumps({"image": "photos/cat/1.jpg", **objects}),
         "people.json": json.dumps({"images": [photo], "annotations": [instance]}),
         "words.txt": "<unk>\ncat\n",
+        "passages.txt": "the cat sat\n",
+        "bert.json": json.dumps(bert),
         "offers.jsonl": json.dumps({"image": [1] * 9, "input_ids": [5], "label": 1, "price": 2.5}),
         "photos.yaml": "pipeline: [image_folder: photos]",
     }.items():

@@ -39,10 +39,10 @@ bool feed_recipe_trim(feed_config *config)
 {
     const feed_entry *entry = config->entry;
     const char *const *kept =
-        entry->kind == FEED_KIND_MODEL ? NAMES("input", "target", "loss", "loss_weights")
-        : entry->kind == FEED_KIND_SOURCE
-            ? NAMES("types", "fill")
-            : NAMES("fuse", "columns", "size", "pad", "pad_multiple", "pad_axes", "ragged");
+        entry->kind == FEED_KIND_MODEL    ? NAMES("input", "target", "loss", "loss_weights")
+        : entry->kind == FEED_KIND_SOURCE ? NAMES("types", "fill")
+                                          : NAMES("fuse", "columns", "size", "pad", "pad_multiple",
+                                                  "pad_axes", "pad_side", "ragged");
     const feed_option *option;
     for (size_t i = 0; (option = feed_entry_option(entry, i)); i++)
         if (!is_among(option->name, kept))
@@ -199,6 +199,8 @@ static int add_node(const feed_dataset *data, json_t *needed, json_t *steps)
     if (!status && !feed_recipe_trim(&config) && kind == name)
         status =
             feed_fail(FEED_ERR_UNSUPPORTED, "has %s, which does not keep rows as they are", name);
+    if (!status && !strcmp(kind, "batch") && !feed_config_given(&config, "size"))
+        status = feed_config_set(&config, "size=32"); /* for a bucket that goes by max_tokens */
     for (const char *const *option = NAMES("types", "fill", "pad", "columns"); !status && *option;
          option++)
         status = keep_needed(&config, *option, needed, !strcmp(*option, "columns"));

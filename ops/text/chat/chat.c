@@ -163,6 +163,11 @@ static void chat_deinit(feed_transform *chat)
     feed_learnt_destroy(&state->learnt);
 }
 
+static int chat_find_token(const feed_transform *chat, const char *text, int64_t *id)
+{
+    return feed_tokenizer_find(&((const chat_state *)chat->state)->source.tokenizer, text, id);
+}
+
 static int take_piece(const feed_chat_piece *piece, void *rendering)
 {
     chat_room *room = rendering;
@@ -310,6 +315,7 @@ const feed_transform_def feed_transform_chat = {
     .init = chat_init,
     .deinit = chat_deinit,
     .apply = chat_apply,
+    .find_token = chat_find_token,
 };
 
 int feed_chat_learn(const char *options, char **learnt)

@@ -161,6 +161,11 @@ static void tokenize_deinit(feed_transform *tokenize)
     feed_tokenizer_destroy(&((tokenize_state *)tokenize->state)->tokenizer);
 }
 
+static int tokenize_find_token(const feed_transform *tokenize, const char *text, int64_t *id)
+{
+    return feed_tokenizer_find(&((const tokenize_state *)tokenize->state)->tokenizer, text, id);
+}
+
 static int tokenize_embed(const feed_transform *tokenize, feed_config *copy)
 {
     if (!feed_config_forget(copy, "tokenizer"))
@@ -328,4 +333,5 @@ const feed_transform_def feed_transform_tokenize = {
     .deinit = tokenize_deinit,
     .apply = tokenize_apply,
     .embed = tokenize_embed,
+    .find_token = tokenize_find_token,
 };

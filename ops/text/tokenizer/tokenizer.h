@@ -68,6 +68,9 @@ int feed_tokenizer_parse(feed_tokenizer *tokenizer, const char *text, size_t siz
                          const char *path);
 void feed_tokenizer_destroy(feed_tokenizer *tokenizer);
 
+/* The id of a special token, or of any text that is encoded as one token. */
+int feed_tokenizer_find(const feed_tokenizer *tokenizer, const char *text, int64_t *id);
+
 /* Where a token stands in its text. */
 typedef struct {
     feed_interval characters;

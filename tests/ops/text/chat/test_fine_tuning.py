@@ -108,7 +108,7 @@ def test_the_example_learns(torch, transformers, root, tmp_path, monkeypatch, ca
     words = [write_chats(tmp_path / "chats.jsonl", [chat] * 3), tmp_path / "tuned"]
     words += ["--model", folder, "--rate", rate, "--steps", 5, "--length", 128]
     monkeypatch.setattr(sys, "argv", ["example", *map(str, words)])
-    runpy.run_path(root / "examples/python/chat_fine_tuning.py", run_name="__main__")
+    runpy.run_path(str(root / "examples/python/chat_fine_tuning.py"), run_name="__main__")
     losses = list(map(float, re.findall(r"loss (\S+)", capsys.readouterr().out)))
     assert len(losses) == 5
     assert losses[-1] < 0.8 * losses[0]
