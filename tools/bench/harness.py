@@ -1,5 +1,6 @@
 """What a benchmark suite works with: feedline, the peers, the data, and a way to compare."""
 
+import compileall
 import functools
 import json
 import os
@@ -33,10 +34,21 @@ class Result:
     ours: float
     peers: dict[str, float | None] = field(default_factory=dict)  # None: not installed
     lower_is_better: bool = False
+    suite: str = ""
 
     def ratio(self, peer: float) -> float:
         """How many times better feedline is."""
         return peer / self.ours if self.lower_is_better else self.ours / peer
+
+
+@dataclass
+class Run:
+    """What --save writes."""
+
+    processor: str
+    cores: int
+    repeats: int
+    results: list[Result]
 
 
 def run_json(words: Sequence[object], env: Mapping[str, str] | None = None) -> Any:
@@ -51,6 +63,14 @@ def run_json(words: Sequence[object], env: Mapping[str, str] | None = None) -> A
     if done.returncode:
         raise RuntimeError(f"{' '.join(map(str, words))} failed:\n{done.stderr[-2000:]}")
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def package_environment() -> dict[str, str]:
+    """Builds the Python package, with bytecode as pip leaves it. Gives what lets Python find it."""
+    if subprocess.run(["ninja", "-C", BUILD, "package"], capture_output=True).returncode:
+        raise Missing("it needs the package: meson configure build -Dpython=true && ninja -C build")
+    compileall.compile_dir(BUILD / "python" / "feedline", quiet=1)
+    return {"PYTHONPATH": str(BUILD / "python")}
 
 
 def copy_apart(photo: pathlib.Path, folder: pathlib.Path, count: int) -> None:

@@ -6,10 +6,12 @@ import importlib
 import json
 import os
 import pathlib
+import platform
+import re
 import sys
 import tempfile
 
-from harness import HERE, ROOT, Bench, Missing
+from harness import HERE, ROOT, Bench, Missing, Run
 
 SUITES = sorted(path.stem for path in (HERE / "suites").glob("[a-z]*.py"))
 
@@ -33,8 +35,19 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def processor() -> str:
+    text = pathlib.Path("/proc/cpuinfo").read_text()
+    facts = dict(re.findall(r"(?m)^(.*?)\s*: (.*)", text))
+    if "model name" not in facts:
+        return platform.machine()
+    widest = next((it for it in ("avx512f", "avx2") if it in facts["flags"].split()), "no AVX2")
+    family = f"family {facts['cpu family']}, model {facts['model']}"
+    return f"{facts['model name']} ({family}, {widest.upper()})"
+
+
 def main() -> None:
     arguments = parse_arguments()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every peer's start would compile it
     with tempfile.TemporaryDirectory(prefix="feedline-bench-") as scratch:
         bench = Bench(
             scratch=pathlib.Path(scratch),
@@ -45,13 +58,16 @@ def main() -> None:
         )
         print(f"{bench.cores} cores, median of {bench.repeats}. A ratio above 1 favours feedline.")
         for name in arguments.suite or SUITES:
+            before = len(bench.results)
             try:
                 importlib.import_module(f"suites.{name}").measure(bench)
             except Missing as reason:
                 print(f"\nThe suite {name} was left out: {reason}")
+            for result in bench.results[before:]:
+                result.suite = name
             if arguments.save:
-                results = [dataclasses.asdict(result) for result in bench.results]
-                arguments.save.write_text(json.dumps(results, indent=1) + "\n")
+                run = Run(processor(), bench.cores, bench.repeats, bench.results)
+                arguments.save.write_text(json.dumps(dataclasses.asdict(run), indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -3,11 +3,12 @@
 python drop_in.py feedline|torch DATASET WORKERS [PHOTOS]
 
 The time is that of whole epochs, with the start of their workers. The memory is the peak of the
-process and all below it, without mapped files. It is that of a further epoch, since looking at it
-takes time.
+process and all below it, without mapped files. It is that of a further epoch, or for photos of its
+first 16 batches, since looking at it takes time.
 """
 
 import contextlib
+import itertools
 import json
 import os
 import pathlib
@@ -16,6 +17,7 @@ import re
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -135,7 +137,7 @@ def mebibytes() -> float:
     return (private + sum(shared.values())) / 2**20
 
 
-def peak_memory(loader: Any) -> float:
+def peak_memory(batches: Iterable[Any]) -> float:
     done, readings = threading.Event(), []
 
     def watch() -> None:
@@ -144,7 +146,7 @@ def peak_memory(loader: Any) -> float:
 
     watcher = threading.Thread(target=watch)
     watcher.start()
-    for _ in loader:
+    for _ in batches:
         pass
     done.set()
     watcher.join()
@@ -162,7 +164,8 @@ def main(package: str, name: str, workers: str, photos: str = "") -> None:
     start = time.perf_counter()
     batches = sum(1 for _ in range(epochs) for _ in loader)
     rate = len(dataset) * batches / len(loader) / (time.perf_counter() - start)
-    print(json.dumps({"rows_per_s": rate, "memory": peak_memory(loader)}))
+    further = itertools.islice(loader, 16) if photos else loader
+    print(json.dumps({"rows_per_s": rate, "memory": peak_memory(further)}))
 
 
 main(*sys.argv[1:])

@@ -1,9 +1,8 @@
 """feedline.torch.DataLoader against PyTorch's, with the import as the only change."""
 
 import statistics
-import subprocess
 
-from harness import BUILD, HERE, Bench, Missing, Result, run_json
+from harness import HERE, Bench, Result, package_environment, run_json
 
 # The title, the module that it needs, and whether it reads photos.
 DATASETS = {
@@ -24,7 +23,7 @@ def compare(bench: Bench, name: str, workers: int) -> None:
         print(f"\nThe drop-in on {title} was left out: it needs {module}")
         return
     words = [name, workers, *([bench.photos] if reads_photos else [])]
-    script, environment = HERE / "peers" / "drop_in.py", {"PYTHONPATH": str(BUILD / "python")}
+    script, environment = HERE / "peers" / "drop_in.py", package_environment()
     rounds = [
         [run_json([python, script, it, *words], environment) for it in ("feedline", "torch")]
         for _ in range(bench.repeats)
@@ -39,8 +38,6 @@ def compare(bench: Bench, name: str, workers: int) -> None:
 
 
 def measure(bench: Bench) -> None:
-    if subprocess.run(["ninja", "-C", BUILD, "package"], capture_output=True).returncode:
-        raise Missing("it needs the package: meson configure build -Dpython=true && ninja -C build")
     for name in DATASETS:
         compare(bench, name, bench.cores)
     compare(bench, "tiny", 0)

@@ -1,4 +1,4 @@
-"""The photo recipe and a column of text, from Parquet files."""
+"""The photo recipe from a Parquet file that `datasets` wrote."""
 
 import subprocess
 
@@ -14,17 +14,17 @@ def rate(bench: Bench, steps: str) -> Measure:
     return lambda: float(bench.feedline("run", spec, "--epochs", EPOCHS)["rows_per_s"])
 
 
-def measure(bench: Bench) -> None:
-    python = bench.python_with("datasets")
+def write(bench: Bench, module: str, *words: object) -> None:
+    python = bench.python_with(module)
     if python is None:
-        raise Missing("it needs the package datasets")
+        raise Missing(f"it needs the package {module}")
+    script = HERE / "peers" / "parquet.py"
+    subprocess.run([python, script, *map(str, words)], check=True, capture_output=True)
 
-    def write(*words: object) -> None:
-        script = HERE / "peers" / "parquet.py"
-        subprocess.run([python, script, *map(str, words)], check=True, capture_output=True)
 
+def measure(bench: Bench) -> None:
     path = bench.scratch / "photos.parquet"
-    write("write_photos", path, bench.photos)
+    write(bench, "datasets", "write_photos", path, bench.photos)
     recipe = f"map: [decode_image, {RECIPE}], select: [image, label], batch: 64"
     folder = rate(bench, f"image_folder: {{path: '{bench.photos}', shuffle: true}}, {recipe}")
     peer = bench.peer("torchvision", "rows_per_s", "parquet.py", "photos", path, bench.cores)
@@ -34,17 +34,3 @@ def measure(bench: Bench) -> None:
         rate(bench, f"parquet: {{path: '{path}', shuffle: true}}, {recipe}"),
         {"feedline from a folder": folder, "datasets with DataLoader": peer},
     )
-    news = bench.data("text/ag_news/test.csv")
-    for title, joined in ("documents of 4 kB", 20), ("lines of 200 bytes", 1):
-        path = bench.scratch / "text.parquet"
-        write("write_text", path, news, joined)
-        bench.compare(
-            f"A Parquet column of {title}",
-            "rows/s",
-            rate(bench, f"parquet: {{path: '{path}', columns: [text]}}, batch: 1024"),
-            {
-                "pyarrow": bench.peer(
-                    "pyarrow", "rows_per_s", "parquet.py", "text", path, bench.cores
-                )
-            },
-        )

@@ -2,9 +2,8 @@
 
 import itertools
 import statistics
-import subprocess
 
-from harness import BUILD, HERE, Bench, Missing, Result, run_json
+from harness import HERE, Bench, Missing, Result, package_environment, run_json
 
 DATASETS = {
     "text": ("Pure Python", "torch"),
@@ -21,11 +20,9 @@ PEER = "DataLoader"
 
 
 def measure(bench: Bench) -> None:
-    if subprocess.run(["ninja", "-C", BUILD, "package"], capture_output=True).returncode:
-        raise Missing("it needs the package: meson configure build -Dpython=true && ninja -C build")
     if not bench.python_with("torch"):
         raise Missing("it needs PyTorch; see --python")
-    script, path = HERE / "peers" / "own_python.py", {"PYTHONPATH": str(BUILD / "python")}
+    script, path = HERE / "peers" / "own_python.py", package_environment()
     for name, (title, module) in DATASETS.items():
         python = bench.python_with(module)
         if python is None:

@@ -2,9 +2,8 @@
 
 import json
 import pathlib
-import subprocess
 
-from harness import BUILD, FASHION, HERE, Bench, Missing, run_json
+from harness import FASHION, HERE, Bench, package_environment, run_json
 
 PHOTOS = """
 pipeline:
@@ -35,14 +34,12 @@ def compare(bench: Bench, title: str, spec: pathlib.Path, epochs: int, tensors: 
     bench.compare(
         f"{title} from Python, as {tensors}",
         "rows/s",
-        lambda: run_json(words, {"PYTHONPATH": str(BUILD / "python")})["rows_per_s"],
+        lambda: run_json(words, package_environment())["rows_per_s"],
         {"the command": lambda: bench.feedline("run", spec, "--epochs", epochs)["rows_per_s"]},
     )
 
 
 def measure(bench: Bench) -> None:
-    if subprocess.run(["ninja", "-C", BUILD, "package"], capture_output=True).returncode:
-        raise Missing("it needs the package: meson configure build -Dpython=true && ninja -C build")
     tiny_rows = bench.spec(TINY_ROWS)
     for tensors in ("numpy", "torch"):
         compare(bench, "Tiny rows", tiny_rows, 60, tensors)

@@ -33,7 +33,7 @@ def compare(bench: Bench, name: str) -> None:
     spec = spec_of(bench, name)
     python = bench.python_with("torch")
     ours, theirs = [], []
-    for seed in range(2 * bench.repeats):  # accuracy moves by about a point from seed to seed
+    for seed in range(bench.repeats):  # accuracy moves by about a point from seed to seed
         flags = ["--epochs", EPOCHS, "--seed", seed]
         run = bench.feedline("train", spec, *flags)
         ours.append(run | {"epoch_s": min(epoch["seconds"] for epoch in run["epochs"])})
