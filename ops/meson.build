@@ -10,6 +10,7 @@ library_sources += files(
   'columns/select.c',
   'combine/common_classes.c',
   'combine/concat.c',
+  'combine/indexed_mix.c',
   'combine/mix.c',
   'combine/zip.c',
   'describe/commonest.c',

@@ -49,11 +49,11 @@ static int copy_node(const feed_dataset *node, feed_dataset *const *inputs, rebu
                      feed_dataset **out)
 {
     feed_config config = node->config;
-    const feed_dataset_def *def = node->def;
+    const feed_dataset_def *def = node->def->in_turn ? node->def->in_turn : node->def;
     how->reordered |= forget(&config, choose_rows);
     forget(&config, lose_rows);
     feed_dataset_parts parts = {NULL,
-                                def->in_turn ? NULL : &config,
+                                def == node->def ? &config : NULL,
                                 inputs,
                                 node->input_count,
                                 node->ops,
@@ -61,7 +61,7 @@ static int copy_node(const feed_dataset *node, feed_dataset *const *inputs, rebu
                                 .checking = true};
     if (how->paired && (def->source || def->yield))
         parts.options = node->nominal.batched ? "on_error=error" : "on_error=replace";
-    return feed_dataset_new(def->in_turn ? def->in_turn : def, parts, out);
+    return feed_dataset_new(def, parts, out);
 }
 
 static bool decodes(feed_transform *const *ops, size_t count)

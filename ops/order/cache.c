@@ -50,7 +50,7 @@ typedef struct {
 /* The source whose records the rows are, if they can be kept by index. */
 static const feed_dataset *indexed_source(const feed_dataset *dataset)
 {
-    while (dataset->def->edit || dataset->def->yield == FEED_YIELDS_ONE ||
+    while (dataset->def->edit || (dataset->def->yield == FEED_YIELDS_ONE && !dataset->mix_order) ||
            (dataset->def->yield == FEED_YIELDS_ONE_OR_NONE && !dataset->def->cursor))
         dataset = dataset->inputs[0];
     bool fits = dataset->selection && dataset->records <= (int64_t)PAGE_ROWS * MOST_PAGES;

@@ -48,7 +48,7 @@ static int take_next(feed_cursor *cursor, feed_rows *out, size_t most, feed_work
 const feed_dataset_def feed_operator_take = {
     .entry = {FEED_KIND_OPERATOR, "take", "Ends after the first rows.", .options = take_options,
               .options_size = sizeof(take_opts)},
-    .traits = FEED_CUTS,
+    .traits = FEED_CUTS | FEED_TAKES_FIRST,
     .measure = take_measure,
     .cursor = &(const feed_cursor_ops){.state_size = sizeof(uint64_t),
                                        .words = 1,

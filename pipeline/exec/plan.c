@@ -10,6 +10,7 @@
 typedef struct {
     feed_run *run;
     uint64_t leaves;
+    bool lent; /* the cursors being made are below an indexed mix */
 } planner;
 
 static int make_cursor(planner *plan, const feed_cursor_ops *ops, const feed_dataset *dataset,
@@ -29,7 +30,8 @@ static int make_cursor(planner *plan, const feed_cursor_ops *ops, const feed_dat
 
 static bool is_stage(const feed_cursor *cursor)
 {
-    return cursor->ops == &feed_stage_cursor || cursor->ops == &feed_absent_stage_cursor;
+    return cursor->ops == &feed_stage_cursor || cursor->ops == &feed_absent_stage_cursor ||
+           cursor->ops == &feed_lent_stage_cursor;
 }
 
 /* Lets a stage read the tickets of the source right below it, which saves a pool of threads and a
@@ -53,31 +55,54 @@ static void take_over_reading(feed_stage *stage, feed_cursor *input)
     input->ops = &feed_absent_stage_cursor;
 }
 
+static int build(planner *plan, const feed_dataset *dataset, int depth, feed_cursor **out);
+
+static int build_inputs(planner *plan, feed_cursor *cursor, int depth)
+{
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < cursor->dataset->input_count; i++)
+        status = build(plan, cursor->dataset->inputs[i], depth, &cursor->inputs[i]);
+    return status;
+}
+
+static int build_indexed_mix(planner *plan, const feed_dataset *mix, feed_cursor **out)
+{
+    if (make_cursor(plan, mix->def->cursor, mix, mix->input_count, out))
+        return FEED_ERR_NOMEM;
+    (*out)->leaf = plan->leaves;
+    bool was_lent = plan->lent;
+    plan->lent = true;
+    int status = build_inputs(plan, *out, 0);
+    plan->lent = was_lent;
+    return status;
+}
+
 static int build(planner *plan, const feed_dataset *dataset, int depth, feed_cursor **out)
 {
     const feed_dataset_def *def = dataset->def;
     bool staged = def->source || def->yield;
-    if (def->yield && def->cursor) {
+    if (def->yield && def->cursor && !dataset->mix_order) {
         if (make_cursor(plan, def->cursor, dataset, 1, out))
             return FEED_ERR_NOMEM;
         out = &(*out)->inputs[0];
     }
-    int status = make_cursor(plan, staged ? &feed_stage_cursor : def->cursor, dataset,
-                             def->source ? 1 : dataset->input_count, out);
+    const feed_cursor_ops *stage_ops = plan->lent ? &feed_lent_stage_cursor : &feed_stage_cursor;
+    int status = make_cursor(plan, staged ? stage_ops : def->cursor, dataset,
+                             staged ? 1 : dataset->input_count, out);
     if (status)
         return status;
     feed_cursor *cursor = *out;
-    for (size_t i = 0; !status && i < dataset->input_count; i++)
-        status = build(plan, dataset->inputs[i], depth + staged, &cursor->inputs[i]);
+    status = dataset->mix_order ? build_indexed_mix(plan, dataset, &cursor->inputs[0])
+                                : build_inputs(plan, cursor, depth + staged);
     if (status || !staged)
         return status;
 
     feed_stage *stage = cursor->state;
     stage->cursor = cursor;
     stage->depth = depth;
-    stage->mode = feed_stage_mode(dataset, plan->run->on_error);
+    stage->mode = plan->lent ? FEED_ON_ERROR_FAIL : feed_stage_mode(dataset, plan->run->on_error);
     if (!def->source) {
-        if (cursor->inputs[0] && dataset->inputs[0]->def->source)
+        if (cursor->inputs[0] && cursor->inputs[0]->dataset->def->source)
             take_over_reading(stage, cursor->inputs[0]);
         return FEED_OK;
     }
@@ -91,13 +116,17 @@ static int build(planner *plan, const feed_dataset *dataset, int depth, feed_cur
 
 static int measure_node(feed_cursor *cursor, feed_ranks ranks)
 {
+    feed_on_error mode =
+        is_stage(cursor) ? ((const feed_stage *)cursor->state)->mode : FEED_ON_ERROR_FAIL;
+    if (is_stage(cursor) && cursor->dataset->mix_order) {
+        cursor->extent = cursor->inputs[0]->extent;
+        return feed_stage_measure(cursor->dataset, mode, &cursor->extent);
+    }
     feed_extent *inputs = calloc(cursor->input_count + 1, sizeof *inputs);
     if (!inputs)
         return feed_fail_nomem();
     for (size_t i = 0; i < cursor->input_count; i++)
         inputs[i] = cursor->inputs[i]->extent;
-    feed_on_error mode =
-        is_stage(cursor) ? ((const feed_stage *)cursor->state)->mode : FEED_ON_ERROR_FAIL;
     int status = feed_dataset_measure(&(feed_measuring){cursor->dataset, inputs, ranks}, mode,
                                       &cursor->extent);
     free(inputs);
@@ -147,7 +176,8 @@ static int open_tree(feed_cursor *cursor)
     if (status)
         return status;
     cursor->word_count = words;
-    return cursor->ops->open ? cursor->ops->open(cursor) : FEED_OK;
+    status = ops->open ? ops->open(cursor) : FEED_OK;
+    return !status && cursor->divides ? feed_cursor_find_course(cursor) : status;
 }
 
 int feed_plan_build(const feed_dataset *dataset, const feed_cursor_ops *top_ops, feed_run *run,
@@ -189,6 +219,7 @@ void feed_plan_free(feed_cursor *cursor)
     for (size_t i = 0; i < cursor->input_count; i++)
         feed_plan_free(cursor->inputs[i]);
     feed_rows_destroy(&cursor->skipped);
+    free(cursor->course.words);
     free(cursor->inputs);
     free(cursor->state);
     free(cursor);

@@ -7,6 +7,7 @@
 #include "pipeline/base/array.h"
 #include "pipeline/base/system.h"
 #include "pipeline/graph/source.h"
+#include "pipeline/graph/stores.h"
 
 #define TALLY_WORDS (sizeof(feed_tally) / sizeof(uint64_t))
 #define NEW_TALLY_WORDS (~0U << offsetof(feed_tally, lost) / sizeof(uint64_t))
@@ -16,10 +17,40 @@ bool feed_stage_is_serial(const feed_stage *stage)
     return stage->cursor->dataset->def->own_thread;
 }
 
+static bool holds_in_tree(const feed_dataset *node, bool (*holds)(const feed_dataset *))
+{
+    bool found = holds(node);
+    for (size_t i = 0; !found && i < node->input_count; i++)
+        found = holds_in_tree(node->inputs[i], holds);
+    return found;
+}
+
+/* Whether something is true of any node whose work the stage does. */
+static bool holds_in_stage(const feed_stage *stage, bool (*holds)(const feed_dataset *))
+{
+    const feed_dataset *own = stage->cursor->dataset;
+    return own->mix_order ? holds_in_tree(own, holds)
+                          : holds(own) || (stage->source && holds(stage->source));
+}
+
 bool feed_stage_calls_program(const feed_stage *stage)
 {
-    return feed_dataset_calls_program(stage->cursor->dataset) ||
-           (stage->source && feed_dataset_calls_program(stage->source));
+    return holds_in_stage(stage, feed_dataset_calls_program);
+}
+
+bool feed_stage_is_remote(const feed_stage *stage)
+{
+    return holds_in_stage(stage, feed_dataset_is_remote);
+}
+
+static bool is_indexed_and_remote(const feed_dataset *node)
+{
+    return node->selection && feed_dataset_is_remote(node);
+}
+
+bool feed_stage_fetches_rows(const feed_stage *stage)
+{
+    return holds_in_stage(stage, is_indexed_and_remote);
 }
 
 int64_t feed_stage_pass_length(const feed_stage *stage)
@@ -243,4 +274,24 @@ const feed_cursor_ops feed_absent_stage_cursor = {
     .new_words = NEW_TALLY_WORDS,
     .open = absent_open,
     .next = feed_cursor_pass_on,
+};
+
+static int lent_open(feed_cursor *cursor)
+{
+    feed_stage *stage = cursor->state;
+    stage->times = calloc(cursor->dataset->chain.count + 1, sizeof *stage->times);
+    return stage->times ? FEED_OK : feed_fail_nomem();
+}
+
+static void lent_close(feed_cursor *cursor)
+{
+    free(((feed_stage *)cursor->state)->times);
+}
+
+const feed_cursor_ops feed_lent_stage_cursor = {
+    .state_size = sizeof(feed_stage),
+    .words = TALLY_WORDS,
+    .open = lent_open,
+    .close = lent_close,
+    .get = stage_get,
 };

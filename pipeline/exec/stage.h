@@ -73,6 +73,9 @@ extern const feed_cursor_ops feed_stage_cursor;
  * words, so that a saved state fits either way. */
 extern const feed_cursor_ops feed_absent_stage_cursor;
 
+/* A stage below an indexed mix, whose workers do its work. */
+extern const feed_cursor_ops feed_lent_stage_cursor;
+
 /* What the stage's hooks are told, after `steps` in this epoch. A step that begins is counted. */
 feed_event feed_stage_event(const feed_stage *stage, feed_event_kind kind, int64_t epoch,
                             uint64_t steps);
@@ -91,6 +94,10 @@ int64_t feed_stage_pass_length(const feed_stage *stage);
 
 /* True if it runs functions of the program's. */
 bool feed_stage_calls_program(const feed_stage *stage);
+
+/* True if it reads anything over the network, and if it asks there for each of its rows. */
+bool feed_stage_is_remote(const feed_stage *stage);
+bool feed_stage_fetches_rows(const feed_stage *stage);
 
 /* True for a stage that has one thread and can use no more. */
 bool feed_stage_is_serial(const feed_stage *stage);

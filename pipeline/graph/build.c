@@ -230,6 +230,7 @@ void feed_dataset_unref(feed_dataset *dataset)
         dataset->def->deinit(dataset);
     feed_store_free(dataset->store);
     feed_selection_free(dataset->selection);
+    feed_mix_order_free(dataset->mix_order);
     feed_chain_destroy(&dataset->chain);
     feed_transforms_release(dataset->ops, dataset->op_count);
     for (size_t i = 0; i < dataset->input_count; i++)

@@ -1,5 +1,6 @@
 #include "pipeline/graph/cursor.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/base/array.h"
@@ -39,10 +40,34 @@ static int start_own(feed_cursor *cursor, const uint64_t *words, uint64_t from, 
     return status;
 }
 
-/* The rows of an indexed cursor, on all ranks together. */
-static uint64_t whole_length(const feed_cursor *cursor)
+int feed_cursor_find_course(feed_cursor *cursor)
 {
-    return (uint64_t)cursor->dataset->nominal.length;
+    const feed_cursor *below = cursor;
+    cursor->course.most = FEED_LENGTH_ENDLESS;
+    for (; !feed_cursor_is_indexed_mix(below); below = below->inputs[0]) {
+        if (below->dataset->def->traits & FEED_TAKES_FIRST)
+            cursor->course.most =
+                FEED_MIN(cursor->course.most, *(const uint64_t *)feed_dataset_opts(below->dataset));
+        else if (!below->one_to_one)
+            return FEED_OK;
+        cursor->course.mix_at += feed_cursor_input_offset(below, 0);
+    }
+    cursor->course.words = calloc(cursor->word_count, sizeof *cursor->course.words);
+    return cursor->course.words ? FEED_OK : feed_fail_nomem();
+}
+
+/* The words of a cursor that divides, apart from its position. */
+static const uint64_t *lasting_words(const feed_cursor *cursor)
+{
+    return cursor->course.words ? cursor->course.words : cursor->run->zeros;
+}
+
+/* The rows of an indexed cursor, on all ranks together, in the pass that has these words. */
+static uint64_t whole_length(const feed_cursor *cursor, const uint64_t *words)
+{
+    uint64_t end = cursor->course.words ? words[cursor->course.mix_at + FEED_WORD_MIX_END] : 0;
+    return end && end != FEED_MIX_NEVER_ENDS ? FEED_MIN(end, cursor->course.most)
+                                             : (uint64_t)cursor->dataset->nominal.length;
 }
 
 int feed_cursor_start(feed_cursor *cursor, feed_pass pass, const uint64_t *words, uint64_t from,
@@ -55,8 +80,10 @@ int feed_cursor_start(feed_cursor *cursor, feed_pass pass, const uint64_t *words
     cursor->skip = words[FEED_WORD_SKIP];
     if (!cursor->divides)
         return start_own(cursor, words, from, work);
-    cursor->position = FEED_MIN(from, whole_length(cursor));
-    return start_own(cursor, cursor->run->zeros,
+    if (cursor->course.words)
+        memcpy(cursor->course.words, words, cursor->word_count * sizeof *words);
+    cursor->position = FEED_MIN(from, whole_length(cursor, words));
+    return start_own(cursor, lasting_words(cursor),
                      cursor->position + (uint64_t)cursor->run->ranks.rank, work);
 }
 
@@ -65,7 +92,7 @@ int feed_cursor_start(feed_cursor *cursor, feed_pass pass, const uint64_t *words
 static int next_divided(feed_cursor *cursor, feed_rows *out, size_t most, feed_work *work)
 {
     feed_ranks ranks = cursor->run->ranks;
-    uint64_t whole = whole_length(cursor);
+    uint64_t whole = whole_length(cursor, lasting_words(cursor));
     int64_t left = (int64_t)(whole - cursor->position);
     if (whole < (uint64_t)ranks.world)
         ranks.remainder = cursor->run->remainder_asked;
@@ -78,7 +105,7 @@ static int next_divided(feed_cursor *cursor, feed_rows *out, size_t most, feed_w
     }
     int status = FEED_OK;
     if (!own)
-        status = start_own(cursor, cursor->run->zeros,
+        status = start_own(cursor, lasting_words(cursor),
                            (cursor->position + (uint64_t)ranks.rank) % whole, work);
     size_t before = out->count;
     if (!status)
@@ -143,9 +170,14 @@ int feed_cursor_get(const feed_cursor *cursor, feed_pass pass, uint64_t position
 
 void feed_cursor_save(const feed_cursor *cursor, uint64_t *words)
 {
-    if (!cursor->started || cursor->divides) {
+    if (!cursor->started) {
         memset(words, 0, cursor->word_count * sizeof *words);
-        words[FEED_WORD_POSITION] = cursor->started ? cursor->position : 0;
+        return;
+    }
+    if (cursor->divides) {
+        memcpy(words, lasting_words(cursor), cursor->word_count * sizeof *words);
+        words[FEED_WORD_SKIP] = 0;
+        words[FEED_WORD_POSITION] = cursor->position;
         return;
     }
     words[FEED_WORD_SKIP] = cursor->skip;
@@ -166,7 +198,7 @@ void feed_cursor_advance(const feed_cursor *cursor, uint64_t *words, uint64_t co
     if (cursor->divides)
         words[FEED_WORD_POSITION] = FEED_MIN(
             feed_steps_on(words[FEED_WORD_POSITION], count, (uint64_t)cursor->run->ranks.world),
-            whole_length(cursor));
+            whole_length(cursor, words));
     else if (cursor->ops->advance)
         cursor->ops->advance(cursor, words, count);
     else if (cursor->one_to_one)

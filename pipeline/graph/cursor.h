@@ -14,6 +14,9 @@
  * and so on. The cursors below it start at a position and step by w, and the whole subtree's state
  * is one number, the same on every rank. A stream divides its own rows. Above those points, each
  * rank is on its own.
+ *
+ * The one thing that a position cannot say is that the weights of an indexed `mix` have changed in
+ * the pass. That is the subtree's *course*: words of the mix's, which last until the pass ends.
  */
 #ifndef FEED_PIPELINE_GRAPH_CURSOR_H
 #define FEED_PIPELINE_GRAPH_CURSOR_H
@@ -31,6 +34,13 @@ enum {
     FEED_WORD_POSITION, /* for a subtree that was indexed: see feed_start.from */
     FEED_WORD_OWN,
 };
+
+/* The words of an indexed mix, all 0 unless its weights have changed: where the pass now ends, and
+ * how many rows each input had given at the change. */
+enum { FEED_WORD_MIX_END = FEED_WORD_OWN, FEED_WORD_MIX_COUNTS };
+
+/* As that end. A JSON reader with only doubles keeps it, unlike FEED_LENGTH_ENDLESS. */
+#define FEED_MIX_NEVER_ENDS (UINT64_C(1) << 53)
 
 typedef struct {
     int64_t epoch;
@@ -132,7 +142,21 @@ struct feed_cursor {
     bool started, ended, divides;
     uint64_t skip, position;
     feed_rows skipped;
+    struct {
+        uint64_t *words; /* the subtree's; NULL unless it divides, and its positions are a mix's */
+        size_t mix_at;   /* among them */
+        uint64_t most;   /* rows, by a `take` on the way */
+    } course;
 };
+
+/* True for the cursor below the stage of an indexed mix. */
+static inline bool feed_cursor_is_indexed_mix(const feed_cursor *cursor)
+{
+    return cursor->dataset->mix_order && cursor->ops == cursor->dataset->def->cursor;
+}
+
+/* For a cursor that divides, once it is open. */
+int feed_cursor_find_course(feed_cursor *cursor);
 
 /* Stops the subtree and starts it again. NULL words are zeros. */
 int feed_cursor_start(feed_cursor *cursor, feed_pass pass, const uint64_t *words, uint64_t from,

@@ -5,6 +5,7 @@
 #include <feedline/processes.h>
 
 #include "pipeline/graph/classes.h"
+#include "pipeline/graph/mix_order.h"
 
 typedef struct feed_cursor_ops feed_cursor_ops;
 typedef struct feed_source_ops feed_source_ops;
@@ -52,6 +53,7 @@ typedef enum {
     FEED_REORDERS = 1 << 1,      /* at random */
     FEED_REPEATS = 1 << 2,       /* it gives them several times */
     FEED_CUTS = 1 << 3,          /* it leaves some out by their position */
+    FEED_TAKES_FIRST = 1 << 8,   /* as many as the number that its options begin with */
     FEED_PAIRS = 1 << 4,         /* it joins its inputs' rows by their position */
     FEED_SELECTS = 1 << 7,       /* it keeps the columns in the list that its options begin with */
     FEED_CALLS_PROGRAM = 1 << 6, /* a source whose rows come from the program's own functions */
@@ -64,7 +66,8 @@ typedef struct feed_dataset_def {
     const struct feed_dataset_def *in_turn; /* optional: gives the same inputs one after another */
 
     /* What is made once from the options, in `state`: `state_size` bytes that start as zeros. Both
-     * functions are optional, and deinit() also follows an init() that failed. */
+     * functions are optional, and deinit() also follows an init() that failed. Where the options
+     * ask for another kind of node, init() may replace `def`. */
     size_t state_size;
     int (*init)(feed_dataset *dataset);
     void (*deinit)(feed_dataset *dataset);
@@ -111,6 +114,10 @@ struct feed_dataset {
     uint64_t identity; /* a hash of its file names that stays the same when the files move */
     feed_selection *selection;
     uint8_t samples[FEED_SAMPLES]; /* the engine's: of records spread over it */
+
+    /* Of an indexed `mix`. That is a stage with its cursor below it, and its workers make the rows
+     * of its inputs, whose cursors are only asked to get(). */
+    feed_mix_order *mix_order;
 
     /* Those of the first input that has any, until init() sets or corrects them. */
     feed_classes classes;

@@ -344,7 +344,9 @@ int feed_loader_set_epoch(feed_loader *loader, int64_t epoch)
     status = check_usable(loader);
     if (!status && carries_on(loader) && epoch > INT64_MAX / loader->opts->epoch_batches)
         status = feed_fail(FEED_ERR_INVALID, "the epoch times epoch_batches must be below 2^63");
-    if (!status && loader->delivered && epoch == loader->position.epoch + 1)
+    /* After a resume with other ranks or weights, only the position knows where an epoch ends. */
+    bool finished = carries_on(loader) && loader->position.step >= loader->opts->epoch_batches;
+    if (!status && (loader->delivered || finished) && epoch == loader->position.epoch + 1)
         status = stick(loader, next_epoch(loader));
     else if (!status && (loader->delivered || epoch != loader->position.epoch))
         status = stick(loader, go_to_epoch(loader, epoch, false));

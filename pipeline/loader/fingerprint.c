@@ -16,6 +16,11 @@ static int hash_ops(feed_transform *const *ops, size_t count, uint64_t *hash)
     return status;
 }
 
+static const feed_cursor *input_of(const feed_cursor *cursor, size_t index)
+{
+    return (cursor->dataset->mix_order ? cursor->inputs[0] : cursor)->inputs[index];
+}
+
 static int add_node(const feed_cursor *cursor, feed_fingerprint *print)
 {
     const feed_dataset *dataset = cursor->dataset;
@@ -33,7 +38,7 @@ static int add_node(const feed_cursor *cursor, feed_fingerprint *print)
             feed_mix(feed_mix(print->files, dataset->identity), (uint64_t)dataset->records);
     }
     for (size_t i = 0; !status && i < dataset->input_count; i++)
-        status = add_node(cursor->inputs[i], print);
+        status = add_node(input_of(cursor, i), print);
     return status;
 }
 
@@ -47,7 +52,7 @@ void feed_fingerprint_modes(const feed_cursor *root, feed_text *out)
 {
     const feed_dataset *dataset = root->dataset;
     for (size_t i = 0; i < dataset->input_count; i++)
-        feed_fingerprint_modes(root->inputs[i], out);
+        feed_fingerprint_modes(input_of(root, i), out);
     if (dataset->def->source || dataset->def->yield)
         feed_text_append(out, feed_on_error_names[feed_stage_mode(dataset, root->run->on_error)],
                          1);

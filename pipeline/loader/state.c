@@ -8,6 +8,7 @@
 #include "pipeline/base/json.h"
 #include "pipeline/loader/epochs.h"
 #include "pipeline/loader/fingerprint.h"
+#include "pipeline/loader/mixes.h"
 
 #define FORMAT "feedline loader state"
 enum { VERSION = 2, LARGEST_STATE = 4 << 20 };
@@ -25,13 +26,13 @@ static hex to_hex(uint64_t number)
 }
 
 /* Catches a position that was edited or damaged, which would otherwise be followed in silence. */
-static hex checksum(const feed_position *position, size_t word_count)
+static hex checksum(const json_t *state, const feed_position *position, size_t word_count)
 {
     uint64_t sum = feed_mix(feed_mix((uint64_t)position->epoch, (uint64_t)position->step),
                             (uint64_t)position->total_step);
     for (size_t i = 0; i < word_count; i++)
         sum = feed_mix(sum, position->words[i]);
-    return to_hex(sum);
+    return to_hex(feed_mixes_check(sum, json_object_get(state, "mixes")));
 }
 
 /* What a state that is one rank's own must also agree on. */
@@ -82,7 +83,7 @@ static int add_position(json_t *state, const feed_position *position, size_t wor
     failed |= json_object_update_new(
         state, json_pack("{sI sI sI so ss}", "epoch", (json_int_t)position->epoch, "step",
                          (json_int_t)position->step, "total_step", (json_int_t)position->total_step,
-                         "cursor", words, "checksum", checksum(position, word_count).text));
+                         "cursor", words, "checksum", checksum(state, position, word_count).text));
     return failed ? feed_fail_nomem() : FEED_OK;
 }
 
@@ -90,6 +91,18 @@ static bool fits_all_ranks(const feed_loader *loader)
 {
     bool carries_on = loader->opts->epoch_batches != FEED_UNSET;
     return loader->passes->extent.portable && !(carries_on && feed_ranks_drift(&loader->run.ranks));
+}
+
+static int add_mixes(json_t *state, const feed_loader *loader, const uint64_t *words)
+{
+    json_t *list = json_array();
+    if (!list)
+        return feed_fail_nomem();
+    int status = feed_mixes_describe(loader->passes, words, fits_all_ranks(loader), list);
+    if (!status && json_array_size(list) && json_object_set(state, "mixes", list))
+        status = feed_fail_nomem();
+    json_decref(list);
+    return status;
 }
 
 int feed_loader_save(feed_loader *loader, char **state)
@@ -109,6 +122,8 @@ int feed_loader_save(feed_loader *loader, char **state)
 
     json_t *root = NULL;
     status = describe(loader, !fits_all_ranks(loader), &root);
+    if (!status)
+        status = add_mixes(root, loader, words);
     if (!status)
         status = add_position(root, &position, word_count);
     if (!status)
@@ -251,14 +266,14 @@ static int read_position(const json_t *saved, const feed_cursor *passes, feed_po
         return feed_fail_nomem();
     for (size_t i = 0; i < word_count; i++)
         position->words[i] = (uint64_t)json_integer_value(json_array_get(words, i));
-    if (!sum || strcmp(sum, checksum(position, word_count).text) != 0)
+    if (!sum || strcmp(sum, checksum(saved, position, word_count).text) != 0)
         return feed_fail(FEED_ERR_MISMATCH, "the state is damaged: its checksum does not match");
     if (!is_count(position->epoch) || !is_count(position->step) || !is_count(position->total_step))
         return feed_fail(FEED_ERR_MISMATCH,
                          "the state is damaged: its epoch and steps must be from 0 to 2^62");
     if (old)
         migrate(passes, position->words, position->words + word_count);
-    return FEED_OK;
+    return feed_mixes_adapt(passes, position->words, json_object_get(saved, "mixes"));
 }
 
 static int parse(const feed_loader *loader, const char *state, feed_position *position)

@@ -5,7 +5,6 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/system.h"
-#include "pipeline/graph/stores.h"
 #include "pipeline/loader/core.h"
 #include "pipeline/tuning/bottleneck.h"
 
@@ -142,8 +141,7 @@ static void add_stages(snapshot *shot, feed_loader *loader, const feed_readings 
                              steering.automatic,
                              steering.at_ceiling,
                              serial_advice(run->stages[i]),
-                             feed_dataset_is_remote(run->stages[i]->source) ||
-                                 feed_dataset_is_remote(run->stages[i]->cursor->dataset),
+                             feed_stage_is_remote(run->stages[i]),
                              feed_stage_calls_program(run->stages[i]) && !run->stages[i]->crew};
     }
     candidates[count] = (feed_candidate){

@@ -7,7 +7,6 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/system.h"
-#include "pipeline/graph/stores.h"
 #include "pipeline/tuning/policy.h"
 
 #define TICK (100 * FEED_MILLISECOND)
@@ -258,9 +257,7 @@ static int first_workers(const feed_run *run, const feed_stage *stage)
 {
     if (stage->crew)
         return FEED_MIN(run->cores, FIRST_PROCESSES);
-    bool fetches =
-        feed_dataset_is_remote(stage->source) && stage->source->records != FEED_LENGTH_UNKNOWN;
-    return feed_policy_first_workers(fetches ? INT_MAX : run->cores);
+    return feed_policy_first_workers(feed_stage_fetches_rows(stage) ? INT_MAX : run->cores);
 }
 
 int feed_tuner_create(feed_run *run, feed_worker_pool *loader_pool, feed_tuner **out)

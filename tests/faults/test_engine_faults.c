@@ -11,6 +11,8 @@ static void operators_on_indexed_rows(void **state)
         "pipeline: [zip: {aligned: false, inputs: [[range: {count: 4, weights: [1, 2, 3, 4]}], "
         "[concat: {inputs: [[range: 2], [range: {count: 5, indices: [4, 1]}]]}, "
         "rename: {index: other}]]}, batch: 3]");
+    sweep_spec("pipeline: [mix: {indexed: true, stop: all, weights: [1, 3], inputs: [[range: 5], "
+               "[range: 4, map: {ops: [cast: {column: index, dtype: int64}]}]]}, batch: 4]");
 }
 
 static void operators_on_streams(void **state)

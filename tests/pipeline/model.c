@@ -95,8 +95,31 @@ static void add_all(list *rows, list more)
     free(more.items);
 }
 
+static uint64_t length_of(const node *at);
+
+/* With weights of 1 and 2, the first input has one of each three places, until either has run out.
+ * Returns the input at a position, or 2 past the end, and the row's position there. */
+static size_t walk_mix(const node *mix, uint64_t *position)
+{
+    uint64_t counts[2] = {0}, lengths[2] = {length_of(mix->a), length_of(mix->b)};
+    for (uint64_t at = 0;; at++) {
+        size_t input = at % 3 != feed_below(feed_mix(word("stretch") + 1, at / 3), 3);
+        if (counts[input] == lengths[input] && mix->flag)
+            input = !input;
+        bool ended = counts[input] == lengths[input];
+        if (ended || at == *position) {
+            *position = ended ? at : counts[input];
+            return ended ? 2 : input;
+        }
+        counts[input]++;
+    }
+}
+
 static uint64_t length_of(const node *at)
 {
+    uint64_t end = UINT64_MAX;
+    if (at->kind == INDEXED_MIX && walk_mix(at, &end))
+        return end;
     uint64_t a = at->a ? length_of(at->a) : at->count, b = at->b ? length_of(at->b) : 0;
     return at->kind == TAKE                                ? FEED_MIN(a, at->count)
            : at->kind == SKIP                              ? a - FEED_MIN(a, at->count)
@@ -148,6 +171,10 @@ static bool fetch(const node *at, uint64_t key, uint64_t position, uint64_t id, 
             return false;
         row->value = feed_mix(row->value, other.value);
         return true;
+    case INDEXED_MIX: {
+        size_t input = walk_mix(at, &position);
+        return fetch(input ? at->b : at->a, vary(key, word("mix"), input), position, id, row);
+    }
     default:
         return fetch(at->a, key, position, id, row);
     }
@@ -263,6 +290,33 @@ static list evaluate_source(model *run, const node *at, uint64_t key)
     return run_stage(run, at, key, is_indexed(at) ? rows : deal_indexed(run, rows));
 }
 
+/* Its inputs' bad rows are its own. */
+static list evaluate_indexed_mix(model *run, const node *at, uint64_t key)
+{
+    const node *first = at;
+    while (first->a)
+        first = first->a;
+    list places = {0}, rows = {0};
+    for (uint64_t i = 0, length = length_of(at); i < length; i++) {
+        uint64_t position = i, input = walk_mix(at, &position);
+        uint64_t own_key = feed_mix(key + word("mix"), input) + first->leaf * FEED_GOLDEN;
+        add(&places, (item){feed_mix(own_key, position), .value = i});
+    }
+    places = is_indexed(at) ? places : deal_indexed(run, places);
+    for (size_t i = 0; i < places.count; i++) {
+        item row;
+        bool good = fetch(at, key, places.items[i].value, places.items[i].id, &row);
+        row.id = places.items[i].id;
+        if (!good && at->mode == FEED_ON_ERROR_REPLACE)
+            run->all_bad |= !draw_replacement(at, key, &row);
+        if (good || at->mode == FEED_ON_ERROR_REPLACE)
+            add(&rows, row);
+    }
+    run->all_bad |= places.count && !rows.count;
+    free(places.items);
+    return rows;
+}
+
 static list evaluate_pair(model *run, const node *at, uint64_t key)
 {
     const char *reason = at->kind == CONCAT ? "concat" : at->kind == ZIP ? "zip" : "mix";
@@ -284,6 +338,8 @@ static list evaluate_pair(model *run, const node *at, uint64_t key)
 
 static list evaluate(model *run, const node *at, uint64_t key)
 {
+    if (at->kind == INDEXED_MIX)
+        return evaluate_indexed_mix(run, at, key);
     if (!at->a || at->b)
         return (at->a ? evaluate_pair : evaluate_source)(run, at, key);
     list rows = {0};

@@ -23,6 +23,7 @@ typedef enum {
     CONCAT,
     ZIP,
     MIX,
+    INDEXED_MIX,
     NODE_KINDS
 } node_kind;
 
@@ -32,6 +33,7 @@ typedef struct node {
     uint64_t count;     /* rows, passes, copies or the buffer's size */
     bool flag;          /* a source shuffles; a map draws; a mix goes on to the end of all */
     feed_on_error mode; /* of a sequence or a map, which has bad rows unless it is "error" */
+    bool lent;          /* it is below an indexed mix, and has that one's mode if it has any */
     uint64_t salt, leaf;
 } node;
 

@@ -46,25 +46,39 @@ static bool shuffles(const node *at)
                   shuffles(at->a) || shuffles(at->b));
 }
 
-static node *grow(trial *test, int depth, bool may_draw)
+static node_kind choose_kind(trial *test, int depth, bool lent)
+{
+    node_kind kind = !depth           ? (below(test, 4) ? SEQUENCE : GENERATOR)
+                     : below(test, 4) ? (node_kind)(MAP + below(test, NODE_KINDS - MAP))
+                                      : MAP;
+    unsigned streams =
+        1 << GENERATOR | 1 << FILTER | 1 << FLAT_MAP | 1 << SHUFFLE | 1 << CACHE | 1 << MIX;
+    return lent && streams >> kind & 1 ? choose_kind(test, depth, lent) : kind;
+}
+
+/* `mix` is the topmost indexed mix above, or NULL. */
+static node *grow(trial *test, int depth, bool may_draw, const node *mix)
 {
     node *at = &test->nodes[test->node_count++];
-    at->kind = !depth           ? (below(test, 4) ? SEQUENCE : GENERATOR)
-               : below(test, 4) ? (node_kind)(MAP + below(test, NODE_KINDS - MAP))
-                                : MAP;
+    at->kind = choose_kind(test, depth, mix);
+    at->lent = mix;
     at->salt = feed_rng_next(&test->rng);
     at->flag = below(test, 2) && (may_draw || at->kind != MAP);
     at->count = at->kind == REPEAT || at->kind == REPEAT_EACH ? 1 + below(test, 3)
                 : !depth ? below(test, below(test, 8) ? 40 : 400)
                          : 1 + below(test, 20);
-    if (at->kind == MAP || (at->kind == SEQUENCE && !below(test, 3)))
-        at->mode = test->strict ? FEED_ON_ERROR_SKIP : (feed_on_error)below(test, 3);
+    if (at->kind == MAP || at->kind == INDEXED_MIX || (at->kind == SEQUENCE && !below(test, 3)))
+        at->mode = mix            ? mix->mode
+                   : test->strict ? FEED_ON_ERROR_SKIP
+                                  : (feed_on_error)below(test, 3);
+    mix = !mix && at->kind == INDEXED_MIX ? at : mix;
+    bool would_be_refused = at->kind == CACHE || (at->kind == REPEAT_EACH && at->lent);
     if (!depth)
         at->leaf = test->leaves++;
     else
-        at->a = grow(test, depth - 1, may_draw && at->kind != CACHE);
+        at->a = grow(test, depth - 1, may_draw && !would_be_refused, mix);
     if (at->kind >= CONCAT)
-        at->b = grow(test, (int)below(test, (uint64_t)FEED_MIN(depth, 3)), may_draw);
+        at->b = grow(test, (int)below(test, (uint64_t)FEED_MIN(depth, 3)), may_draw, mix);
     if (at->kind == SKIP && (test->strict || shuffles(at->a))) /* it would be refused */
         at->kind = TAKE;
     return at;
@@ -132,6 +146,8 @@ static int add_filler(feed_row *row, void *user)
 
 static const char *stage_options(trial *test, const node *at)
 {
+    if (at->lent)
+        return below(test, 2) ? "queue_size=auto" : "workers=2";
     return text_of("on_error=%s%s%s",
                    feed_on_error_names[test->strict ? FEED_ON_ERROR_FAIL : at->mode],
                    below(test, 2) ? "" : text_of(" | workers=%d", 1 + (int)below(test, 4)),
@@ -196,6 +212,10 @@ static feed_dataset *build(trial *test, node *at)
         return map_call(combine("zip", data, other, "aligned=false"), on_row, at, NULL);
     case MIX:
         return combine("mix", data, other, at->flag ? "1,2 | stop=all" : "1,2");
+    case INDEXED_MIX:
+        return combine("mix", data, other,
+                       text_of("1,2 | indexed=true | stop=%s | %s", at->flag ? "all" : "first",
+                               stage_options(test, at)));
     default:
         return apply(data, names[at->kind], text_of("%" PRIu64, at->count));
     }
@@ -260,7 +280,7 @@ static void expect_pass(trial *test, uint64_t pass)
 static bool plan(trial *test)
 {
     test->strict = !below(test, 3);
-    test->root = grow(test, (int)below(test, 6), true);
+    test->root = grow(test, (int)below(test, 6), true, NULL);
     bool cached = false;
     for (size_t i = 0; i < test->node_count; i++)
         cached |= test->nodes[i].kind == CACHE && !is_indexed(&test->nodes[i]);
