@@ -27,6 +27,8 @@ library_sources += files(
   'formats/text.c',
   'formats/tf_example.c',
   'formats/tfrecord.c',
+  'formats/token_file.c',
+  'formats/tokens.c',
   'framing/fixed.c',
   'framing/framed.c',
   'framing/index.c',

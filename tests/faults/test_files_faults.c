@@ -32,6 +32,8 @@ static void archives_and_fixed_records(void **state)
     sweep_spec(text_of("pipeline: [raw: {path: '%s', columns: {x: uint8 2, y: int16}}]",
                        project_path("tests/fuzz/seeds/csv/gzip")));
     sweep_spec(text_of("pipeline: [npy: '%s']", project_path("tests/fuzz/seeds/npy/*")));
+    write_text("ids.bin", "abcdefghijkl");
+    sweep_spec("pipeline: [tokens: {path: ids.bin, dtype: uint16, length: 2}, batch: 2]");
     write_text("f/deep/1", "one");
     write_text("f/2", "two");
     sweep_spec("pipeline: [files: 'f/**', map: {ops: [read_file]}]");

@@ -83,6 +83,8 @@ def folder(command, tmp_path_factory):
     }.items():
         (folder / name).write_text(text)
     np.savez(folder / "mnist.npz", x_train=np.ones((2, 3)), y_train=np.ones(2), y_test=np.ones(1))
+    for name in "web-00000.bin", "books-00000.bin":
+        np.arange(5000, dtype=np.uint16).tofile(folder / name)
     photo = {"image": [(folder / "photos" / "cat" / "1.jpg").read_bytes()]}
     pyarrow.parquet.write_table(pyarrow.table(photo), folder / "train-1.parquet")
     command("pack", "photos.yaml", "photos-00000.feed", cwd=folder)

@@ -103,6 +103,8 @@ def test_other_weights_move_the_end_of_that_pass_alone(stop, rest):
     assert of_input(first + second, 0) == list(range(100))
     padded, _ = run(data(9, 1), 7, 3, None, state)
     assert padded[: len(second)] == second and len(padded) == -(-len(second) // 7) * 7
+    _, midway = run(data(9, 1), 3, 2, 4, state)
+    assert run(data(9, 1), 1, 8, None, midway, on_error="skip")[0] == second[24:]
     assert run(data(9, 1), 1, 8, None, end)[0] == column(data(9, 1), "n")
 
 

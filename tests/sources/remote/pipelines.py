@@ -24,6 +24,13 @@ NAMED = {
         f"{at}/{{0..3}}.raw", columns={"x": "uint8 1000"}, shuffle=True, **more
     ),
     "npy": lambda at, **more: fl.npy([f"{at}/a.npy", f"{at}/{{0..1}}.npz"], shuffle=True, **more),
+    "mixed tokens": lambda at, **more: fl.mix(
+        [
+            fl.tokens(f"{at}/{i}.raw", dtype="uint16", length=700, shuffle=True, **more)
+            for i in (0, 1)
+        ],
+        indexed=True,
+    ),
     "parquet": lambda at, **more: fl.parquet(
         f"{at}/{{0..3}}.parquet", shuffle=True, window="256KiB", **more
     ),
