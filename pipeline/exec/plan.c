@@ -81,7 +81,7 @@ static int build(planner *plan, const feed_dataset *dataset, int depth, feed_cur
 {
     const feed_dataset_def *def = dataset->def;
     bool staged = def->source || def->yield;
-    if (def->yield && def->cursor && !dataset->mix_order) {
+    if (!dataset->mix_order && def->yield && def->cursor) {
         if (make_cursor(plan, def->cursor, dataset, 1, out))
             return FEED_ERR_NOMEM;
         out = &(*out)->inputs[0];
