@@ -12,15 +12,16 @@ const char *const feed_chat_roles[] = {"system", "user", "assistant", NULL};
 
 /* ShareGPT's names for those who speak, and the roles that they stand for. */
 static const char *const speakers[][2] = {
-    {"human", "user"},        {"gpt", "assistant"},       {"system", "system"},
-    {"user", "user"},         {"assistant", "assistant"}, {"chatgpt", "assistant"},
-    {"model", "assistant"},   {"tool", "tool"},           {"observation", "tool"},
+    {"human", "user"},      {"gpt", "assistant"},       {"system", "system"},
+    {"user", "user"},       {"assistant", "assistant"}, {"chatgpt", "assistant"},
+    {"model", "assistant"}, {"tool", "tool"},           {"observation", "tool"},
 };
 
 /* The members of a message, each with a size of 0 if it is absent or null. */
 typedef struct {
     feed_json_value role, content, from, value, weight;
     feed_slice extra;
+    bool calls_unread; /* it has tool_calls, of which the template knows nothing */
 } members;
 
 static feed_slice slice_of(const char *string)
@@ -86,6 +87,8 @@ static int read_members(feed_json *json, const char *mentioned, members *found)
             *place = value;
         else if (may_be_read(name, mentioned))
             found->extra = name;
+        else if (is(name, "tool_calls"))
+            found->calls_unread = memchr(value.text, '{', value.size) != NULL;
     } while (feed_json_take(json, ','));
     return feed_json_take(json, '}') ? FEED_OK : feed_json_fail(json, "a comma or }");
 }
@@ -115,6 +118,13 @@ static int role_of_speaker(feed_slice *name)
                      (int)FEED_MIN(feed_slice_size(*name), SHOWN), name->at);
 }
 
+static bool is_zero(const feed_json_value *weight)
+{
+    if (weight->kinds & (FEED_JSON_INTEGER | FEED_JSON_REAL) && !weight->rank)
+        return feed_strtod(weight->text, NULL) == 0;
+    return weight->size && *weight->text == 'f';
+}
+
 static int read_message(feed_conversation *conversation, feed_json *json, const char *mentioned,
                         bool taught)
 {
@@ -131,14 +141,16 @@ static int read_message(feed_conversation *conversation, feed_json *json, const 
     if (!is_string(role))
         return feed_fail(FEED_ERR_BAD_ROW, "it needs a 'role' and a 'content', or ShareGPT's "
                                            "'from' and 'value'");
+    if (found.calls_unread)
+        return feed_fail(FEED_ERR_BAD_ROW,
+                         "it has tool_calls, which the template would leave out; name another "
+                         "template, or leave such rows out with `on_error: skip`");
     bool in_parts = !sharegpt && (content->size ? *content->text == '[' : !!found.extra.at);
     if (!is_string(content) && !in_parts)
         return feed_fail(FEED_ERR_BAD_ROW, "it has no text as its '%s'",
                          sharegpt ? "value" : "content");
 
-    bool weightless = found.weight.kinds & (FEED_JSON_INTEGER | FEED_JSON_REAL) &&
-                      !found.weight.rank && feed_strtod(found.weight.text, NULL) == 0;
-    feed_message message = {.taught = taught && !weightless};
+    feed_message message = {.taught = taught && !is_zero(&found.weight)};
     feed_slice role_name = between_quotes(role);
     if (sharegpt) {
         status = role_of_speaker(&role_name);
@@ -202,12 +214,47 @@ static int find_list(const feed_row *row, const char *name, const feed_value **l
     if (!column || !feed_value_count(&column->value))
         return FEED_OK;
     if (column->value.type != FEED_TEXT || column->value.rank > 1)
-        return feed_fail(FEED_ERR_DATA, "column '%s' is %s, and a template takes it for a list of "
-                         "objects; rename it if it is something else", name,
-                         feed_value_describe(&column->value).text);
+        return feed_fail(FEED_ERR_DATA,
+                         "column '%s' is %s, and a template takes it for a list of "
+                         "objects; rename it if it is something else",
+                         name, feed_value_describe(&column->value).text);
     feed_slice first = feed_value_slice(&column->value, 0);
     if (!is(first, "") && !is(first, "[]") && !is(first, "null"))
         *list = &column->value;
+    return FEED_OK;
+}
+
+/* ShareGPT's files, and others, may keep it beside the list. */
+static int add_system_prompt(feed_conversation *conversation, const feed_row *row)
+{
+    const feed_column *column = feed_row_column(row, "system");
+    if (!column || conversation->messages[0].role == FEED_CHAT_SYSTEM)
+        return FEED_OK;
+    if (column->value.type != FEED_TEXT || column->value.rank || column->form != FEED_FORM_PLAIN)
+        return feed_fail(FEED_ERR_DATA, "column 'system' is taken for the system prompt, and is no "
+                                        "plain text; rename it if it is something else");
+    feed_slice text;
+    int status = feed_row_text(row, "system", &text);
+    if (status || text.at == text.end ||
+        (status = add_message(conversation, slice_of("system"), (feed_message){.content = text})))
+        return status;
+    feed_message *messages = conversation->messages, prompt = messages[conversation->count - 1];
+    memmove(messages + 1, messages, (conversation->count - 1) * sizeof *messages);
+    messages[0] = prompt;
+    return FEED_OK;
+}
+
+/* TRL hands this column to the template, so passing over it would give other ids than there. */
+static int check_no_variables(const feed_row *row)
+{
+    static const char name[] = "chat_template_kwargs";
+    for (size_t i = 0; i < row->count; i++)
+        if (!strncmp(row->columns[i].name, name, strlen(name)))
+            return feed_fail(
+                FEED_ERR_DATA,
+                "the row has %s, and a template's arguments are the same for all rows; "
+                "give them as `variables`, and drop the column",
+                name);
     return FEED_OK;
 }
 
@@ -230,6 +277,10 @@ int feed_conversation_read(feed_conversation *conversation, const feed_row *row,
         status = read_column(conversation, row, "completion", "assistant", mentioned);
     if (!status && !conversation->count)
         status = feed_fail(FEED_ERR_BAD_ROW, "the conversation has no message");
+    if (!status)
+        status = add_system_prompt(conversation, row);
+    if (!status)
+        status = check_no_variables(row);
     if (!status)
         status = find_list(row, "tools", &conversation->tools);
     conversation->documents = NULL;
@@ -261,8 +312,9 @@ void feed_conversation_write(const feed_conversation *conversation, feed_text *j
             feed_text_append(json, message->object.at, feed_slice_size(message->object));
             continue;
         }
-        feed_text_add(json, "{\"role\":\"%.*s\",\"content\":",
-                      (int)feed_slice_size(message->role_name), message->role_name.at);
+        feed_text_add(json,
+                      "{\"role\":\"%.*s\",\"content\":", (int)feed_slice_size(message->role_name),
+                      message->role_name.at);
         feed_json_add_string(json, message->content.at, feed_slice_size(message->content));
         feed_text_add(json, "}");
     }

@@ -142,6 +142,21 @@ static int add_variable(json_t *variables, const char *name, const char *text)
     return put(variables, name, status ? json_string_nocheck(text) : value);
 }
 
+/* Jinja writes nothing for a name that it lacks, and the turns would have no end. A config that
+ * sets one to null means just that. */
+static int check_named_tokens(const char *templates, const json_t *variables, const json_t *config)
+{
+    static const char *const names[] = {"bos_token", "eos_token"};
+    for (size_t i = 0; i < FEED_COUNT(names); i++)
+        if (strstr(templates, names[i]) && !json_object_get(variables, names[i]) &&
+            !json_object_get(config, names[i]))
+            return feed_fail(FEED_ERR_INVALID,
+                             "the template uses %s, which no tokenizer_config.json beside the "
+                             "tokenizer names; give it, as in variables: {%s: \"</s>\"}",
+                             names[i], names[i]);
+    return FEED_OK;
+}
+
 static int add_variables(feed_chat_source *source, const feed_pairs *given, json_t *config)
 {
     json_t *variables = json_object(), *older = NULL;
@@ -155,7 +170,7 @@ static int add_variables(feed_chat_source *source, const feed_pairs *given, json
     for (size_t i = 0; !status && i < given->count; i++)
         status = add_variable(variables, given->items[i].key, given->items[i].value);
     json_decref(older);
-    return status;
+    return status ? status : check_named_tokens(source->templates, variables, config);
 }
 
 static int add_special_tokens(feed_chat_source *source)

@@ -4,10 +4,12 @@
 
 #include "ops/text/unicode.h"
 #include "pipeline/base/array.h"
+#include "pipeline/base/utf8.h"
 
 #define NO_END SIZE_MAX
 
 enum { MAX_BYTES = 1 << 28 };
+enum { MOST_GUESSES = 4 }; /* in one run, since each encodes it again from its start */
 
 /* A transcript on its way through an encoder. */
 typedef struct {
@@ -94,8 +96,9 @@ static int spells_special(feed_encoder *encoder, feed_slice text, bool *spells)
     if (!status)
         status = feed_encode(encoder, text, NO_END, FEED_ENCODE_SPLIT_SPECIAL);
     if (!status)
-        *spells |= encoder->count - second != count ||
-                   memcmp(encoder->ids + first, encoder->ids + second, count * sizeof(uint32_t)) != 0;
+        *spells |=
+            encoder->count - second != count ||
+            memcmp(encoder->ids + first, encoder->ids + second, count * sizeof(uint32_t)) != 0;
     encoder->count = first;
     return status;
 }
@@ -150,37 +153,89 @@ static size_t *next_edge(const walk *in, const char *at)
     return *edge <= offset_of(in, at) ? edge : NULL;
 }
 
-/* Turns an edge in a run, whose ids begin at `first`, from bytes into ids. The ids before the edge
- * are those that the text before it would have by itself, up to one that reaches over it. */
-static int place_edge(const walk *in, feed_slice run, unsigned flags, size_t first, size_t *edge)
+/* What lies between two of the template's added tokens. */
+typedef struct {
+    feed_slice text;
+    unsigned flags;
+    size_t first, end; /* its ids */
+    size_t guesses;
+    /* Once its tokens have their places, which follow its ids in the encoder: */
+    const char *at; /* the last edge that was looked for; before that, NULL */
+    size_t characters, token;
+} encoded_run;
+
+/* Sets *id to the one that begins at `at`, if the text before has the same ids by itself. */
+static int find_seam(feed_encoder *encoder, const encoded_run *run, const char *at, size_t *id)
 {
-    feed_encoder *encoder = in->encoder;
-    feed_slice before = {run.at, FEED_MAX(in->transcript->text.data + *edge, run.at)};
-    size_t count = encoder->count, same = 0;
-    if (before.end == run.end || before.end == run.at) {
-        *edge = before.end == run.end ? count : first;
-        return FEED_OK;
-    }
-    int status = feed_encode(encoder, before, NO_END, flags);
-    size_t alone = encoder->count - count;
-    while (same < FEED_MIN(alone, count - first) &&
-           encoder->ids[first + same] == encoder->ids[count + same])
-        same++;
-    *edge = FEED_MIN(first + same + (in->edge % 2 && same < alone), count);
-    encoder->count = count;
+    int status = at > run->text.at
+                     ? feed_encode(encoder, (feed_slice){run->text.at, at}, NO_END, run->flags)
+                     : FEED_OK;
+    size_t alone = encoder->count - run->end;
+    if (!status && alone <= run->end - run->first &&
+        !memcmp(encoder->ids + run->first, encoder->ids + run->end, alone * sizeof(uint32_t)))
+        *id = run->first + alone;
+    encoder->count = run->end;
     return status;
 }
 
-/* Encodes what lies between two of the template's added tokens. */
-static int encode_run(walk *in, feed_slice run, size_t quote)
+/* Most edges lie between two tokens, or after the space that a token begins with. Otherwise *id
+ * stays NO_END. */
+static int guess_edge(feed_encoder *encoder, const encoded_run *run, const char *at, bool ends,
+                      size_t *id)
 {
-    size_t first = in->encoder->count;
-    unsigned flags = 0;
-    int status = choose_flags(in, run, quote, &flags);
-    if (!status && run.at < run.end)
-        status = feed_encode(in->encoder, run, NO_END, flags);
-    for (size_t *edge; !status && (edge = next_edge(in, run.end)); in->edge++)
-        status = place_edge(in, run, flags, first, edge);
+    int status = find_seam(encoder, run, at, id);
+    if (status || *id != NO_END || ends || at[-1] != ' ')
+        return status;
+    /* One of several spaces may be a token here, and part of one at the end of a text. */
+    bool single = at - 1 == run->text.at || !(feed_class_at(feed_utf8_back(at - 1)) & FEED_SPACE);
+    return single ? find_seam(encoder, run, at - 1, id) : FEED_OK;
+}
+
+/* The same for any edge, and slowly, by the characters that each token stands for. */
+static int trace_edge(feed_encoder *encoder, encoded_run *run, const char *at, bool ends,
+                      size_t *id)
+{
+    if (!run->at) {
+        run->at = run->text.at;
+        int status = feed_encode(encoder, run->text, NO_END, run->flags | FEED_ENCODE_PLACES);
+        encoder->count = run->end;
+        if (status)
+            return status;
+    }
+    run->characters += feed_utf8_length(run->at, (size_t)(at - run->at));
+    run->at = at;
+    size_t count = run->end - run->first;
+    const feed_token_place *places = encoder->places + run->end;
+    while (run->token < count && places[run->token].characters.end <= run->characters)
+        run->token++;
+    size_t token = run->token;
+    while (ends && token < count && places[token].characters.start < run->characters)
+        token++;
+    *id = run->first + token;
+    return FEED_OK;
+}
+
+/* Turns an edge from bytes into ids. A token that reaches over it falls inside the range. */
+static int place_edge(const walk *in, encoded_run *run, size_t *edge)
+{
+    const char *at = in->transcript->text.data + *edge;
+    bool ends = in->edge % 2;
+    *edge = at >= run->text.end ? run->end : at <= run->text.at ? run->first : NO_END;
+    int status = FEED_OK;
+    if (*edge == NO_END && !run->at && run->guesses++ < MOST_GUESSES)
+        status = guess_edge(in->encoder, run, at, ends, edge);
+    return status || *edge != NO_END ? status : trace_edge(in->encoder, run, at, ends, edge);
+}
+
+static int encode_run(walk *in, feed_slice text, size_t quote)
+{
+    encoded_run run = {text, .first = in->encoder->count};
+    int status = choose_flags(in, text, quote, &run.flags);
+    if (!status && text.at < text.end)
+        status = feed_encode(in->encoder, text, NO_END, run.flags);
+    run.end = in->encoder->count;
+    for (size_t *edge; !status && (edge = next_edge(in, text.end)); in->edge++)
+        status = place_edge(in, &run, edge);
     return status;
 }
 
@@ -193,8 +248,8 @@ static int encode_token(walk *in, uint32_t id, feed_slice match)
     const char *own = feed_skip_class(match, FEED_SPACE, FEED_SPACE);
     const char *own_end = feed_skip_class((feed_slice){own, match.end}, FEED_SPACE, 0);
     for (size_t *edge; (edge = next_edge(in, match.end)); in->edge++)
-        *edge = encoder->count + (in->edge % 2 ? *edge > offset_of(in, own)
-                                               : *edge >= offset_of(in, own_end));
+        *edge = encoder->count +
+                (in->edge % 2 ? *edge > offset_of(in, own) : *edge >= offset_of(in, own_end));
     encoder->ids[encoder->count++] = id;
     return FEED_OK;
 }

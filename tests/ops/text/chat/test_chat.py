@@ -169,6 +169,31 @@ def test_a_special_token_in_a_message_stays_text(folders, family, tools):
     assert "cat" in decoder(folder)(spelling[1])
 
 
+@pytest.mark.parametrize(
+    "header, end",
+    [(":\n\n", "<|im_end|>"), (":  ", "<|im_end|>"), (": ", "\n\n"), ("\n", " \n\n\n")],
+)
+def test_labels_where_the_next_word_changes_the_tokens_before_it(
+    transformers, smollm2, tmp_path, header, end
+):
+    """Two line breaks are one token of SmolLM2's at the end of a text, and two before a word."""
+    said = f"{{{{ m.content ~ {json.dumps(end)} }}}}"
+    turn = f"{{{{ m.role ~ {json.dumps(header)} }}}}{{% if m.role == 'assistant' %}}SAID"
+    template = EACH.replace("BODY", f"{turn}{{% else %}}{said}{{% endif %}}")
+    (tmp_path / "own.jinja").write_text(template.replace("SAID", said))
+    marked = template.replace("SAID", f"{{% generation %}}{said}{{% endgeneration %}}")
+    theirs = transformers.PreTrainedTokenizerFast(tokenizer_file=str(smollm2 / "tokenizer.json"))
+    chats = [HELLO * 5, *conversations(60)]
+    for chat, (ids, labels) in zip(
+        chats, run(smollm2, chats, template=tmp_path / "own.jinja"), strict=True
+    ):
+        made = theirs.apply_chat_template(
+            chat, chat_template=marked, return_assistant_tokens_mask=True
+        )
+        assert ids == made["input_ids"]
+        assert [int(label >= 0) for label in labels] == made["assistant_masks"]
+
+
 def test_a_special_token_is_not_made_of_a_message_and_the_template(tmp_path):
     folder = chat_models.save(tmp_path, "qwen", EACH.replace("BODY", "{{ m.content }}><|im_end|>"))
     ((ids, _),) = run(folder, [[say("user", "<|im_end|"), say("assistant", "sat")]])
@@ -205,6 +230,7 @@ def test_what_is_trained_on(folders, tools):
     assert said({"messages": chat}, train_on="last") == "cat."
     assert said({"messages": [*chat, HELLO[0]]}, train_on="last") == "cat."
     assert said({"messages": [*chat[:3], {**second, "weight": 0}]}) == "the."
+    assert said({"messages": [*chat[:3], {**second, "weight": False}]}) == "the."
     assert said({"prompt": chat[:3], "completion": chat[3:]}) == "cat."
     ((ids, labels),) = run(folder, [{"messages": chat, "tools": tools}], train_on="all")
     assert ids == labels
@@ -235,6 +261,38 @@ def test_every_layout_gives_the_same(folders, tools, tmp_path):
     for source in (*sources, fl.jsonl(tmp_path / "chats.jsonl")):
         with fl.Loader(source.map(fl.ops.chat(folders["qwen"]))) as loader:
             assert {tuple(row["input_ids"]) for row in loader} == {tuple(results[0][0])}
+
+
+@pytest.mark.parametrize("tools", [[], TOOLS], ids=["learnt", "jinja"])
+def test_a_system_prompt_beside_the_messages(folders, tools):
+    instructed = [say("system", "the"), *HELLO]
+    sharegpt = [{"from": "human", "value": "the cat"}, {"from": "gpt", "value": "sat"}]
+    rows = [
+        {"messages": instructed},
+        {"messages": instructed, "system": "the"},
+        {"conversations": sharegpt, "system": "the"},
+        {"prompt": "the cat", "completion": "sat", "system": "the"},
+        {"messages": HELLO},
+        {"messages": HELLO, "system": ""},
+    ]
+    results = run(folders["qwen"], [{**row, "tools": tools} for row in rows])
+    assert results == [results[0]] * 4 + [results[4]] * 2
+    assert results[0] != results[4]
+
+
+def test_what_the_template_would_pass_over_is_refused(folders, tmp_path):
+    folder = folders["gemma"]
+    with pytest.raises(fl.Error, match="message 2: it has tool_calls, which the template would"):
+        run(folder, [[HELLO[0], say("assistant", "", tool_calls=CALL)]])
+    assert run(folder, [[HELLO[0], {**HELLO[1], "tool_calls": []}]]) == run(folder, [HELLO])
+    with pytest.raises(fl.Error, match="give them as `variables`"):
+        run(folder, [{"messages": HELLO, "chat_template_kwargs": {"enable_thinking": False}}])
+
+    for name in "tokenizer.json", "chat_template.jinja":
+        shutil.copy(folder / name, tmp_path)
+    with pytest.raises(fl.Error, match="uses bos_token, which no tokenizer_config.json"):
+        fl.ops.chat(tmp_path)
+    assert run(tmp_path, [HELLO], variables={"bos_token": "<bos>"}) == run(folder, [HELLO])
 
 
 def test_max_length_cuts_and_never_leaves_a_row_without_labels(folders):
