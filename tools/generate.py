@@ -13,6 +13,15 @@ from collections.abc import Iterator
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 
+# Options that many entries have. The reference states each group once.
+SHARED_OPTIONS = {
+    "Order": ("shuffle", "indices", "weights", "split"),
+    "Stage": ("name", "workers", "queue_size", "on_error", "max_errors"),
+    "Storage": ("cache_dir", "cache_size", "retries", "timeout", "connections"),
+    "Annotation": ("mask", "boxes", "keypoints", "masks", "flip_pairs"),
+}
+TABLE_HEAD = "\n| Option | Type | Default | |\n| --- | --- | --- | --- |\n"
+
 
 def output_of(*words: object) -> str:
     return subprocess.check_output([str(word) for word in words], text=True)
@@ -44,6 +53,8 @@ def man_page(command: pathlib.Path) -> str:
             lines += [".TP", f".B {roff(parts[1].strip())}", roff(parts[2])]
     lines += [
         ".SH ENVIRONMENT",
+        ".TP\n.B FEEDLINE_CACHE_DIR\nThe folder that keeps what was fetched or indexed.",
+        ".TP\n.B FEEDLINE_CONTROL\n0 hides the run from feedline top and feedline workers.",
         ".TP\n.B FEEDLINE_SIMD\nnone forces the plain C kernels, and avx2 rules out AVX-512.",
         ".SH EXIT STATUS",
         "0 when done, 1 for bad data or a failed run, 2 for a wrong call or spec, 130 when",
@@ -106,6 +117,39 @@ def surface(build: pathlib.Path, reference: str, manual: str) -> str:
     return "\n".join(sorted(lines)) + "\n"
 
 
+def option_rows(section: str) -> dict[str, str]:
+    return {row[1]: row[0] for row in re.finditer(r"^\| `(\w+)`.*\n", section, re.MULTILINE)}
+
+
+def folded_section(section: str, groups: dict[str, dict[str, str]]) -> str:
+    """An entry that points to its groups. It keeps each row that differs from its group's."""
+    rows = option_rows(section)
+    titles = [title for title, group in groups.items() if group.keys() <= rows.keys()]
+    if not titles:
+        return section
+    shared = {row for title in titles for row in groups[title].values()}
+    first, *others = rows.values()
+    own = [row for row in others if row not in shared]
+    # A table begins with the option that may be given by position.
+    table = TABLE_HEAD + first + "".join(own) if own or first not in shared else ""
+    *most, last = (f"[{title.lower()}](#{title.lower()}-options)" for title in titles)
+    links = f"{', '.join(most)} and {last}" if most else last
+    summary = section.partition(TABLE_HEAD)[0]
+    return f"{summary}{table}\nIt {'also ' if table else ''}takes the {links} options.\n\n"
+
+
+def folded(reference: str) -> str:
+    sections = re.split(r"^(?=#)", reference, flags=re.MULTILINE)
+    tables = [option_rows(section) for section in sections]
+    groups = {}
+    shared = "\n## Shared options\n"
+    for title, names in SHARED_OPTIONS.items():
+        first = next(rows for rows in tables if rows.keys() >= set(names))
+        groups[title] = {name: first[name] for name in names}
+        shared += f"\n### {title} options\n{TABLE_HEAD}{''.join(groups[title].values())}"
+    return "".join(folded_section(section, groups) for section in sections) + shared
+
+
 def limits() -> str:
     lines = [
         "# Limits\n\nInput past a limit is refused with a message that names it. This page is "
@@ -129,7 +173,7 @@ def main() -> int:
     manual = man_page(command)
     stale = False
     for name, text in {
-        "docs/reference.md": reference,
+        "docs/reference.md": folded(reference),
         "docs/limits.md": limits(),
         "tools/cli/feedline.1": manual,
         "tests/surface.txt": surface(arguments.build, reference, manual),

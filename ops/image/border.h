@@ -48,7 +48,8 @@ typedef struct {
     {FEED_OPTION(feed_fill_opts, fill, REALS,                                                    \
                  "the colour of what the image does not cover: one level, or one a channel"),    \
      .def = "0", .max = UINT8_MAX, .min_items = 1, .max_items = FEED_IMAGE_MAX_CHANNELS},        \
-    {FEED_OPTION(feed_fill_opts, mask_fill, REAL, "the label there, such as 255 for 'ignore'"),  \
+    {FEED_OPTION(feed_fill_opts, mask_fill, REAL,                                                \
+                 "a mask's label where the image does not reach, such as 255 for 'ignore'"),     \
      .def = "0"},                                                                                \
     FEED_GEOMETRY_OPTIONS
 

@@ -40,10 +40,18 @@ static const feed_option decode_options[] = {
          decode_opts, marks_memory, SIZE,
          "memory for the seek marks of JPEG files, which make crops faster in later epochs"),
      .def = "256MiB", .max = FEED_MANY, .tuning = true},
-    {FEED_OPTION(decode_opts, boxes, TEXT, "a column that annotates the photo, if the row has it"),
+    {FEED_OPTION(
+         decode_opts, boxes, TEXT,
+         "the column of the photo's boxes, if any; beside it, an EXIF orientation needs `exif`"),
      .def = "boxes"},
-    {FEED_OPTION(decode_opts, keypoints, TEXT, "another such column"), .def = "keypoints"},
-    {FEED_OPTION(decode_opts, masks, TEXT, "another such column"), .def = "masks"},
+    {FEED_OPTION(decode_opts, keypoints, TEXT,
+                 "the column of the photo's keypoints, if any; beside it, an EXIF orientation "
+                 "needs `exif`"),
+     .def = "keypoints"},
+    {FEED_OPTION(
+         decode_opts, masks, TEXT,
+         "the column of the objects' masks, if any; beside it, an EXIF orientation needs `exif`"),
+     .def = "masks"},
     {0},
 };
 

@@ -21,7 +21,8 @@ static const char *const format_names[] = {"jpeg", "png", NULL};
 static const feed_option encode_options[] = {
     {FEED_OPTION(encode_opts, format, CHOICE, "png is exact, and also takes alpha and uint16"),
      .def = "jpeg", .choices = format_names},
-    {FEED_OPTION(encode_opts, quality, INT, "of a JPEG"), .def = "90", .min = 1, .max = 100},
+    {FEED_OPTION(encode_opts, quality, INT, "the quality of a JPEG"), .def = "90", .min = 1,
+     .max = 100},
     FEED_COLUMN_OPTIONS("image"),
     {0},
 };

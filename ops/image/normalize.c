@@ -25,8 +25,9 @@ static const feed_option normalize_options[] = {
     {FEED_OPTION(normalize_opts, mean, REALS,
                  "subtracted after uint8 is scaled to 0..1: one number, or one for each channel"),
      .def = "0", .min = -1e12, .max = 1e12, .min_items = 1},
-    {FEED_OPTION(normalize_opts, std, REALS,
-                 "then divided by: one number, or one for each channel"),
+    {FEED_OPTION(
+         normalize_opts, std, REALS,
+         "what the difference from the mean is divided by: one number, or one for each channel"),
      .def = "1", .min = 1e-12, .max = 1e12, .min_items = 1},
     LAYOUT_OPTION,
     {FEED_OPTION(normalize_opts, dtype, CHOICE, "the result's type"), .def = "float32",

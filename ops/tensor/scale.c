@@ -9,7 +9,7 @@ typedef struct {
 
 static const feed_option scale_options[] = {
     {FEED_OPTION(scale_opts, factor, REAL, "what each element is multiplied by"), .def = "1"},
-    {FEED_OPTION(scale_opts, offset, REAL, "what is then added"), .def = "0"},
+    {FEED_OPTION(scale_opts, offset, REAL, "what is added to the product"), .def = "0"},
     {FEED_DTYPE_OPTION(
         scale_opts, "the type of the result; by default that of reals, and float32 for integers")},
     FEED_COLUMN_OPTIONS("image"),

@@ -24,7 +24,7 @@ static const feed_option standardize_options[] = {
     {FEED_OPTION(standardize_opts, figures, PATH,
                  "what `feedline describe --json` printed for the training data")},
     {FEED_OPTION(standardize_opts, mean, REALS,
-                 "in place of figures: that of each feature, or one for all")},
+                 "in place of figures: the mean of each feature, or one for all")},
     {FEED_OPTION(standardize_opts, std, REALS,
                  "in place of figures: the deviations; a feature with 0 is only shifted"),
      .max = 1e300},

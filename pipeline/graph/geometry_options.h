@@ -25,12 +25,15 @@ typedef struct {
     {FEED_ANNOTATION_OPTION(opts, mask, TEXT,                                                     \
                             "a column of labels for each pixel, which moves with the image")},    \
     {FEED_ANNOTATION_OPTION(opts, boxes, TEXT,                                                    \
-                            "a column of boxes that do: [N, 4], as x1, y1, x2, y2 in pixels"),    \
+                            "a column of boxes, which move with the image: [N, 4], "              \
+                            "as x1, y1, x2, y2 in pixels"),                                       \
      .def = (usual_boxes)},                                                                       \
     {FEED_ANNOTATION_OPTION(opts, keypoints, TEXT,                                                \
-                            "a column of points that do: [N, K, 2], or [N, K, 3] with visibility")},\
+                            "a column of points, which move with the image: [N, K, 2], "          \
+                            "or [N, K, 3] with visibility")},                                     \
     {FEED_ANNOTATION_OPTION(opts, masks, TEXT,                                                    \
-                            "a column of masks that do, one for each object: [N, H, W]")},        \
+                            "a column with a mask for each object, which moves with the image: "  \
+                            "[N, H, W]")},                                                        \
     {FEED_ANNOTATION_OPTION(opts, flip_pairs, INTS,                                               \
                             "the keypoints that a mirror swaps, as [[1, 2], [3, 4]]; [] for none"),\
      .min = 0, .max = 1 << 20}

@@ -17,13 +17,13 @@
     {FEED_STORE_OPTION(opts, cache_dir, PATH,                                                     \
                        "a folder that keeps what was fetched or indexed; by default "             \
                        "FEEDLINE_CACHE_DIR, or none")},                                           \
-    {FEED_STORE_OPTION(opts, cache_size, SIZE, "the most that this folder holds"),                \
+    {FEED_STORE_OPTION(opts, cache_size, SIZE, "the most that `cache_dir` holds"),                \
      .def = FEED_DIGITS(FEED_STORE_CACHE_GIB) "GiB", .max = FEED_MANY},                           \
     {FEED_STORE_OPTION(opts, retries, INT, "further attempts at a request that gets nowhere"),    \
      .def = FEED_DIGITS(FEED_STORE_RETRIES), .max = 1e6},                                         \
     {FEED_STORE_OPTION(opts, timeout, REAL, "seconds that a server may send nothing"),            \
      .def = FEED_DIGITS(FEED_STORE_TIMEOUT), .min = 0.01, .max = 1e6},                            \
-    {FEED_STORE_OPTION(opts, connections, INT, "requests at once"),                               \
+    {FEED_STORE_OPTION(opts, connections, INT, "requests to a server at the same time"),          \
      .def = FEED_DIGITS(FEED_STORE_CONNECTIONS), .min = 1, .max = 1024}
 // clang-format on
 

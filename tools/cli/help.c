@@ -47,10 +47,9 @@ static void write_type(const feed_option *option, FILE *to)
 
 static const char *parts_of(const feed_entry *entry)
 {
-    return entry->takes == FEED_TAKES_INPUTS       ? " Its datasets go in inputs."
-           : entry->takes == FEED_TAKES_TRANSFORMS ? " Its transforms go in ops."
-           : entry->takes == FEED_TAKES_PROGRAM    ? " It is made from C or Python, not in a spec."
-                                                   : "";
+    return entry->takes == FEED_TAKES_INPUTS    ? " Its datasets go in inputs."
+           : entry->takes == FEED_TAKES_PROGRAM ? " It is made from C or Python, not in a spec."
+                                                : "";
 }
 
 static void print_entry(const feed_entry *entry)
@@ -153,8 +152,7 @@ static int help(const cli_arguments *arguments)
         return print_named(arguments->operands[0]);
     if (cli_value(arguments, "markdown")) {
         puts("# Reference\n\nEvery built-in entry, with its options. The first option may be given "
-             "by position. This page is\nwritten from the option tables by `feedline help "
-             "--markdown`.");
+             "by position. This page is\nwritten from the option tables.");
         print_catalog("\n## %s\n", print_section);
         return EXIT_DONE;
     }

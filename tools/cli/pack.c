@@ -11,7 +11,7 @@
 // clang-format off
 #define WRITER_FLAGS                                                                     \
     {"shard-rows", "N", "split into files of this many rows, numbered from -00000"},     \
-    {"shard-size", "SIZE", "the same, of at most this size, such as 1GiB"},              \
+    {"shard-size", "SIZE", "split into files of at most this size, such as 1GiB"},              \
     {"seed", "N", "the seed, in place of the spec's"},                                   \
     {"workers", "[STAGE=]N", "workers for one stage or for all: a number, or auto"},     \
     {"json", NULL, "print the result as one JSON object"}
@@ -26,11 +26,12 @@ static const cli_flag pack_flags[] = {
 };
 
 static const cli_flag export_flags[] = {
-    {"level", "N", "of compression (default 1 for Parquet, 3 for .zst, 6 for .gz)"},
-    {"codec", "NAME", "of Parquet's pages: zstd, or lz4, which is faster and larger"},
+    {"level", "N", "the level of compression (default 1 for Parquet, 3 for .zst, 6 for .gz)"},
+    {"codec", "NAME",
+     "the compression of Parquet's pages: zstd, or lz4, which is faster and larger"},
     {"group-size", "SIZE", "Parquet's row groups, before compression (default 4MiB)"},
     {"types", "COLUMN:TYPE", "a column that the first rows lack, or whose type they do not show"},
-    {"column", "NAME", "the one for .npy or .bin, or that of the images for a folder"},
+    {"column", "NAME", "the column for .npy or .bin, or that of the images for a folder"},
     {"classes", "NAME", "the name of the next label, in place of the dataset's"},
     {"formulas", "WAY", "in CSV, text that a spreadsheet would run: error, escape or keep"},
     {"bytes", "WAY", "bytes in JSON and CSV: error or base64"},

@@ -16,10 +16,12 @@ typedef struct {
 static const feed_option iou_crop_options[] = {
     {FEED_OPTION(iou_crop_opts, min_scale, REAL, "the least share of each side that is kept"),
      .def = "0.3", .max = 1},
-    {FEED_OPTION(iou_crop_opts, max_scale, REAL, "the greatest"), .def = "1", .max = 1},
+    {FEED_OPTION(iou_crop_opts, max_scale, REAL, "the greatest share of each side that is kept"),
+     .def = "1", .max = 1},
     {FEED_OPTION(iou_crop_opts, min_aspect_ratio, REAL, "the least width over height of a crop"),
      .def = "0.5", .max = 1e6},
-    {FEED_OPTION(iou_crop_opts, max_aspect_ratio, REAL, "the greatest"), .def = "2", .max = 1e6},
+    {FEED_OPTION(iou_crop_opts, max_aspect_ratio, REAL, "the greatest width over height of a crop"),
+     .def = "2", .max = 1e6},
     {FEED_OPTION(iou_crop_opts, sampler_options, REALS,
                  "one is drawn, as the overlap (IoU) that some box must have with the crop; 1 "
                  "leaves the image whole"),

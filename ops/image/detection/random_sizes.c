@@ -18,7 +18,7 @@ static const feed_option jitter_options[] = {
     {FEED_OPTION(sizes_opts, target_size, INTS,
                  "what the image is fitted into: a square's side, or [width, height]"),
      .required = true, .min = 1, .max = FEED_IMAGE_MAX_SIDE, .min_items = 1, .max_items = 2},
-    {FEED_OPTION(sizes_opts, scale_range, REALS, "[low, high] of a factor on top of that"),
+    {FEED_OPTION(sizes_opts, scale_range, REALS, "[low, high] of a factor on the fitted size"),
      .def = "0.1,2", .min = 1e-6, .max = 100, .min_items = 2, .max_items = 2},
     FEED_FILTER_OPTION(sizes_opts, "bilinear"),
     FEED_ANTIALIAS_OPTION(sizes_opts),

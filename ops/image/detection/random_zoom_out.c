@@ -11,7 +11,8 @@ typedef struct {
 static const feed_option zoom_out_options[] = {
     {FEED_OPTION(zoom_out_opts, side_range, REALS, "[low, high] of the factor by which sides grow"),
      .def = "1,4", .min = 1, .max = 100, .min_items = 2, .max_items = 2},
-    {FEED_OPTION(zoom_out_opts, p, REAL, "the chance that they do"), .def = "0.5", .max = 1},
+    {FEED_OPTION(zoom_out_opts, p, REAL, "the chance that an image is put in a frame"),
+     .def = "0.5", .max = 1},
     FEED_FILL_OPTIONS,
     {0},
 };

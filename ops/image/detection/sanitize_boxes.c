@@ -14,7 +14,8 @@ typedef struct {
 static const feed_option sanitize_options[] = {
     {FEED_OPTION(sanitize_opts, min_size, REAL, "the least width and height of a box that stays"),
      .def = "1", .max = FEED_IMAGE_MAX_SIDE},
-    {FEED_OPTION(sanitize_opts, min_area, REAL, "its least area; by default, any"),
+    {FEED_OPTION(sanitize_opts, min_area, REAL,
+                 "the least area of a box that stays; by default, any"),
      .max = FEED_MANY},
     {FEED_OPTION(sanitize_opts, labels, TEXTS,
                  "the columns that have an entry for each box; by default `labels`. Those named "

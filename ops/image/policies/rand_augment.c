@@ -25,7 +25,8 @@ static const feed_option rand_options[] = {
      .def = "9", .min = 0, .max = 1 << 20},
     BINS_OPTION,
     {FEED_OPTION(policy_opts, config, TEXT,
-                 "timm's string, such as rand-m9-mstd0.5-inc1, in place of those three; it brings "
+                 "timm's string, such as rand-m9-mstd0.5-inc1, in place of num_ops and the "
+                 "magnitudes; it brings "
                  "timm's edits, and its defaults of interpolation: random and fill: 128")},
     FEED_WARP_OPTIONS,
     {0},

@@ -22,8 +22,9 @@ static const feed_option mask_options[] = {
      .def = "false"},
     {FEED_OPTION(mask_opts, masked, REAL, "the share of the chosen that become the mask token"),
      .def = "0.8", .max = 1},
-    {FEED_OPTION(mask_opts, replaced, REAL,
-                 "the share that become a random token; by default, half of the rest"),
+    {FEED_OPTION(
+         mask_opts, replaced, REAL,
+         "the share of the chosen that become a random token; by default, half of the rest"),
      .max = 1},
     {FEED_OPTION(mask_opts, mask_token, TEXT,
                  "the id or token that hides another; by default [MASK] or <mask>")},

@@ -23,7 +23,7 @@ typedef struct {
 static const feed_option tokenize_options[] = {
     {FEED_OPTION(tokenize_opts, tokenizer, PATH, "a tokenizer.json, or the folder that holds one")},
     {FEED_OPTION(tokenize_opts, special_tokens, BOOL,
-                 "add those of the file's template, such as [CLS] and [SEP]"),
+                 "add the special tokens of the file's template, such as [CLS] and [SEP]"),
      .def = "true"},
     {FEED_OPTION(tokenize_opts, max_length, INT,
                  "cut to so many ids, special tokens included; nothing else truncates"),
@@ -46,7 +46,8 @@ static const feed_option tokenize_options[] = {
     {SWITCH(offsets,
             "add offset_mapping: where in its text each token starts and ends, in characters")},
     {SWITCH(word_ids, "add this column, with each token's word; -1 for the template's tokens")},
-    {SWITCH(sequence_ids, "add this column, with each token's text, 0 or 1; -1 likewise")},
+    {SWITCH(sequence_ids,
+            "add this column, with each token's text, 0 or 1; -1 for the template's tokens")},
     {FEED_OPTION(tokenize_opts, truncation, CHOICE,
                  "which text of a pair max_length cuts; by default, the longest first"),
      .choices = truncation_names},

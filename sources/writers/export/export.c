@@ -13,20 +13,23 @@ enum { LOAD_SIZE = 1 << 20, LOADS_IN_A_SHARD = 4, GZIP_LEVEL = 6, ZSTD_LEVEL = 3
 
 static const feed_option export_options[] = {
     FEED_WRITER_OPTIONS,
-    {FEED_OPTION(feed_export_opts, level, INT,
-                 "of compression: higher is smaller and slower; by default 1 for Parquet's zstd "
-                 "(0 for none), 3 for .zst and 6 for .gz"),
+    {FEED_OPTION(
+         feed_export_opts, level, INT,
+         "the level of compression: higher is smaller and slower; by default 1 for Parquet's zstd "
+         "(0 for none), 3 for .zst and 6 for .gz"),
      .max = 19},
-    {FEED_OPTION(feed_export_opts, codec, CHOICE,
-                 "of Parquet's pages: lz4 is faster to write and to read, and larger"),
+    {FEED_OPTION(
+         feed_export_opts, codec, CHOICE,
+         "the compression of Parquet's pages: lz4 is faster to write and to read, and larger"),
      .def = "zstd", .choices = (const char *const[]){"zstd", "lz4", NULL}},
-    {FEED_OPTION(feed_export_opts, group_size, SIZE, "Parquet's row groups, before compression"),
+    {FEED_OPTION(feed_export_opts, group_size, SIZE,
+                 "the size of Parquet's row groups, before compression"),
      .def = "4MiB", .min = 1, .max = 1 << 30},
     {FEED_OPTION(feed_export_opts, types, PAIRS,
                  "columns that the first rows lack, or whose type they do not show, as in {score: "
                  "float64, tags: \"text[]\", meta: json, photo: image}")},
     {FEED_OPTION(feed_export_opts, column, TEXT,
-                 "the one to write to .npy or .bin, if there are several; or that of the images "
+                 "the column to write to .npy or .bin, if there are several; or that of the images "
                  "for a folder, if it is not image")},
     {FEED_OPTION(feed_export_opts, classes, TEXTS,
                  "the labels' names, for Parquet and folders; by default the dataset's, unless a "
