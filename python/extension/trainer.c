@@ -324,6 +324,13 @@ static PyObject *model_evaluate(PyObject *module, PyObject *args)
     return status ? raise_status(status) : score_to_python(&score);
 }
 
+static PyObject *outputs_result(int status, feed_row *outputs)
+{
+    PyObject *result = status ? raise_status(status) : row_to_dict(outputs, false);
+    feed_row_free(outputs);
+    return result;
+}
+
 static PyObject *model_predict(PyObject *module, PyObject *args)
 {
     feed_handle model;
@@ -337,9 +344,7 @@ static PyObject *model_predict(PyObject *module, PyObject *args)
     int status;
     WITHOUT_GIL(status = feed_model_predict(model, table->columns, table->count, &outputs));
     table_free(table);
-    PyObject *result = status ? raise_status(status) : row_to_dict(outputs, false);
-    feed_row_free(outputs);
-    return result;
+    return outputs_result(status, outputs);
 }
 
 static PyObject *model_predict_file(PyObject *module, PyObject *args)
@@ -351,9 +356,7 @@ static PyObject *model_predict_file(PyObject *module, PyObject *args)
     feed_row *outputs = NULL;
     int status;
     WITHOUT_GIL(status = feed_model_predict_file(model, path, &outputs));
-    PyObject *result = status ? raise_status(status) : row_to_dict(outputs, false);
-    feed_row_free(outputs);
-    return result;
+    return outputs_result(status, outputs);
 }
 
 static PyObject *model_prepare(PyObject *module, PyObject *args)
