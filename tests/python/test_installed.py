@@ -31,7 +31,10 @@ model.compile()
 print([batch["image"].shape for batch in fl.Loader(data)], model.run()[0].train.rows)
 """
 SPEC = "pipeline: [image_folder: photos, map: [decode_image, resize: [8, 8]], batch: 4]"
-TABLE = "import feedline as fl, sys; print([int(row['n']) for row in fl.parquet(sys.argv[1])])"
+TABLE = """
+import feedline as fl, sys
+print([int(row["n"]) for row in fl.Loader(fl.parquet(sys.argv[1]))])
+"""
 
 pytestmark = pytest.mark.skipif(
     "FEED_TEST_INSTALL" not in os.environ, reason="needs FEED_TEST_INSTALL"
