@@ -7,7 +7,7 @@ project('feedline',
 # Whatever is missing, one command mends it, so that nobody finds the packages one build at a time.
 packages = run_command('tools/setup', '--list', 'build', check: false).stdout().split()
 remedy = ('On Debian or Ubuntu, this installs all that it can use:\n\n    sudo apt-get install '
-          + ' '.join(packages + (get_option('python') ? ['python3-dev'] : [])) + '\n')
+          + ' '.join(packages) + '\n')
 
 if not add_languages('c', native: false, required: false)
   error('feedline needs a C compiler, and none works. ' + remedy)
