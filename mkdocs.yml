@@ -26,6 +26,7 @@ nav:
       - Augmentation: augmentation.md
       - Detection: detection.md
       - Text: text.md
+      - Pretraining: pretraining.md
       - Fine-tuning: fine-tuning.md
       - Preprocessing: preprocessing.md
       - Remote data: remote.md
