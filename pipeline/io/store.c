@@ -114,11 +114,11 @@ void feed_traffic_add(feed_traffic *sum, feed_traffic more, int factor)
     sum->waited += factor * more.waited;
 }
 
-int feed_store_threads(const feed_store *store)
+int feed_store_threads(const feed_store *store, int cores)
 {
     int waiting =
         store->is_remote ? (int)FEED_MIN(store->opts.connections, MOST_WAITING_THREADS) : 0;
-    return FEED_MAX(feed_system_cores(), waiting);
+    return FEED_MAX(cores, waiting);
 }
 
 void *feed_store_state(feed_store *store, const feed_store_part *part)

@@ -51,8 +51,8 @@ void feed_store_free(feed_store *store);
 feed_traffic feed_store_traffic(const feed_store *store);
 void feed_traffic_add(feed_traffic *sum, feed_traffic more, int factor);
 
-/* Threads for building a dataset, which for a remote store mostly wait. */
-int feed_store_threads(const feed_store *store);
+/* Threads for reading on so many cores; more for a remote store, where they mostly wait. */
+int feed_store_threads(const feed_store *store, int cores);
 
 /* A part's state, which is made on first use; NULL with the message set. Without the lock. */
 void *feed_store_state(feed_store *store, const feed_store_part *part);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "pipeline/base/parallel.h"
+#include "pipeline/base/system.h"
 #include "pipeline/graph/source.h"
 #include "pipeline/io/path.h"
 #include "pipeline/row/row_file.h"
@@ -160,7 +161,8 @@ static int list_classes(const feed_dataset *source)
                           calloc(folders->count + 1, sizeof *all.listings)};
     int status = all.labels && all.listings ? label_folders(&state->classes, folders, all.labels)
                                             : feed_fail_nomem();
-    int threads = source->store->is_remote ? feed_store_threads(source->store) : 0;
+    int threads =
+        source->store->is_remote ? feed_store_threads(source->store, feed_system_cores()) : 0;
     if (!status)
         status = feed_run_in_parallel(
             &(feed_tasks){list_class, &all, folders->count, threads, "listing classes"});

@@ -6,6 +6,7 @@
 
 #include "pipeline/base/array.h"
 #include "pipeline/base/parallel.h"
+#include "pipeline/base/system.h"
 #include "sources/framing/scanner.h"
 
 /* The size in the entry that stands for the damaged end of a file. */
@@ -149,9 +150,9 @@ int feed_index_build(feed_dataset *source)
     if (!status && !(status = feed_config_hash(&source->config, &job.key)))
         status = feed_file_set_make(&framed->files, &framed->paths);
     if (!status)
-        status = feed_run_in_parallel(
-            &(feed_tasks){index_file, &job, count, feed_store_threads(source->store),
-                          "indexing bytes", total_size(&framed->paths), &job.bytes});
+        status = feed_run_in_parallel(&(feed_tasks){
+            index_file, &job, count, feed_store_threads(source->store, feed_system_cores()),
+            "indexing bytes", total_size(&framed->paths), &job.bytes});
     for (size_t i = 0; job.files && i < count; i++) {
         if (!status)
             status = add_file(framed, i, &job.files[i]);

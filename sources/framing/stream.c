@@ -269,9 +269,9 @@ static int stream_start(feed_cursor *cursor, const feed_start *start, feed_work 
         own->at.visit += i;
         state->next_visit = FEED_MAX(state->next_visit, own->at.visit + 1);
     }
-    return feed_read_ahead_create(
-        cursor->run, cursor->dataset->def->entry.name,
-        FEED_MIN(feed_store_threads(cursor->dataset->store), FEED_MAX_WORKERS), &state->threads);
+    int threads = feed_store_threads(cursor->dataset->store, cursor->run->cores);
+    return feed_read_ahead_create(cursor->run, cursor->dataset->def->entry.name,
+                                  FEED_MIN(threads, FEED_MAX_WORKERS), &state->threads);
 }
 
 static int stream_stop(feed_cursor *cursor, feed_work *work)

@@ -10,6 +10,7 @@
 #include "pipeline/base/array.h"
 #include "pipeline/base/parallel.h"
 #include "pipeline/base/random.h"
+#include "pipeline/base/system.h"
 #include "pipeline/base/url.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/path.h"
@@ -381,8 +382,8 @@ int feed_paths_each(const feed_paths *paths, const char *task, int (*run)(size_t
                     void *user)
 {
     const feed_store *store = paths->items[0].store;
-    return feed_run_in_parallel(&(feed_tasks){
-        run, user, paths->count, store->is_remote ? feed_store_threads(store) : 0, task});
+    int threads = store->is_remote ? feed_store_threads(store, feed_system_cores()) : 0;
+    return feed_run_in_parallel(&(feed_tasks){run, user, paths->count, threads, task});
 }
 
 int feed_paths_expand(feed_paths *paths, feed_store *store, const feed_texts *patterns)
