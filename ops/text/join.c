@@ -9,7 +9,7 @@ enum { MAX_COLUMNS = 64 };
 
 typedef struct {
     feed_texts columns;
-    const char *separator, *output;
+    const char *separator, *output, *prefix;
 } join_opts;
 
 static const feed_option join_options[] = {
@@ -17,6 +17,7 @@ static const feed_option join_options[] = {
      .min_items = 1, .max_items = MAX_COLUMNS},
     {FEED_OPTION(join_opts, separator, TEXT, "what goes between them; by default, one space")},
     {FEED_OPTION(join_opts, output, TEXT, "the column to write"), .def = "text"},
+    {FEED_OPTION(join_opts, prefix, TEXT, "what goes before the first, such as a task's name")},
     {0},
 };
 
@@ -24,8 +25,10 @@ static int join_apply(const feed_step *step, feed_row *row, feed_work *work)
 {
     const join_opts *opts = feed_step_opts(step);
     const char *separator = opts->separator ? opts->separator : " ";
+    const char *prefix = opts->prefix ? opts->prefix : "";
     feed_slice parts[MAX_COLUMNS];
-    size_t count = opts->columns.count, gap = strlen(separator), size = (count - 1) * gap;
+    size_t count = opts->columns.count, gap = strlen(separator);
+    size_t size = strlen(prefix) + (count - 1) * gap;
     for (size_t i = 0; i < count; i++) {
         int status = feed_row_text(row, opts->columns.items[i], &parts[i]);
         if (status)
@@ -36,7 +39,7 @@ static int join_apply(const feed_step *step, feed_row *row, feed_work *work)
     int status = feed_work_string(work, FEED_TEXT, size, &joined);
     if (status)
         return status;
-    char *to = joined.data;
+    char *to = mempcpy(joined.data, prefix, strlen(prefix));
     for (size_t i = 0; i < count; i++) {
         to = mempcpy(to, separator, i ? gap : 0);
         to = mempcpy(to, parts[i].at, feed_slice_size(parts[i]));
@@ -44,11 +47,17 @@ static int join_apply(const feed_step *step, feed_row *row, feed_work *work)
     return feed_row_put(row, opts->output, &joined);
 }
 
+static bool is_utf8(const char *text)
+{
+    return !text || feed_utf8_valid_prefix(text, strlen(text)) == strlen(text);
+}
+
 static int join_init(feed_transform *join)
 {
-    const char *separator = ((const join_opts *)join->config.values)->separator;
-    if (separator && feed_utf8_valid_prefix(separator, strlen(separator)) < strlen(separator))
-        return feed_fail(FEED_ERR_INVALID, "the separator is not UTF-8");
+    const join_opts *opts = join->config.values;
+    if (!is_utf8(opts->separator) || !is_utf8(opts->prefix))
+        return feed_fail(FEED_ERR_INVALID, "the %s is not UTF-8",
+                         is_utf8(opts->prefix) ? "separator" : "prefix");
     return FEED_OK;
 }
 

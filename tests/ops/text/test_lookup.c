@@ -114,6 +114,8 @@ static void columns_are_joined(void **state)
     assert_numbers(map_op(data, "lookup", "a,\"a a, a, a\""), "text", "1");
     assert_numbers(map_op(map_op(TEXTS("a"), "join", "text,text | separator=\"\""), "lookup", "aa"),
                    "text", "0");
+    data = map_op(TEXTS("a"), "join", "text,text | prefix=b");
+    assert_numbers(map_op(data, "lookup", "a,\"ba a\""), "text", "1");
     assert_run_fails(map_op(TEXTS("a"), "join", "text,title"), FEED_ERR_DATA, "no column 'title'");
 }
 
