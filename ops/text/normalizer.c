@@ -18,6 +18,7 @@ enum {
     MEMO_BITS = 12,
     MEMO_CHARACTERS = 64 / CODE_BITS,
     MEMO_BYTES = 22,
+    BURST = 64, /* characters, after which a text may be ASCII again */
 };
 
 typedef struct feed_normal_memo {
@@ -221,11 +222,18 @@ static int learn(const feed_normalizer *normalizer, feed_slice group, uint64_t k
     return FEED_OK;
 }
 
+/* The characters of one script lie together. */
+static inline memo *slot_of(memo *memos, uint64_t key)
+{
+    return &memos[(key + ((key >> MEMO_BITS) * FEED_GOLDEN >> (64 - MEMO_BITS))) %
+                  (1 << MEMO_BITS)];
+}
+
 /* A group's memo, which lasts until the next call. NULL when out of memory. */
 static inline const memo *recall(const feed_normalizer *normalizer, feed_slice group, uint64_t key,
                                  feed_normal_room *room)
 {
-    memo *slot = &room->memos[key * FEED_GOLDEN >> (64 - MEMO_BITS)];
+    memo *slot = slot_of(room->memos, key);
     return slot->key == key || !learn(normalizer, group, key, room, slot) ? slot : NULL;
 }
 
@@ -316,6 +324,34 @@ static int add_ascii(const feed_normalizer *normalizer, feed_piece piece, feed_s
     return FEED_OK;
 }
 
+/* Adds the characters that *rest starts with for as long as each is a group and has its memo. */
+static int add_remembered(feed_slice *rest, feed_normal_room *room)
+{
+    feed_draft *out = &room->result;
+    int status = feed_draft_reserve(out, (size_t)BURST * MEMO_BYTES);
+    if (status)
+        return status;
+    memo *memos = room->memos;
+    char *to = out->data + out->size, *settled = to;
+    const char *at = rest->at, *end = rest->end, *unsettled = at;
+    for (int left = BURST; left && at < end; left--) {
+        const char *next = at;
+        uint64_t key = (uint64_t)feed_utf8_take(&next) + 1;
+        const memo *known = slot_of(memos, key);
+        if (known->key != key || !known->leads || known->size > MEMO_BYTES)
+            break;
+        settled = to;
+        unsettled = at;
+        memcpy(to, known->bytes, MEMO_BYTES);
+        to += known->size;
+        at = next;
+    }
+    /* The last may turn out to have followers. */
+    out->size = (size_t)((at == end ? to : settled) - out->data);
+    rest->at = at == end ? end : unsettled;
+    return FEED_OK;
+}
+
 int feed_normalize(const feed_normalizer *normalizer, feed_piece *piece, feed_normal_room *room)
 {
     if (!normalizer->count)
@@ -327,6 +363,8 @@ int feed_normalize(const feed_normalizer *normalizer, feed_piece *piece, feed_no
     for (feed_slice rest = piece->text; !status && rest.at < rest.end;) {
         if (normalizer->ascii[(uint8_t)*rest.at] &&
             ((status = add_ascii(normalizer, *piece, &rest, out)) || rest.at == rest.end))
+            break;
+        if (!piece->origins && ((status = add_remembered(&rest, room)) || rest.at == rest.end))
             break;
         const char *start = rest.at;
         size_t done = out->size;

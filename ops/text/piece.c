@@ -5,7 +5,7 @@
 #include "ops/text/unicode.h"
 #include "pipeline/base/array.h"
 
-enum { MAX_BYTES = 1 << 30 };
+enum { MAX_BYTES = 1 << 30, STRIDE = 1024 };
 
 int feed_draft_grow(feed_draft *draft, size_t more)
 {
@@ -52,38 +52,43 @@ int feed_draft_put(feed_draft *draft, feed_slice text, const feed_interval *orig
     return FEED_OK;
 }
 
-/* The byte is mostly a space, and where those fall is as good as random: so there is no branch. */
-static int replace_briefly(feed_draft *draft, feed_slice text, char byte, feed_slice with)
+/* Takes all of *rest but a few last bytes. The byte is mostly a space, and where those fall is as
+ * good as random: so each step copies eight bytes, and then writes the replacement in any case. */
+static int replace_briefly(feed_draft *draft, feed_slice *rest, char byte, feed_slice with)
 {
-    size_t found = 0, size = feed_slice_size(with);
-    for (const char *at = text.at; at < text.end; at++)
-        found += *at == byte;
-    int status = feed_draft_reserve(draft, feed_slice_size(text) - found + found * size);
-    if (status)
-        return status;
-    uint32_t replacement = (uint32_t)feed_little_endian(with.at, size);
-    char *to = draft->data + draft->size;
-    for (; text.at < text.end; text.at++) {
-        uint32_t hit = -(uint32_t)(*text.at == byte);
-        uint32_t bytes = htole32((replacement & hit) | ((uint8_t)*text.at & ~hit));
-        memcpy(to, &bytes, sizeof bytes);
-        to += (size & hit) | (1 & ~hit);
+    size_t size = feed_slice_size(with);
+    char replacement[sizeof(uint32_t)] = {0};
+    memcpy(replacement, with.at, size);
+    while (feed_slice_size(*rest) >= 8) {
+        const char *at = rest->at, *last = at + FEED_MIN(feed_slice_size(*rest) - 8, STRIDE);
+        int status = feed_draft_reserve(draft, (size_t)(last + 8 - at) * sizeof replacement);
+        if (status)
+            return status;
+        char *to = draft->data + draft->size;
+        while (at <= last) {
+            uint64_t hits = feed_zero_bytes(feed_bytes_unlike(at, byte)), found = hits != 0;
+            size_t kept = (size_t)__builtin_ctzll(hits | UINT64_C(1) << 63) / 8 + !found;
+            memcpy(to, at, 8);
+            memcpy(to + kept, replacement, sizeof replacement);
+            to += kept + size * found;
+            at += kept + found;
+        }
+        rest->at = at;
+        draft->size = (size_t)(to - draft->data);
     }
-    draft->size = (size_t)(to - draft->data);
     return FEED_OK;
 }
 
 int feed_draft_replace(feed_draft *draft, feed_piece piece, char byte, feed_slice with)
 {
-    if (!piece.origins && feed_slice_size(with) <= sizeof(uint32_t))
-        return replace_briefly(draft, piece.text, byte, with);
+    int status = !piece.origins && feed_slice_size(with) <= sizeof(uint32_t)
+                     ? replace_briefly(draft, &piece.text, byte, with)
+                     : FEED_OK;
     const char *at = piece.text.at, *end = piece.text.end;
-    for (const char *hit; (hit = memchr(at, byte, (size_t)(end - at))); at = hit + 1) {
-        int status = feed_draft_copy(draft, feed_piece_part(piece, at, hit));
-        if (status || (status = feed_draft_put(draft, with, feed_piece_origin(piece, hit))))
-            return status;
-    }
-    return feed_draft_copy(draft, feed_piece_part(piece, at, end));
+    for (const char *hit; !status && (hit = memchr(at, byte, (size_t)(end - at))); at = hit + 1)
+        if (!(status = feed_draft_copy(draft, feed_piece_part(piece, at, hit))))
+            status = feed_draft_put(draft, with, feed_piece_origin(piece, hit));
+    return status ? status : feed_draft_copy(draft, feed_piece_part(piece, at, end));
 }
 
 int feed_draft_prefix(feed_draft *draft, feed_slice prefix, feed_piece *piece)

@@ -7,7 +7,20 @@
 #include "pipeline/base/slice.h"
 
 /* So many bytes may be read, and while it is built written, past the end of a draft. */
-enum { FEED_SLACK = 64 };
+enum { FEED_SLACK = 72 };
+
+/* Of the eight bytes at `at`, zeros where they are `byte`. */
+static inline uint64_t feed_bytes_unlike(const char *at, char byte)
+{
+    return feed_little_endian(at, 8) ^ UINT64_MAX / 0xff * (uint8_t)byte;
+}
+
+/* The top bit of each of eight bytes that is zero. */
+static inline uint64_t feed_zero_bytes(uint64_t eight)
+{
+    const uint64_t low_bits = UINT64_MAX / 0xff * 0x7f;
+    return ~(((eight & low_bits) + low_bits) | eight | low_bits);
+}
 
 typedef struct {
     uint32_t start, end;

@@ -9,7 +9,7 @@
 #include "pipeline/base/array.h"
 #include "pipeline/base/error.h"
 
-enum { FIRST_SLOTS = 16, HUGE_PAGE = 2 << 20 };
+enum { FIRST_SLOTS = 16, CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 typedef struct feed_table_slot table_slot;
 
@@ -112,14 +112,16 @@ void feed_table_destroy(feed_table *table)
     *table = (feed_table){0};
 }
 
-void *feed_scattered_calloc(size_t size)
+void *feed_scattered_alloc(size_t size)
 {
-    void *table = aligned_alloc(FEED_MIN(size, HUGE_PAGE), size);
+    size_t unit = size < HUGE_PAGE / 8 ? CACHE_LINE : HUGE_PAGE;
+    size = FEED_ROUND_UP(size, unit);
+    void *table = aligned_alloc(unit, size);
     if (!table) {
         (void)feed_fail_nomem();
         return NULL;
     }
-    if (size >= HUGE_PAGE)
+    if (unit == HUGE_PAGE)
         (void)madvise(table, size, MADV_HUGEPAGE); /* it is only advice */
-    return memset(table, 0, size);
+    return table;
 }

@@ -41,8 +41,8 @@ feed_table_entry *feed_table_next(const feed_table *table, const feed_table_entr
 
 void feed_table_destroy(feed_table *table);
 
-/* For any table that is read at random: zeros, on pages that spare the TLB. It needs free(). NULL,
- * with the message set, when out of memory. `size` is a power of two. */
-void *feed_scattered_calloc(size_t size);
+/* For any table that is read at random: memory on pages that spare the TLB. It needs free(). NULL,
+ * with the message set, when out of memory. */
+void *feed_scattered_alloc(size_t size);
 
 #endif

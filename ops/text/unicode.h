@@ -33,18 +33,27 @@ void feed_unicode_prepare(void);
 
 int32_t feed_lowercase(int32_t code);
 
-/* Reads the character at *at, and moves past it. */
+/* Reads the character at *at, and moves past it. Each constant is the sum of the bytes' tags. */
 static inline int32_t feed_utf8_take(const char **at)
 {
-    const uint8_t *bytes = (const uint8_t *)(*at)++;
-    if (bytes[0] < 0x80)
+    const uint8_t *bytes = (const uint8_t *)*at;
+    /* A text keeps to one script, so branches are faster here than a computed length. */
+    if (bytes[0] < 0x80) {
+        *at += 1;
         return bytes[0];
-    int more = 1 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    int32_t code = bytes[0] & (0x3f >> more);
-    for (int i = 1; i <= more; i++)
-        code = code << 6 | (bytes[i] & 0x3f);
-    *at += more;
-    return code;
+    }
+    int32_t code = (bytes[0] << 6) + bytes[1];
+    if (bytes[0] < 0xe0) {
+        *at += 2;
+        return code - 0x3080;
+    }
+    code = (code << 6) + bytes[2];
+    if (bytes[0] < 0xf0) {
+        *at += 3;
+        return code - 0xe2080;
+    }
+    *at += 4;
+    return (code << 6) + bytes[3] - 0x3c82080;
 }
 
 static inline bool feed_utf8_continues(char byte)

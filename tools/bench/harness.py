@@ -19,6 +19,8 @@ BUILD = ROOT / "build"
 FASHION = pathlib.Path("/usr/share/datasets/fashion-mnist")
 PHOTO_COUNT = 4000
 CORES = len(os.sched_getaffinity(0))
+FETCH_TOKENIZER = """import sys, huggingface_hub as hub
+hub.snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns="tokenizer*")"""
 
 Measure = Callable[[], float]
 
@@ -114,6 +116,14 @@ class Bench:
                 file, self.scratch / "photos" / file.parent.name, -(-PHOTO_COUNT // len(files))
             )
         return self.scratch / "photos"
+
+    def hub_tokenizer(self, model: str) -> pathlib.Path:
+        """A folder with the tokenizer's files of a model on the Hugging Face hub."""
+        python, folder = self.python_with("huggingface_hub"), self.scratch / model
+        fetch = [python or sys.executable, "-c", FETCH_TOKENIZER, model, str(folder)]
+        if subprocess.run(fetch, capture_output=True, check=False).returncode:
+            raise Missing(f"it needs huggingface_hub, and {model} from the hub")
+        return folder
 
     def spec(self, text: str) -> pathlib.Path:
         """Writes a spec into the scratch folder."""

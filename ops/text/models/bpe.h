@@ -10,6 +10,8 @@
 
 enum { FEED_RANK_BITS = 64 - 2 * FEED_ID_BITS, FEED_MAX_MERGES = (1 << FEED_RANK_BITS) - 1 };
 
+enum { FEED_BPE_SLACK = 64 / FEED_ID_BITS };
+
 typedef struct {
     bool byte_level;
     uint32_t *characters; /* ids by code point, or FEED_ABSENT */
@@ -23,16 +25,19 @@ typedef struct {
     uint32_t *merged; /* ids, by rank */
     size_t merge_count;
     uint8_t *meetings; /* by a hash of two letters, a bit that is clear only at a seam */
-    feed_table words;  /* those that become one token */
+    feed_table words;  /* with `ignore_merges`, the tokens by their text */
+    feed_table runs;   /* otherwise, those that their own letters merge into, by those letters */
 } feed_bpe;
 
-/* One thread's memory for merging. It starts as zeros. */
+/* One thread's memory for merging with one model. It starts as zeros. */
 typedef struct {
+    uint32_t *letters;
+    struct feed_run_memo *memos;
     struct feed_link {
         uint32_t before, after;
     } * links;
     uint64_t *tree;
-    size_t links_capacity, tree_capacity;
+    size_t letters_capacity, links_capacity, tree_capacity;
 } feed_merge_room;
 
 static inline uint32_t feed_bpe_character(const feed_bpe *model, int32_t code)
@@ -47,15 +52,21 @@ void feed_bpe_add_merge(feed_bpe *model, uint32_t left, uint32_t right, uint32_t
 void feed_bpe_add_meeting(feed_bpe *model, uint32_t left, uint32_t right);
 void feed_bpe_close_seams(feed_bpe *model);
 
-/* Merges a word of less than 4 GiB, whether or not it is in `words`. */
-int feed_bpe_merge(const feed_bpe *model, feed_slice word, feed_merge_room *room,
-                   feed_word_tokens *tokens);
+/* After the merges, each token with a text that is not empty. Most words then need no merging. */
+int feed_bpe_add_token(feed_bpe *model, feed_slice text, uint32_t id, feed_merge_room *room);
+
+/* The word has less than 4 GiB, and the ids have room for FEED_BPE_SLACK more than its bytes. */
 int feed_bpe_encode(const feed_bpe *model, feed_slice word, feed_merge_room *room,
                     feed_word_tokens *tokens);
 
-/* The end of the first part of a text that can be encoded by itself and is worth remembering: up to
- * a seam before SentencePiece's mark for a space. Such a model is handed whole texts as words. */
-const char *feed_bpe_cut(const feed_bpe *model, feed_slice text);
+/* A model of SentencePiece's is handed whole texts as words. Their *parts* can be encoded by
+ * themselves and are worth remembering: one ends before each mark for a space that follows a seam.
+ */
+#define FEED_SPACE_MARK "\xe2\x96\x81"
+bool feed_bpe_has_parts(const feed_bpe *model);
+
+/* Whether a part would end with this character, if the mark came next. */
+bool feed_bpe_ends_part(const feed_bpe *model, const char *character);
 
 void feed_bpe_destroy(feed_bpe *model);
 void feed_merge_room_destroy(feed_merge_room *room);

@@ -8,43 +8,87 @@
 #include "ops/text/unicode.h"
 #include "pipeline/base/array.h"
 
-/* The place before a character, or the word's end. */
+enum { UNKNOWN_PENALTY = 10 };
+
+/* For the byte after a character, the last token of the best way to there. */
 typedef struct feed_lattice_point {
-    double score;      /* of the best way to here */
-    uint32_t link, id; /* the point before it on that way, and the token between them */
-    uint32_t byte;
-    int32_t code;
+    uint32_t link;  /* the point at which it starts */
+    uint32_t place; /* in the trie; FEED_TRIE_NOWHERE for a run of unknown characters */
 } point;
 
-static void offer(point *end, double score, uint32_t start, uint32_t id)
+/* A token that may be under way. */
+typedef struct feed_lattice_walk {
+    double before; /* the score of the best way to its start */
+    uint32_t start, place;
+} walk;
+
+int feed_unigram_build(feed_unigram *model, feed_trie_token *tokens, const double *scores,
+                       size_t count)
 {
-    bool better = score > end->score;
-    end->score = better ? score : end->score;
-    end->link = better ? start : end->link;
-    end->id = better ? id : end->id;
+    const feed_trie *trie = &model->tokens;
+    int status = feed_trie_build(&model->tokens, tokens, count);
+    if (status)
+        return status;
+    if (!(model->ids = malloc(trie->size * sizeof *model->ids)))
+        return feed_fail_nomem();
+    for (size_t place = 0; place < trie->size; place++) {
+        feed_trie_node *node = &trie->nodes[place];
+        model->ids[place] = node->ends ? node->id : model->unknown;
+        node->score = node->ends ? scores[node->id] : -INFINITY;
+    }
+    double lowest = INFINITY;
+    for (size_t id = 0; id < count; id++)
+        lowest = FEED_MIN(lowest, scores[id]);
+    model->unknown_score = lowest - UNKNOWN_PENALTY;
+    model->count = count;
+    return FEED_OK;
 }
 
-static void find_best_ways(const feed_unigram *model, bool no_specials, feed_lattice *lattice,
-                           uint32_t length)
+uint32_t feed_unigram_find(const feed_unigram *model, feed_slice text)
 {
+    const feed_trie_node *node = feed_trie_find(&model->tokens, text);
+    return node ? model->ids[node - model->tokens.nodes] : FEED_ABSENT;
+}
+
+/* Each character starts a walk through the trie, and moves on those that are under way. They do not
+ * wait for each other's reads, and no branch asks which of them ends or wins. */
+static void find_best_ways(const feed_unigram *model, feed_slice word, bool no_specials,
+                           feed_lattice *lattice)
+{
+    const feed_trie trie = model->tokens;
     point *points = lattice->points;
-    points[0].score = 0;
-    for (uint32_t start = 0; start < length; start++) {
-        double before = points[start].score;
-        bool known = false;
-        const feed_trie_node *node;
-        for (uint32_t at = start, place = FEED_TRIE_ROOT;
-             at < length && (node = feed_trie_step(&model->tokens, &place, points[at].code));
-             at++) {
-            if (node->marked)
+    walk *walks = lattice->walks, *end = walks;
+    double best = 0;
+    points[0] = (point){0, FEED_TRIE_ROOT};
+    for (const char *at = word.at; at < word.end;) {
+        const walk newest = {best, (uint32_t)(at - word.at), FEED_TRIE_ROOT};
+        int32_t code = feed_utf8_take(&at);
+        uint64_t winner = 0; /* its start above its place */
+        double own_score = best = -INFINITY;
+        const walk *last = end;
+        *end = newest;
+        end = walks;
+        for (const walk *each = walks; each <= last; each++) {
+            walk next = *each;
+            uint32_t place = next.place = feed_trie_next(&trie, next.place, code);
+            *end = next;
+            end += place != FEED_TRIE_NOWHERE;
+            own_score = trie.nodes[place].score;
+            if (trie.nodes[place].marked) {
                 lattice->specials_met++;
-            if (!node->ends || (node->marked && no_specials))
-                continue;
-            known |= at == start;
-            offer(&points[at + 1], before + model->scores[node->id], start, node->id);
+                own_score = no_specials ? -INFINITY : own_score;
+            }
+            double score = next.before + own_score;
+            winner ^= (winner ^ ((uint64_t)next.start << 32 | place)) & -(uint64_t)(score > best);
+            best = FEED_MAX(score, best);
         }
-        if (!known)
-            offer(&points[start + 1], before + model->unknown_score, start, model->unknown);
+        point way = {(uint32_t)(winner >> 32), (uint32_t)winner};
+        if (own_score == -INFINITY && newest.before + model->unknown_score > best) {
+            best = newest.before + model->unknown_score;
+            point before = points[newest.start];
+            way = (point){before.place ? newest.start : before.link, FEED_TRIE_NOWHERE};
+        }
+        points[at - word.at] = way;
     }
 }
 
@@ -78,29 +122,25 @@ static int add_unknown(const feed_unigram *model, feed_slice word, feed_interval
 int feed_unigram_encode(const feed_unigram *model, feed_slice word, bool no_specials,
                         feed_lattice *lattice, feed_word_tokens *tokens)
 {
-    if (FEED_RESERVE(lattice->points, lattice->capacity, feed_slice_size(word) + 1))
+    uint32_t size = (uint32_t)feed_slice_size(word);
+    if (FEED_RESERVE(lattice->points, lattice->points_capacity, (size_t)size + 1) ||
+        FEED_RESERVE(lattice->walks, lattice->walks_capacity, size))
         return FEED_ERR_NOMEM;
     point *points = lattice->points;
-    uint32_t length = 0;
-    for (const char *at = word.at; at < word.end; length++) {
-        points[length] = (point){-INFINITY, .byte = (uint32_t)(at - word.at)};
-        points[length].code = feed_utf8_take(&at);
-    }
-    points[length] = (point){-INFINITY, .byte = (uint32_t)feed_slice_size(word)};
-    find_best_ways(model, no_specials, lattice, length);
-    reverse_way(points, length);
+    find_best_ways(model, word, no_specials, lattice);
+    reverse_way(points, size);
 
     int status = FEED_OK;
-    for (uint32_t at = 0, end; !status && at < length; at = end) {
+    for (uint32_t at = 0, end; !status && at < size; at = end) {
         end = points[at].link;
-        if (points[end].id != model->unknown) {
-            feed_word_tokens_add(tokens, points[end].id, points[at].byte, points[end].byte);
+        uint32_t id = model->ids[points[end].place];
+        if (id != model->unknown) {
+            feed_word_tokens_add(tokens, id, at, end);
             continue;
         }
-        while (end < length && points[points[end].link].id == model->unknown)
+        while (end < size && model->ids[points[points[end].link].place] == model->unknown)
             end = points[end].link;
-        status =
-            add_unknown(model, word, (feed_interval){points[at].byte, points[end].byte}, tokens);
+        status = add_unknown(model, word, (feed_interval){at, end}, tokens);
     }
     return status;
 }
@@ -108,11 +148,12 @@ int feed_unigram_encode(const feed_unigram *model, feed_slice word, bool no_spec
 void feed_unigram_destroy(feed_unigram *model)
 {
     feed_trie_destroy(&model->tokens);
-    free(model->scores);
+    free(model->ids);
 }
 
 void feed_lattice_destroy(feed_lattice *lattice)
 {
     free(lattice->points);
+    free(lattice->walks);
     *lattice = (feed_lattice){0};
 }

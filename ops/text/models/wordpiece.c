@@ -16,9 +16,9 @@ static bool is_too_long(const feed_wordpiece *model, feed_slice word)
 static uint32_t cut_token(const feed_trie *trie, feed_slice *rest)
 {
     uint32_t place = FEED_TRIE_ROOT, id = FEED_ABSENT;
-    const feed_trie_node *node;
     for (const char *at = rest->at;
-         at < rest->end && (node = feed_trie_step(trie, &place, feed_utf8_take(&at)));) {
+         at < rest->end && (place = feed_trie_next(trie, place, feed_utf8_take(&at)));) {
+        const feed_trie_node *node = &trie->nodes[place];
         id = node->ends ? node->id : id;
         rest->at = node->ends ? at : rest->at;
     }

@@ -15,9 +15,16 @@
 
 enum { UNIT_BYTES = 4, WHOLE_GRAPHEME_BYTES = 5, BASIC_PLANE = 0x10000, ACUTE_ACCENT = 0x301 };
 
+/* Most text is skipped with no look at its graphemes. Neither of the first two kinds is a key. */
+enum {
+    QUIET,     /* it has a grapheme boundary before it, after one of these two kinds */
+    LONG_MARK, /* of three bytes: after a character as long, it makes the grapheme a long one */
+    LOUD,
+};
+
 struct feed_charsmap {
-    /* Characters that are no key, and have a grapheme boundary before them after another such. */
-    bool quiet[BASIC_PLANE];
+    uint8_t kinds[BASIC_PLANE];
+    bool quiet_ascii; /* from the space to the tilde */
     size_t unit_count;
     feed_slice replacements;
     char table[];
@@ -66,12 +73,25 @@ static int32_t stand_in(int32_t code)
     return marks && utf8proc_category(code) == UTF8PROC_CATEGORY_CN ? ACUTE_ACCENT : code;
 }
 
-static bool stands_apart(int32_t code)
+static uint8_t kind_of(const feed_charsmap *map, int32_t code)
 {
-    int class = utf8proc_get_property(stand_in(code))->boundclass;
-    return class == UTF8PROC_BOUNDCLASS_OTHER || class == UTF8PROC_BOUNDCLASS_CONTROL ||
-           class == UTF8PROC_BOUNDCLASS_LV || class == UTF8PROC_BOUNDCLASS_LVT ||
-           class == UTF8PROC_BOUNDCLASS_EXTENDED_PICTOGRAPHIC;
+    uint8_t bytes[4];
+    size_t size = (size_t)utf8proc_encode_char(code, bytes);
+    if (look_up(map, feed_slice_of(bytes, size)))
+        return LOUD;
+    switch (utf8proc_get_property(stand_in(code))->boundclass) {
+    case UTF8PROC_BOUNDCLASS_OTHER:
+    case UTF8PROC_BOUNDCLASS_CONTROL:
+    case UTF8PROC_BOUNDCLASS_LV:
+    case UTF8PROC_BOUNDCLASS_LVT:
+    case UTF8PROC_BOUNDCLASS_EXTENDED_PICTOGRAPHIC:
+        return QUIET;
+    case UTF8PROC_BOUNDCLASS_EXTEND:
+    case UTF8PROC_BOUNDCLASS_SPACINGMARK:
+        return size == 3 ? LONG_MARK : LOUD;
+    default:
+        return LOUD;
+    }
 }
 
 /* Gives the count of bytes, or 0 for what is not base64. */
@@ -102,22 +122,43 @@ int feed_charsmap_read(const char *base64, feed_charsmap **map)
     if (start > size || feed_utf8_valid_prefix(new->table + start, size - start) < size - start)
         return feed_fail(FEED_ERR_INVALID, "'precompiled_charsmap' is damaged");
     new->replacements = (feed_slice){new->table + start, new->table + size};
-    for (int32_t code = 0; code < BASIC_PLANE; code++) {
-        uint8_t bytes[4];
-        feed_slice character = feed_slice_of(bytes, (size_t)utf8proc_encode_char(code, bytes));
-        new->quiet[code] = stands_apart(code) && !look_up(new, character);
-    }
+    for (int32_t code = 0; code < BASIC_PLANE; code++)
+        new->kinds[code] = kind_of(new, code);
+    new->quiet_ascii = true;
+    for (int code = ' '; code <= '~'; code++)
+        new->quiet_ascii &= new->kinds[code] == QUIET;
     return FEED_OK;
+}
+
+static bool is_printable_ascii(const char *eight)
+{
+    const uint64_t ones = UINT64_MAX / 0xff, bytes = feed_little_endian(eight, 8);
+    return !((bytes | (bytes + ones) | (bytes - ones * ' ')) & ones * 0x80);
 }
 
 static const char *skip_quiet(const feed_charsmap *map, const char *at, const char *end)
 {
+    while (map->quiet_ascii && end - at >= 8 && is_printable_ascii(at))
+        at += 8;
+    unsigned loudest = QUIET;
     for (const char *next = at; next < end; at = next) {
         int32_t code = feed_utf8_take(&next);
-        if (code >= BASIC_PLANE || !map->quiet[code])
+        if (code >= BASIC_PLANE || map->kinds[code] > loudest)
             break;
+        loudest = next - at == 3 ? LONG_MARK : QUIET;
     }
     return at;
+}
+
+/* A grapheme boundary that is not after the start of the loud character's grapheme. */
+static const char *boundary_before(const feed_charsmap *map, const char *start, const char *loud)
+{
+    while (loud > start) {
+        const char *own = loud = feed_utf8_back(loud);
+        if (map->kinds[feed_utf8_take(&own)] == QUIET)
+            break;
+    }
+    return loud;
 }
 
 static const char *end_of_grapheme(const char *at, const char *end)
@@ -178,9 +219,11 @@ int feed_charsmap_apply(const feed_charsmap *map, feed_piece *piece, feed_draft 
     editing edit = {*piece, at, draft};
     int status = FEED_OK;
     for (const char *loud; !status && (loud = skip_quiet(map, at, end)) < end;) {
-        const char *start = loud > at ? feed_utf8_back(loud) : at;
-        at = end_of_grapheme(start, end);
-        status = map_grapheme(map, &edit, (feed_slice){start, at});
+        for (at = boundary_before(map, at, loud); !status && at <= loud;) {
+            const char *start = at;
+            at = end_of_grapheme(start, end);
+            status = map_grapheme(map, &edit, (feed_slice){start, at});
+        }
     }
     if (status || edit.done == piece->text.at ||
         (status = feed_draft_copy(draft, feed_piece_part(*piece, edit.done, end))))

@@ -8,7 +8,7 @@
 
 enum { BLOCK = 64, MAX_TEXT_BYTES = 1 << 28, TEXT_BYTES_KEPT = 1 << 20 };
 
-_Static_assert((int)BLOCK <= (int)FEED_SLACK, "a block may start at a text's last byte");
+_Static_assert(BLOCK + sizeof FEED_SPACE_MARK <= FEED_SLACK, "a block may start at a text's end");
 
 static int make_room(feed_encoder *encoder, size_t more)
 {
@@ -46,7 +46,7 @@ static void place_token(feed_encoder *encoder, size_t index, feed_piece token, b
 static int run_model(feed_encoder *encoder, feed_slice word, feed_interval *spans)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
-    if (make_room(encoder, feed_slice_size(word)))
+    if (make_room(encoder, feed_slice_size(word) + FEED_BPE_SLACK))
         return FEED_ERR_NOMEM;
     feed_word_tokens tokens = {encoder->ids + encoder->count, spans};
     int status = FEED_OK;
@@ -79,60 +79,134 @@ static int place_word(feed_encoder *encoder, feed_piece word)
     return status;
 }
 
-/* How far the encoder had come before a text that it is about to remember. */
-typedef struct {
-    size_t count, specials_met;
-} progress;
+static int encode_afresh(feed_encoder *encoder, feed_piece piece, bool remembered);
 
-static progress progress_of(const feed_encoder *encoder)
+/* Gives a word or a stretch the ids that the cache has for it, or else teaches it those. */
+static int recall(feed_encoder *encoder, feed_slice text, feed_word_cache_kind kind, bool keep)
 {
-    return (progress){encoder->count, encoder->lattice.specials_met};
+    size_t count;
+    const uint32_t *ids = feed_word_cache_find(&encoder->cache, text, kind, &count);
+    if (ids)
+        return add_ids(encoder, ids, count);
+    size_t first = encoder->count, specials_met = encoder->lattice.specials_met;
+    keep &= feed_slice_size(text) <= FEED_WORD_CACHE_MAX_BYTES;
+    int status = kind == FEED_CACHED_WORD ? run_model(encoder, text, NULL)
+                                          : encode_afresh(encoder, (feed_piece){text}, keep);
+    /* Ids that depend on the flags are not kept, since the next text may come with others. */
+    if (!status && keep && encoder->lattice.specials_met == specials_met)
+        feed_word_cache_put(&encoder->cache, text, kind, encoder->ids + first,
+                            encoder->count - first);
+    return status;
 }
 
-/* Ids that depend on the flags are not kept, since the next text may come with others. */
-static void remember(feed_encoder *encoder, feed_slice text, feed_word_cache_kind kind,
-                     progress before)
+/* The next four cut a text into stretches, at spaces; or with FEED_CACHED_WORD, a word of BPE into
+ * parts, at the marks for spaces. */
+
+/* Encodes the text from *start to `end`, and moves *start past it.
+ *
+ * How white space is split depends on what follows it, and so does a part that ends in no seam.
+ * Such a text is never remembered, and unless it is the `last` it is left to grow into a longer
+ * one. */
+static int encode_up_to(feed_encoder *encoder, feed_word_cache_kind kind, const char **start,
+                        const char *end, bool last)
 {
-    if (encoder->lattice.specials_met == before.specials_met)
-        feed_word_cache_put(&encoder->cache, text, kind, encoder->ids + before.count,
-                            encoder->count - before.count);
+    feed_slice text = {*start, end};
+    const char *character = feed_utf8_back(end);
+    bool open = kind == FEED_CACHED_WORD ? !feed_bpe_ends_part(&encoder->tokenizer->bpe, character)
+                                         : feed_class_at(character) & FEED_SPACE;
+    if (open && !last)
+        return FEED_OK;
+    *start = end;
+    return recall(encoder, text, kind, !open);
+}
+
+/* A bit for each byte in a block before which it may be cut. */
+static uint64_t cuts_in(const char *block, feed_word_cache_kind kind)
+{
+    uint64_t cuts = 0;
+    for (int at = 0; at < BLOCK; at += 8) {
+        uint64_t unlike = kind == FEED_CACHED_STRETCH
+                              ? feed_bytes_unlike(block + at, ' ')
+                              : feed_bytes_unlike(block + at, FEED_SPACE_MARK[0]) |
+                                    feed_bytes_unlike(block + at + 1, FEED_SPACE_MARK[1]) |
+                                    feed_bytes_unlike(block + at + 2, FEED_SPACE_MARK[2]);
+        cuts |= feed_zero_bytes(unlike) * UINT64_C(0x0002040810204081) >> 56 << at;
+    }
+    return cuts;
+}
+
+/* The hot loop. It takes the texts that end at the bits of *cuts for as long as each is in a slot
+ * of the cache, and gives the start of the first that is not. */
+static const char *take_remembered(feed_encoder *encoder, feed_word_cache_kind kind,
+                                   const char *start, const char *block, uint64_t *cuts)
+{
+    const feed_word_cache cache = encoder->cache;
+    uint32_t *out = encoder->ids + encoder->count;
+    uint64_t left = *cuts;
+    for (; left; left &= left - 1) {
+        const char *end = block + __builtin_ctzll(left);
+        size_t size = (size_t)(end - start);
+        if (size > FEED_WORD_CACHE_SLOT_BYTES)
+            break;
+        const feed_word_cache_slot *slot =
+            feed_word_cache_slot_of(&cache, feed_word_cache_short_key(start, size, kind));
+        if (!slot || slot->count > FEED_WORD_CACHE_SLOT_IDS)
+            break;
+        size_t count = slot->count;
+        memcpy(out, slot->ids, sizeof slot->ids);
+        out += count;
+        start = end;
+    }
+    *cuts = left;
+    encoder->count = (size_t)(out - encoder->ids);
+    return start;
+}
+
+/* Encodes the texts that end in a block, and moves *start past them. */
+static int encode_block(feed_encoder *encoder, feed_word_cache_kind kind, const char **start,
+                        const char *block, const char *end)
+{
+    uint64_t cuts = cuts_in(block, kind);
+    if (end - block < BLOCK)
+        cuts &= (UINT64_C(1) << (end - block)) - 1;
+    /* A new text's line is far away, and would hold up those after it. */
+    feed_slice ahead = {*start};
+    for (uint64_t left = cuts; left; left &= left - 1, ahead.at = ahead.end) {
+        ahead.end = block + __builtin_ctzll(left);
+        __builtin_prefetch(
+            feed_word_cache_line(&encoder->cache, feed_word_cache_key_of(ahead, kind)));
+    }
+    for (; cuts; cuts &= cuts - 1) {
+        if (make_room(encoder, (size_t)BLOCK * FEED_WORD_CACHE_SLOT_IDS))
+            return FEED_ERR_NOMEM;
+        *start = take_remembered(encoder, kind, *start, block, &cuts);
+        if (!cuts)
+            break;
+        int status = encode_up_to(encoder, kind, start, block + __builtin_ctzll(cuts), false);
+        if (status)
+            return status;
+    }
+    return end - block <= BLOCK ? encode_up_to(encoder, kind, start, end, true) : FEED_OK;
 }
 
 static int recall_word(feed_encoder *encoder, feed_slice word)
 {
-    size_t count;
-    const uint32_t *ids = feed_word_cache_find(&encoder->cache, word, FEED_CACHED_WORD, &count);
-    if (ids)
-        return add_ids(encoder, ids, count);
-    progress before = progress_of(encoder);
-    int status = run_model(encoder, word, NULL);
-    if (!status)
-        remember(encoder, word, FEED_CACHED_WORD, before);
-    return status;
-}
-
-static int recall_parts(feed_encoder *encoder, feed_slice word)
-{
-    const feed_tokenizer *tokenizer = encoder->tokenizer;
-    if (tokenizer->model != FEED_MODEL_BPE)
-        return recall_word(encoder, word);
+    if (!feed_bpe_has_parts(&encoder->tokenizer->bpe))
+        return recall(encoder, word, FEED_CACHED_WORD, true);
     int status = FEED_OK;
-    for (const char *end; !status && word.at < word.end; word.at = end) {
-        end = feed_bpe_cut(&tokenizer->bpe, word);
-        status = recall_word(encoder, (feed_slice){word.at, end});
-    }
+    for (const char *block = word.at + 1; !status && word.at < word.end; block += BLOCK)
+        status = encode_block(encoder, FEED_CACHED_WORD, &word.at, block, word.end);
     return status;
 }
 
-/* `whole` is the size of the stretch that the word is in, or 0 if that is not to be remembered. A
- * word that is all of its stretch need not be held twice, and a stretch is never left half done. */
-static int encode_word(feed_encoder *encoder, feed_piece word, size_t whole)
+/* The words of a stretch that is to be `remembered` need not be held twice, and such a stretch is
+ * never left half done. */
+static int encode_word(feed_encoder *encoder, feed_piece word, bool remembered)
 {
-    if (whole)
-        return feed_slice_size(word.text) >= whole ? run_model(encoder, word.text, NULL)
-                                                   : recall_word(encoder, word.text);
+    if (remembered)
+        return run_model(encoder, word.text, NULL);
     int status = encoder->flags & FEED_ENCODE_PLACES ? place_word(encoder, word)
-                                                     : recall_parts(encoder, word.text);
+                                                     : recall_word(encoder, word.text);
     encoder->stopped = encoder->count >= encoder->enough;
     return status;
 }
@@ -182,11 +256,11 @@ static int find_match(feed_encoder *encoder, const feed_splitter *splitter, feed
 }
 
 /* Runs the splitters from `level` on, then the model, on a piece that is not empty. */
-static int encode_pieces(feed_encoder *encoder, feed_piece piece, size_t level, size_t whole)
+static int encode_pieces(feed_encoder *encoder, feed_piece piece, size_t level, bool remembered)
 {
     const feed_tokenizer *tokenizer = encoder->tokenizer;
     if (level == tokenizer->splitter_count)
-        return encode_word(encoder, piece, whole);
+        return encode_word(encoder, piece, remembered);
     const feed_splitter *splitter = &tokenizer->splitters[level];
     int status =
         splitter->prefix_space || *splitter->mark ? mark_spaces(encoder, level, &piece) : FEED_OK;
@@ -202,8 +276,8 @@ static int encode_pieces(feed_encoder *encoder, feed_piece piece, size_t level, 
         bool matches = at == match.at;
         if (start < at && (at == end || !splitter->joins[matched][matches])) {
             if (matched ? splitter->keep_matches : splitter->keep_gaps)
-                status =
-                    encode_pieces(encoder, feed_piece_part(piece, start, at), level + 1, whole);
+                status = encode_pieces(encoder, feed_piece_part(piece, start, at), level + 1,
+                                       remembered);
             start = at;
         }
         matched = matches;
@@ -217,96 +291,9 @@ static int encode_afresh(feed_encoder *encoder, feed_piece piece, bool remembere
     const feed_tokenizer *tokenizer = encoder->tokenizer;
     int status = feed_rewrites_run(tokenizer->rewrites, tokenizer->early_rewrites,
                                    tokenizer->rewrite_count, &piece, &encoder->rewrite_room);
-    size_t size = feed_slice_size(piece.text);
-    if (status || !size)
+    if (status || piece.text.at == piece.text.end)
         return status;
-    size_t whole = FEED_MAX(size, 2) - tokenizer->splitters[0].drops_spaces;
-    return encode_pieces(encoder, piece, 0, remembered ? whole : 0);
-}
-
-/* Encodes the stretch from *start to `end`, and moves *start past it.
- *
- * How white space is split depends on what follows it. So a stretch that ends in white space is
- * never remembered, and unless it is the `last` it is left to grow into a longer one. */
-static int encode_stretch(feed_encoder *encoder, const char **start, const char *end, bool last)
-{
-    feed_slice stretch = {*start, end};
-    size_t count;
-    bool open = feed_class_at(feed_utf8_back(end)) & FEED_SPACE;
-    if (open && !last)
-        return FEED_OK;
-    *start = end;
-    const uint32_t *ids =
-        feed_word_cache_find(&encoder->cache, stretch, FEED_CACHED_STRETCH, &count);
-    if (ids)
-        return add_ids(encoder, ids, count);
-
-    progress before = progress_of(encoder);
-    int status = encode_afresh(encoder, (feed_piece){stretch}, !open);
-    if (!status && !open)
-        remember(encoder, stretch, FEED_CACHED_STRETCH, before);
-    return status;
-}
-
-/* A bit for each space in a block, eight bytes at a time. */
-static uint64_t spaces_in(const char *block)
-{
-    const uint64_t ones = UINT64_MAX / 0xff, low_bits = ones * 0x7f;
-    uint64_t spaces = 0;
-    for (int at = 0; at < BLOCK; at += 8) {
-        uint64_t word = feed_little_endian(block + at, 8) ^ ones * ' ';
-        uint64_t zeros = ~(((word & low_bits) + low_bits) | word | low_bits);
-        spaces |= zeros * UINT64_C(0x0002040810204081) >> 56 << at;
-    }
-    return spaces;
-}
-
-/* The hot loop. It takes the stretches that end at the bits of *cuts for as long as each is in a
- * slot of the cache, and gives the start of the first that is not. */
-static const char *take_remembered(feed_encoder *encoder, const char *start, const char *block,
-                                   uint64_t *cuts)
-{
-    const feed_word_cache cache = encoder->cache;
-    uint32_t *out = encoder->ids + encoder->count;
-    uint64_t left = *cuts;
-    for (; left; left &= left - 1) {
-        const char *end = block + __builtin_ctzll(left);
-        size_t size = (size_t)(end - start);
-        if (size > FEED_WORD_CACHE_SLOT_BYTES)
-            break;
-        const feed_word_cache_slot *slot = feed_word_cache_slot_of(
-            &cache, feed_word_cache_short_key(start, size, FEED_CACHED_STRETCH));
-        if (!slot || slot->count > FEED_WORD_CACHE_SLOT_IDS)
-            break;
-        size_t count = slot->count;
-        memcpy(out, slot->ids, sizeof slot->ids);
-        out += count;
-        start = end;
-    }
-    *cuts = left;
-    encoder->count = (size_t)(out - encoder->ids);
-    return start;
-}
-
-/* Encodes the stretches that end in a block, and moves *start past them. */
-static int encode_block(feed_encoder *encoder, const char **start, const char *block,
-                        const char *end)
-{
-    bool last = end - block <= BLOCK;
-    uint64_t cuts = spaces_in(block);
-    if (end - block < BLOCK)
-        cuts &= (UINT64_C(1) << (end - block)) - 1;
-    for (; cuts; cuts &= cuts - 1) {
-        if (make_room(encoder, (size_t)BLOCK * FEED_WORD_CACHE_SLOT_IDS))
-            return FEED_ERR_NOMEM;
-        *start = take_remembered(encoder, *start, block, &cuts);
-        if (!cuts)
-            break;
-        int status = encode_stretch(encoder, start, block + __builtin_ctzll(cuts), false);
-        if (status)
-            return status;
-    }
-    return last ? encode_stretch(encoder, start, end, true) : FEED_OK;
+    return encode_pieces(encoder, piece, 0, remembered);
 }
 
 static int encode_stretches(feed_encoder *encoder, feed_slice text)
@@ -316,7 +303,7 @@ static int encode_stretches(feed_encoder *encoder, feed_slice text)
          block += BLOCK) {
         const char *start = text.at;
         size_t before = encoder->count;
-        status = encode_block(encoder, &text.at, block, text.end);
+        status = encode_block(encoder, FEED_CACHED_STRETCH, &text.at, block, text.end);
         if (!status && encoder->count >= encoder->enough) {
             /* Once more word by word, to stop at the right one. */
             encoder->count = before;

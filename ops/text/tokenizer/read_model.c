@@ -133,34 +133,22 @@ static bool find_bytes(feed_bpe *model, const json_t *vocabulary, bool byte_fall
     return complete;
 }
 
-/* Notes each token that its own bytes merge into, which spares most words the merging. With
- * `ignore_merges`, a word that is a token is that token anyway. */
-static int find_words(feed_bpe *model, json_t *vocabulary)
+static int add_tokens(feed_bpe *model, json_t *vocabulary)
 {
     feed_merge_room room = {0};
     feed_text word = {0};
-    uint32_t *ids = NULL;
-    size_t capacity = 0;
     int status = FEED_OK;
     const char *token;
     json_t *number;
     json_object_foreach (vocabulary, token, number) {
-        if ((status = spell_token(model, token, &word)) ||
-            (status = FEED_RESERVE(ids, capacity, word.size)))
-            break;
-        if (!word.size)
-            continue;
-        ids[0] = id_of(number);
-        feed_word_tokens tokens = {ids, .count = model->ignore_merges};
-        if (!model->ignore_merges)
-            status = feed_bpe_merge(model, feed_slice_of(word.data, word.size), &room, &tokens);
-        if (status || (tokens.count == 1 &&
-                       (status = feed_table_set(&model->words, word.data, word.size, ids[0]))))
+        if (!(status = spell_token(model, token, &word)) && word.size)
+            status = feed_bpe_add_token(model, feed_slice_of(word.data, word.size), id_of(number),
+                                        &room);
+        if (status)
             break;
     }
     feed_merge_room_destroy(&room);
     feed_text_free(&word);
-    free(ids);
     return status;
 }
 
@@ -290,7 +278,7 @@ int feed_read_bpe(feed_tokenizer *tokenizer, json_t *part)
         status = find_token(vocabulary, unknown, &model->unknown);
     if (!status)
         status = read_merges(tokenizer, vocabulary, merges);
-    return status ? status : find_words(model, vocabulary);
+    return status ? status : add_tokens(model, vocabulary);
 }
 
 static const char *type_of(const json_t *part)

@@ -8,7 +8,7 @@
 #include "pipeline/base/json_scan.h"
 #include "pipeline/base/utf8.h"
 
-enum { UNKNOWN_PENALTY = 10, LARGEST_POWER = 300, NUMBERS = FEED_JSON_INTEGER | FEED_JSON_REAL };
+enum { LARGEST_POWER = 300, NUMBERS = FEED_JSON_INTEGER | FEED_JSON_REAL };
 
 static const double LARGEST_SCORE = 1e30; /* so that no sum overflows */
 
@@ -67,18 +67,19 @@ static double read_score(const feed_json_value *number)
 
 typedef struct {
     feed_trie_token *tokens;
-    size_t capacity, scores_capacity;
+    double *scores;
+    size_t count, capacity, scores_capacity;
     char *spellings, *free; /* their texts, end to end */
 } token_list;
 
-static int read_scored_token(feed_json *json, feed_unigram *model, token_list *list)
+static int read_scored_token(feed_json *json, token_list *list)
 {
     feed_json_value text, number;
     if (!feed_json_take(json, '[') || feed_json_scan(json, &text) || !feed_json_take(json, ',') ||
         feed_json_scan(json, &number) || !feed_json_take(json, ']') || text.rank || number.rank ||
         text.kinds != FEED_JSON_STRING || number.kinds & ~(unsigned)NUMBERS)
         return feed_fail(FEED_ERR_INVALID, "it is not a token and its score");
-    if (model->count > FEED_MAX_ID)
+    if (list->count > FEED_MAX_ID)
         return feed_fail_unsupported("an id above %d", FEED_MAX_ID);
     double score = read_score(&number);
     if (!(fabs(score) <= LARGEST_SCORE))
@@ -86,13 +87,13 @@ static int read_scored_token(feed_json *json, feed_unigram *model, token_list *l
     size_t size;
     if (feed_json_unescape(&text, list->free, &size))
         return FEED_ERR_INVALID;
-    if (FEED_RESERVE(list->tokens, list->capacity, model->count + 1) ||
-        FEED_RESERVE(model->scores, list->scores_capacity, model->count + 1))
+    if (FEED_RESERVE(list->tokens, list->capacity, list->count + 1) ||
+        FEED_RESERVE(list->scores, list->scores_capacity, list->count + 1))
         return FEED_ERR_NOMEM;
-    list->tokens[model->count] =
-        (feed_trie_token){feed_slice_of(list->free, size), (uint32_t)model->count};
+    list->tokens[list->count] =
+        (feed_trie_token){feed_slice_of(list->free, size), (uint32_t)list->count};
     list->free += size;
-    model->scores[model->count++] = score;
+    list->scores[list->count++] = score;
     return FEED_OK;
 }
 
@@ -107,14 +108,15 @@ static int read_scored_tokens(feed_unigram *model, feed_slice text)
     feed_json json = {text.at, text.at, text.end};
     int status;
     do
-        status = read_scored_token(&json, model, &list);
+        status = read_scored_token(&json, &list);
     while (!status && feed_json_take(&json, ','));
     if (!status && feed_json_finish(&json))
         status = feed_fail(FEED_ERR_INVALID, "a comma is missing before it");
     if (status)
-        feed_error_place("vocab: id %zu", model->count);
+        feed_error_place("vocab: id %zu", list.count);
     else
-        status = feed_trie_build(&model->tokens, list.tokens, model->count);
+        status = feed_unigram_build(model, list.tokens, list.scores, list.count);
+    free(list.scores);
     free(list.tokens);
     free(list.spellings);
     return status;
@@ -136,15 +138,10 @@ int feed_read_unigram(feed_tokenizer *tokenizer, json_t *part, feed_slice scored
         return feed_fail(FEED_ERR_INVALID, "'unk_id' is not in the vocabulary");
     tokenizer->largest_id = (uint32_t)model->count - 1;
 
-    double lowest = INFINITY;
-    for (size_t id = 0; id < model->count; id++)
-        lowest = FEED_MIN(lowest, model->scores[id]);
-    model->unknown_score = lowest - UNKNOWN_PENALTY;
     for (unsigned byte = 0; byte < FEED_COUNT(model->bytes); byte++) {
         feed_byte_token token = feed_spell_byte(byte);
-        const feed_trie_node *node =
-            feed_trie_find(&model->tokens, feed_slice_of(token.text, strlen(token.text)));
-        model->bytes[byte] = byte_fallback && node ? node->id : FEED_ABSENT;
+        feed_slice text = feed_slice_of(token.text, strlen(token.text));
+        model->bytes[byte] = byte_fallback ? feed_unigram_find(model, text) : FEED_ABSENT;
     }
     return FEED_OK;
 }

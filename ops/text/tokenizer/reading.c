@@ -112,7 +112,7 @@ static uint32_t settle_id(feed_tokenizer *tokenizer, feed_slice text, bool speci
     if (!known)
         return reading->next_id++;
     known->marked = special;
-    return known->id;
+    return feed_unigram_find(&tokenizer->unigram, text);
 }
 
 static int read_added_token(feed_tokenizer *tokenizer, json_t *part, added_reading *reading)

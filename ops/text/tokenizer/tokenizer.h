@@ -4,7 +4,8 @@
  *
  * For most tokenizers, cutting the text before each space that follows a word changes nothing in
  * the splitters or the model. Such a *stretch* is then looked up in the worker's
- * cache, and only one that is new goes through them. The others remember their words.
+ * cache, and only one that is new goes through them. The others remember their words, or
+ * the parts of those.
  *
  * A tokenizer is read-only once it is loaded. All that changes is in each worker's encoder.
  */

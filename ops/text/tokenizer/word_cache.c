@@ -7,39 +7,54 @@
 enum {
     LINE_BYTES = 2 * sizeof(feed_word_cache_slot),
     SLOTS_BYTES = LINE_BYTES << FEED_WORD_CACHE_LINE_BITS,
+    FIRST_LINES = 1 << 13,
     SPILL_WORDS = 1 << 20,
 };
 
 static void forget(feed_word_cache *cache)
 {
-    memset(cache->slots, 0, SLOTS_BYTES);
-    cache->spilled = 0;
+    memset(cache->slots, 0, (cache->line_mask + 1) * LINE_BYTES);
+    cache->spilled = cache->puts = 0;
+}
+
+static void push(feed_word_cache *cache, feed_word_cache_slot slot)
+{
+    feed_word_cache_slot *line = feed_word_cache_line(cache, slot.key);
+    line[1] = line[0];
+    line[0] = slot;
+}
+
+/* Each text stays in its line, or moves to the one that is as many lines further as there were. */
+static void double_lines(feed_word_cache *cache)
+{
+    size_t lines = cache->line_mask + 1;
+    feed_word_cache_slot *slots = cache->slots;
+    cache->spill = memmove(slots + 4 * lines, cache->spill, cache->spilled * sizeof *cache->spill);
+    cache->line_mask += lines;
+    for (feed_word_cache_slot *line = slots; line < slots + 2 * lines; line += 2) {
+        const feed_word_cache_slot oldest_first[] = {line[1], line[0]};
+        memset(line, 0, LINE_BYTES);
+        memset(line + 2 * lines, 0, LINE_BYTES);
+        for (size_t i = 0; i < 2; i++)
+            if (oldest_first[i].key.high)
+                push(cache, oldest_first[i]);
+    }
 }
 
 int feed_word_cache_init(feed_word_cache *cache)
 {
-    cache->slots = feed_scattered_calloc(SLOTS_BYTES);
-    cache->spill = malloc(SPILL_WORDS * sizeof *cache->spill);
-    if (!cache->slots || !cache->spill) {
-        feed_word_cache_destroy(cache);
-        return feed_fail_nomem();
-    }
+    if (!(cache->slots = feed_scattered_alloc(SLOTS_BYTES + SPILL_WORDS * sizeof *cache->spill)))
+        return FEED_ERR_NOMEM;
+    cache->line_mask = FIRST_LINES - 1;
+    cache->spill = (uint32_t *)(cache->slots + (size_t)2 * FIRST_LINES);
+    forget(cache);
     return FEED_OK;
 }
 
 void feed_word_cache_destroy(feed_word_cache *cache)
 {
     free(cache->slots);
-    free(cache->spill);
     *cache = (feed_word_cache){0};
-}
-
-static feed_word_cache_key key_of(feed_slice text, feed_word_cache_kind kind)
-{
-    size_t size = feed_slice_size(text);
-    if (size <= FEED_WORD_CACHE_SLOT_BYTES)
-        return feed_word_cache_short_key(text.at, size, kind);
-    return (feed_word_cache_key){feed_hash(0, text.at, size), (uint64_t)(size | kind) << 56};
 }
 
 static bool spills(size_t size, size_t count)
@@ -51,9 +66,10 @@ const uint32_t *feed_word_cache_find(const feed_word_cache *cache, feed_slice te
                                      feed_word_cache_kind kind, size_t *count)
 {
     size_t size = feed_slice_size(text);
-    const feed_word_cache_slot *slot = size <= FEED_WORD_CACHE_MAX_BYTES
-                                           ? feed_word_cache_slot_of(cache, key_of(text, kind))
-                                           : NULL;
+    const feed_word_cache_slot *slot =
+        size <= FEED_WORD_CACHE_MAX_BYTES
+            ? feed_word_cache_slot_of(cache, feed_word_cache_key_of(text, kind))
+            : NULL;
     if (!slot)
         return NULL;
     *count = slot->count;
@@ -71,7 +87,7 @@ void feed_word_cache_put(feed_word_cache *cache, feed_slice text, feed_word_cach
     size_t words = count + (kept + sizeof *ids - 1) / sizeof *ids;
     if (size > FEED_WORD_CACHE_MAX_BYTES || words > SPILL_WORDS)
         return;
-    feed_word_cache_slot slot = {key_of(text, kind), .count = (uint32_t)count};
+    feed_word_cache_slot slot = {feed_word_cache_key_of(text, kind), .count = (uint32_t)count};
     if (spills(size, count)) {
         if (cache->spilled + words > SPILL_WORDS)
             forget(cache);
@@ -82,7 +98,8 @@ void feed_word_cache_put(feed_word_cache *cache, feed_slice text, feed_word_cach
         for (size_t i = 0; i < count; i++)
             slot.ids[i] = ids[i];
     }
-    feed_word_cache_slot *line = feed_word_cache_line(cache, slot.key);
-    line[1] = line[0];
-    line[0] = slot;
+    size_t lines = cache->line_mask + 1;
+    if (++cache->puts > lines + lines / 2 && lines * LINE_BYTES < SLOTS_BYTES)
+        double_lines(cache);
+    push(cache, slot);
 }

@@ -1,4 +1,5 @@
-/* One worker's memory of the ids that short texts gave. Its size is fixed.
+/* One worker's memory of the ids that short texts gave. It starts small enough for the processor's
+ * own cache, and grows up to a fixed size.
  *
  * A text hashes to one cache line of two slots, and a new text pushes out the older of them. A slot
  * holds 15 bytes and 3 ids itself, which is enough for most words. The rest spills into a second
@@ -23,7 +24,7 @@ enum {
 /* The same bytes may give other ids as a word than as a stretch of text. */
 typedef enum { FEED_CACHED_STRETCH = 0, FEED_CACHED_WORD = 0x80 } feed_word_cache_kind;
 
-/* A short text's bytes, or a longer one's hash; and in the top byte its size and kind. */
+/* A short text's bytes, or some of a longer one's; and in the top byte its size and kind. */
 typedef struct {
     uint64_t low, high;
 } feed_word_cache_key;
@@ -36,7 +37,8 @@ typedef struct {
 
 typedef struct {
     feed_word_cache_slot *slots;
-    uint32_t *spill;
+    size_t line_mask, puts; /* the lines in use, less 1; and the texts that they have taken */
+    uint32_t *spill; /* right after the lines in use, so that a small cache is one huge page */
     size_t spilled;
 } feed_word_cache;
 
@@ -65,11 +67,22 @@ static inline feed_word_cache_key feed_word_cache_short_key(const char *text, si
             (uint64_t)(size | kind) << 56};
 }
 
+static inline feed_word_cache_key feed_word_cache_key_of(feed_slice text, feed_word_cache_kind kind)
+{
+    size_t size = feed_slice_size(text);
+    if (size <= FEED_WORD_CACHE_SLOT_BYTES)
+        return feed_word_cache_short_key(text.at, size, kind);
+    uint64_t middle = feed_little_endian(text.at + size / 2 - 4, 8) * FEED_GOLDEN;
+    return (feed_word_cache_key){feed_little_endian(text.at, 8) ^ middle,
+                                 feed_little_endian(text.end - 8, 8) >> 8 | (uint64_t)(size | kind)
+                                                                                << 56};
+}
+
 static inline feed_word_cache_slot *feed_word_cache_line(const feed_word_cache *cache,
                                                          feed_word_cache_key key)
 {
     uint64_t hash = (key.low ^ key.high * FEED_GOLDEN) * UINT64_C(0xbf58476d1ce4e5b9);
-    return cache->slots + 2 * (hash >> (64 - FEED_WORD_CACHE_LINE_BITS));
+    return cache->slots + 2 * (hash >> (64 - FEED_WORD_CACHE_LINE_BITS) & cache->line_mask);
 }
 
 static inline uint64_t feed_word_cache_difference(feed_word_cache_key a, feed_word_cache_key b)

@@ -9,8 +9,6 @@ from harness import BUILD, Bench, Measure, Missing
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WARM_EPOCHS = 20
-FETCH = """import sys, huggingface_hub as hub
-hub.snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns="tokenizer*")"""
 
 
 def measure(bench: Bench) -> None:
@@ -25,12 +23,10 @@ def measure(bench: Bench) -> None:
     chats = bench.scratch / "chats.jsonl"
     chats.write_text("".join(json.dumps({"messages": chat}) + "\n" for chat in turns))
 
-    python, model = bench.python_with("transformers"), bench.scratch / "model"
+    python = bench.python_with("transformers")
     if python is None:
         raise Missing("it needs transformers; see --python")
-    fetch = [python, "-c", FETCH, MODEL, str(model)]
-    if subprocess.run(fetch, capture_output=True, check=False).returncode:
-        raise Missing(f"it needs {MODEL} from the Hugging Face hub")
+    model = bench.hub_tokenizer(MODEL)
     subprocess.run(
         [python, "-m", "feedline.chat", model, model / "feedline-chat.json"],
         env={**os.environ, "PYTHONPATH": str(BUILD / "python")},

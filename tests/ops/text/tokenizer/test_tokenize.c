@@ -1,6 +1,8 @@
 /* The expected ids were taken from the `tokenizers` package, over the same small files. */
 #include <jansson.h>
+#include <utf8proc.h>
 
+#include "pipeline/base/utf8.h"
 #include "tests/ops/text/texts.h"
 
 static const char *seed_path(const char *name)
@@ -172,6 +174,24 @@ static void bytes_that_are_not_utf8_are_a_bad_row(void **state)
                      "before batch");
 }
 
+/* Every two bytes, before each kind of ending, and across the edge of a block that is read at once.
+ */
+static void valid_utf8_is_what_utf8proc_reads(void **state)
+{
+    const char endings[][2] = {"aa", "\x80\x61", "\xbf\xbf", "\x80\xc0"};
+    for (size_t n = 0; n < 0x10000 * FEED_COUNT(endings); n++) {
+        uint8_t text[80];
+        size_t place = 29 + n % 5, size = n % 3 ? sizeof text : place + 2 + n % 7 % 3, valid = 0;
+        memcpy(memset(text, 'a', sizeof text), (uint8_t[]){0xc3, 0xa9}, 2);
+        memcpy(mempcpy(text + place, &(uint16_t){(uint16_t)n}, 2), endings[n >> 16], 2);
+        for (utf8proc_ssize_t step;
+             (step = utf8proc_iterate(text + valid, (utf8proc_ssize_t)(size - valid),
+                                      &(int32_t){0})) > 0;)
+            valid += (size_t)step;
+        assert_int_equal(feed_utf8_valid_prefix((char *)text, size), valid);
+    }
+}
+
 static void what_is_not_supported_is_refused_by_name(void **state)
 {
     const char *cases[][5] = {
@@ -319,6 +339,7 @@ int main(void)
         cmocka_unit_test(batches_are_padded_for_a_model),
         cmocka_unit_test(long_texts_end),
         cmocka_unit_test(bytes_that_are_not_utf8_are_a_bad_row),
+        cmocka_unit_test(valid_utf8_is_what_utf8proc_reads),
         cmocka_unit_test(what_is_not_supported_is_refused_by_name),
         cmocka_unit_test(max_length_does_not_cut_against_the_file),
         cmocka_unit_test(a_pattern_that_would_be_misread_is_refused),
