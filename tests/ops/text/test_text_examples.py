@@ -57,12 +57,19 @@ def test_the_news_classifier_learns(folder, command):
 
 def test_the_batches_of_the_guide_have_what_a_model_takes(folder, root, monkeypatch):
     fl = pytest.importorskip("feedline")
-    hub = pytest.importorskip("huggingface_hub")
-    monkeypatch.setattr(hub, "hf_hub_download", lambda _, name: folder / "gpt2" / name)
     monkeypatch.chdir(folder)
+    (folder / "t5-small").symlink_to("bert-base-uncased")
     write_documents(folder / "corpus", ["the" + " the" * n for n in range(200)])
+    rows = {
+        "articles": [{"article": "a", "summary": "a a"}, {"article": "a a", "summary": "a"}],
+        "sentences": [{"words": ["an", "unaffable", "cat"]}],
+        "questions": [{"question": "who", "context": "a " * 500}],
+    }
+    for name, own in rows.items():
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in own))
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (root / "docs/text.md").read_text(), re.S)[1], names)
+    for code in re.findall(r"```python\n(.*?)```", (root / "docs/text.md").read_text(), re.S):
+        exec(re.sub(r"hf://[^/]+/", "", code), names)
 
     with fl.Loader(names["packed"]) as loader:
         batch = next(iter(loader))
@@ -75,6 +82,13 @@ def test_the_batches_of_the_guide_have_what_a_model_takes(folder, root, monkeypa
     assert padding.any()
     assert ((batch["labels"] == -100) == padding).all()
     assert ((batch["input_ids"] == END_OF_TEXT) == padding).all()
+
+    (batch,) = fl.Loader(names["summaries"])
+    assert (batch["labels"] == -100).tolist() == [[False] * 4, [False] * 3 + [True]]
+    (row,) = fl.Loader(names["tagged"])
+    assert row["word_ids"].tolist() == [-1, 0, 1, 1, 1, 2, -1]
+    spans = [row["offset_mapping"][row["sequence_ids"] == 1] for row in fl.Loader(names["windows"])]
+    assert [(each[0, 0], each[-1, 1]) for each in spans] == [(0, 759), (504, 999)]
 
 
 def test_a_counted_vocabulary_is_looked_up(tmp_path, command):
