@@ -1,6 +1,6 @@
 /* The Jinja engine behind the `chat` transform. The library has none: it runs what an engine has
- * learnt about a template, and hands the engine the few rows that this does not cover. Importing the
- * Python package sets one. docs/formats/chat.md has the JSON that is named here. */
+ * learnt about a template, and hands the engine the few rows that this does not cover. Importing
+ * the Python package sets one. docs/formats/chat.md has the JSON that is named here. */
 #ifndef FEEDLINE_CHAT_H
 #define FEEDLINE_CHAT_H
 

@@ -28,9 +28,10 @@ static int visit_pieces(PyObject *pieces, feed_chat_visitor visit, void *renderi
         Py_ssize_t size;
         int quoted;
         long long message;
-        status = PyArg_ParseTuple(PyList_GetItem(pieces, i), "s#pL", &text, &size, &quoted, &message)
-                     ? visit(&(feed_chat_piece){text, (size_t)size, quoted, message}, rendering)
-                     : FEED_ERR_BAD_ROW;
+        status =
+            PyArg_ParseTuple(PyList_GetItem(pieces, i), "s#pL", &text, &size, &quoted, &message)
+                ? visit(&(feed_chat_piece){text, (size_t)size, quoted, message}, rendering)
+                : FEED_ERR_BAD_ROW;
     }
     return status;
 }
@@ -42,7 +43,8 @@ static int call_render(const char *source, const char *chat, feed_chat_visitor v
     int status = python_enter(&gil);
     if (status)
         return status;
-    PyObject *answer = PyObject_CallFunction(PyTuple_GetItem(functions, RENDER), "yy", source, chat);
+    PyObject *answer =
+        PyObject_CallFunction(PyTuple_GetItem(functions, RENDER), "yy", source, chat);
     const char *refusal = NULL;
     if (answer && PyList_Check(answer))
         status = visit_pieces(answer, visit, rendering);

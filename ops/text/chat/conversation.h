@@ -4,7 +4,12 @@
 
 #include "ops/text/column.h"
 
-typedef enum { FEED_CHAT_SYSTEM, FEED_CHAT_USER, FEED_CHAT_ASSISTANT, FEED_CHAT_OTHER_ROLE } feed_chat_role;
+typedef enum {
+    FEED_CHAT_SYSTEM,
+    FEED_CHAT_USER,
+    FEED_CHAT_ASSISTANT,
+    FEED_CHAT_OTHER_ROLE
+} feed_chat_role;
 
 /* Those before FEED_CHAT_OTHER_ROLE, and NULL. */
 extern const char *const feed_chat_roles[];

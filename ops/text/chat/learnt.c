@@ -92,15 +92,15 @@ int feed_learnt_parse(feed_learnt *learnt, const char *text, size_t size)
         return feed_fail(FEED_ERR_UNSUPPORTED, "it has version %lld, and this release reads %d",
                          (long long)version, VERSION);
     json_t *source = NULL, *tested = NULL, *turns = NULL;
-    status = feed_read_fields(learnt->root,
-                              (feed_json_member[]){{"source", .any = &source},
-                                                   {"failure", .text = &learnt->failure},
-                                                   {"tested", .any = &tested},
-                                                   {"tests_blank", &learnt->tests_blank},
-                                                   {"turns", .any = &turns},
-                                                   {"format"},
-                                                   {"version"},
-                                                   {0}});
+    status =
+        feed_read_fields(learnt->root, (feed_json_member[]){{"source", .any = &source},
+                                                            {"failure", .text = &learnt->failure},
+                                                            {"tested", .any = &tested},
+                                                            {"tests_blank", &learnt->tests_blank},
+                                                            {"turns", .any = &turns},
+                                                            {"format"},
+                                                            {"version"},
+                                                            {0}});
     if (!status && (!source || !json_is_array(tested) || !json_is_array(turns)))
         status = feed_fail(FEED_ERR_INVALID, "it needs a 'source', and lists 'tested' and 'turns'");
     for (size_t i = 0; !status && i < json_array_size(tested); i++)
@@ -177,10 +177,12 @@ static int render_turn(const feed_learnt *learnt, const feed_conversation *conve
     int status = FEED_OK;
     for (const struct feed_turn_part *part = turn->parts;
          !status && part < turn->parts + turn->count; part++) {
-        bool is_own = part->kind == FEED_PART_OWN, quoted = is_own || part->kind == FEED_PART_SYSTEM;
+        bool is_own = part->kind == FEED_PART_OWN,
+             quoted = is_own || part->kind == FEED_PART_SYSTEM;
         feed_slice text = quoted ? (is_own ? own : first)->content : part->text;
-        status = feed_transcript_add(transcript, strip(text, part->strip[0], part->strip[1]), quoted,
-                                     own->taught && (is_own || part->kind == FEED_PART_END));
+        status =
+            feed_transcript_add(transcript, strip(text, part->strip[0], part->strip[1]), quoted,
+                                own->taught && (is_own || part->kind == FEED_PART_END));
     }
     return status;
 }

@@ -26,8 +26,8 @@ typedef struct {
     const json_t *source, *tested;
     const char *failure;
     bool tests_blank;
-    /* By whether there is a system prompt, the previous role (FEED_CHAT_OTHER_ROLE for none), the role,
-     * and the number of messages that follow, up to 2. */
+    /* By whether there is a system prompt, the previous role (FEED_CHAT_OTHER_ROLE for none), the
+     * role, and the number of messages that follow, up to 2. */
     feed_turn turns[2][FEED_CHAT_OTHER_ROLE + 1][FEED_CHAT_OTHER_ROLE][FEED_TURN_PLACES];
 } feed_learnt;
 

@@ -1,4 +1,4 @@
-"""Renders one row with Jinja, and finds in the text what the row said and what the assistant did."""
+"""Renders one row with Jinja, and finds in the text what the row and the assistant said."""
 
 import itertools
 import json
@@ -101,7 +101,9 @@ class _Masking:
         ]
 
 
-def _find_turn(template: Template, chat: Chat, text: str, index: int, words: str) -> tuple[int, int]:
+def _find_turn(
+    template: Template, chat: Chat, text: str, index: int, words: str
+) -> tuple[int, int]:
     """Where an assistant's message and its end of turn lie, by how the text changes when plain
     words take its place and that of the exchange with tools which it begins."""
     messages = chat["messages"]

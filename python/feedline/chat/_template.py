@@ -73,7 +73,8 @@ def _clock(now: Any) -> Callable[[str], str]:
 class Template:
     def __init__(self, source: bytes) -> None:
         self.source: dict[str, Any] = json.loads(source)
-        self._variables = {"tools": None, "documents": None, "add_generation_prompt": False}
+        self._variables: dict[str, Any] = {"tools": None, "documents": None}
+        self._variables["add_generation_prompt"] = False
         self._variables |= self.source["variables"]
         if "now" in self._variables:
             self._variables["strftime_now"] = _clock(self._variables["now"])
@@ -93,12 +94,12 @@ class Template:
             return (self._for_tools if arguments["tools"] else self._usual).render(arguments)
         except (Refusal, MemoryError):
             raise
-        except jinja2.sandbox.SecurityError as error:
+        except jinja2.exceptions.SecurityError as error:
             raise Misuse(f"the template reaches out of its sandbox: {error}") from None
         except Exception as error:
             if "'strftime_now' is undefined" in str(error):
                 raise Misuse(
-                    "the template asks for the date; give it one, as in variables: {now: 2025-01-31}"
+                    "the template asks for the date; give one, as in variables: {now: 2025-01-31}"
                 ) from None
             raise Refusal(f"{type(error).__name__}: {error}") from None
 

@@ -178,12 +178,13 @@ def test_it_holds_vocabularies_figures_and_types_but_no_steps_of_the_label(comma
     assert [line["class"] for line in lines] == [["dog", "cat"][i] for i in expected.argmax(1)]
 
 
-def test_it_holds_a_tokenizer_and_takes_any_length(root):
+@pytest.mark.parametrize("batching", [{"size": 2, "pad": 0}, {"max_tokens": 99, "pad": "[SEP]"}])
+def test_it_holds_a_tokenizer_and_takes_any_length(root, batching):
     shutil.copy(root / "tests/fuzz/seeds/tokenizer/wordpiece.json", "tokenizer.json")
     steps = [ops.tokenize("tokenizer.json")]
     data = fl.arrays({"text": ["a b", "b"], "label": [0, 1]}).map(steps)
     stack = [layers.embedding(200, features=4), layers.global_avg_pool(), layers.fully_connected(2)]
-    model = fl.Model(stack, train=data.bucket([9], size=2, pad=0), input="input_ids")
+    model = fl.Model(stack, train=data.bucket([9], **batching), input="input_ids")
     model.compile()
     model.save("m")
     os.remove("tokenizer.json")
