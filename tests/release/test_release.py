@@ -76,6 +76,8 @@ def test_the_public_surface_has_only_grown(root):
     lost = []
     for line in (observe.HERE / "surface.txt").read_text().splitlines():
         name, words = split(line)
+        if "text" in now.get(name, ()):  # which takes a number too
+            words = {word for word in words if not str(word).startswith("whole number")}
         if name not in now or not words <= now[name]:
             steps = [step for pattern, step in BREAKS.items() if re.match(pattern, line)]
             lost += [] if steps and steps[0] in changelog else [line]
