@@ -4,6 +4,8 @@
 #ifndef FEEDLINE_VERSION_H
 #define FEEDLINE_VERSION_H
 
+#include <feedline/status.h>
+
 #define FEED_VERSION_MAJOR 0
 #define FEED_VERSION_MINOR 1
 #define FEED_VERSION_PATCH 0
