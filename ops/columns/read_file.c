@@ -62,12 +62,12 @@ static int read_file_apply(const feed_step *step, feed_row *row, feed_work *work
     if (!name->size || memchr(text, 0, name->size))
         return feed_fail(FEED_ERR_BAD_ROW, "'%s' is empty, or holds a zero byte", opts->column);
 
-    char path[2 * PATH_MAX];
+    char given[PATH_MAX], path[PATH_MAX];
     if (name->size >= PATH_MAX)
         return feed_fail(FEED_ERR_BAD_ROW, "the path is longer than %d bytes", PATH_MAX - 1);
-    snprintf(path, sizeof path, "%.*s", (int)name->size, text);
-    if (!feed_path_is_absolute(path))
-        snprintf(path, sizeof path, "%s%.*s", state->root, (int)name->size, text);
+    snprintf(given, sizeof given, "%.*s", (int)name->size, text);
+    if ((status = feed_path_join(feed_path_is_absolute(given) ? "" : state->root, given, path)))
+        return status;
     status = feed_row_put_file(row, opts->output, step->transform->store, path, work);
     if (status == FEED_ERR_BAD_ROW && strchr(path, '\\'))
         feed_error_place("folders are divided by /, not by \\");

@@ -16,6 +16,11 @@ bool feed_url_is_web(const char *path)
     return !strncasecmp(path, "http://", 7) || !strncasecmp(path, "https://", 8);
 }
 
+const char *feed_url_query(const char *path)
+{
+    return path + strcspn(path, feed_url_is_web(path) ? "?" : "");
+}
+
 static void take_out(char *from, const char *to)
 {
     memmove(from, to, strlen(to) + 1);
@@ -44,8 +49,8 @@ bool feed_url_hide_secrets(char *text)
 
 size_t feed_url_lasting_size(const char *path)
 {
-    const char *query = feed_url_is_web(path) ? strchr(path, '?') : NULL;
-    bool is_signed = query && (strcasestr(query, "signature=") || strcasestr(query, "sig=") ||
-                               strcasestr(query, "token="));
+    const char *query = feed_url_query(path);
+    bool is_signed =
+        strcasestr(query, "signature=") || strcasestr(query, "sig=") || strcasestr(query, "token=");
     return is_signed ? (size_t)(query - path) : strlen(path);
 }

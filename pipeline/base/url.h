@@ -11,6 +11,9 @@ size_t feed_url_scheme_size(const char *path);
 /* True for http and https, whose `?` begins a query and is no wildcard. */
 bool feed_url_is_web(const char *path);
 
+/* The query of a web URL, from its `?` on; or else the end of the path. */
+const char *feed_url_query(const char *path);
+
 /* Takes the user, the password and the query out of each web URL in a text. False if it had none.
  */
 bool feed_url_hide_secrets(char *text);

@@ -1,7 +1,7 @@
 #include "pipeline/io/path.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@
 
 #include "pipeline/base/text.h"
 #include "pipeline/base/url.h"
+#include "pipeline/io/storage.h"
 
 bool feed_path_is_absolute(const char *path)
 {
@@ -40,11 +41,30 @@ int feed_path_absolute(const char *path, char **resolved)
 int feed_path_absolute_folder(const char *path, char **resolved)
 {
     feed_text folder = {0};
-    feed_text_add(&folder, "%s%s", path, !*path || path[strlen(path) - 1] == '/' ? "" : "/");
+    const char *query = feed_url_query(path);
+    feed_text_add(&folder, "%.*s%s%s", (int)(query - path), path,
+                  !*path || query[-1] == '/' ? "" : "/", query);
     int status =
         folder.failed ? feed_fail_nomem() : feed_path_absolute(feed_text_get(&folder), resolved);
     feed_text_free(&folder);
     return status;
+}
+
+int feed_path_join(const char *folder, const char *name, char path[PATH_MAX])
+{
+    const char *query = feed_url_query(folder), *member = feed_zip_rest(name);
+    bool is_url = feed_url_is_web(folder) && !feed_zip_rest(folder);
+    int size = snprintf(path, PATH_MAX, "%.*s", (int)(query - folder), folder);
+    for (; is_url && *name && name != member && size < PATH_MAX; name++)
+        if (strchr("%?#+", *name))
+            size += snprintf(path + size, (size_t)(PATH_MAX - size), "%%%02X", (unsigned)*name);
+        else
+            path[size++] = *name;
+    if (size < PATH_MAX)
+        size += snprintf(path + size, (size_t)(PATH_MAX - size), "%s%s", name, query);
+    if (size >= PATH_MAX)
+        return feed_fail(FEED_ERR_BAD_ROW, "the path is longer than %d bytes", PATH_MAX - 1);
+    return FEED_OK;
 }
 
 int feed_option_path(const char *folder, const char *path, char **resolved)

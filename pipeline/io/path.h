@@ -2,6 +2,8 @@
 #ifndef FEED_PIPELINE_IO_PATH_H
 #define FEED_PIPELINE_IO_PATH_H
 
+#include <limits.h>
+
 #include "pipeline/base/error.h"
 
 /* A new string for free(). A leading ~/ is the home folder, and a relative path starts at `folder`.
@@ -11,8 +13,12 @@ int feed_path_resolve(const char *folder, const char *path, char **resolved);
 /* The same from the current folder, for a path that must outlast a chdir(). */
 int feed_path_absolute(const char *path, char **resolved);
 
-/* And with a slash at its end. */
+/* And with a slash at its end, which in a web URL is before the query. */
 int feed_path_absolute_folder(const char *path, char **resolved);
+
+/* The path of a file in such a folder, or in "". The name is plain text, so on a web server the
+ * letters that a URL gives a meaning are spelt out. A path that is too long is a bad row. */
+int feed_path_join(const char *folder, const char *name, char path[PATH_MAX]);
 
 /* As a URL is too. */
 bool feed_path_is_absolute(const char *path);

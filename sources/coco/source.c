@@ -5,11 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/base/url.h"
 #include "pipeline/graph/source.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/path.h"
-#include "pipeline/io/storage.h"
 #include "pipeline/row/row_file.h"
 #include "pipeline/row/stated_size.h"
 #include "sources/coco/annotations.h"
@@ -295,24 +293,10 @@ static int put_objects(const feed_dataset *source, const feed_coco_image *image,
     return status;
 }
 
-/* A file_name is no URL, so on a web server the letters that a URL gives a meaning are spelt out.
- */
 static int write_path(const coco_state *state, size_t index, char path[PATH_MAX])
 {
     const char *name = state->coco.strings.data + state->coco.images[index].name;
-    const char *root = *name == '/' ? "" : state->root;
-    const char *special = feed_url_is_web(root) && !feed_zip_rest(root) ? "%?#" : "";
-    int size = snprintf(path, PATH_MAX, "%s", root);
-    while (*name && size < PATH_MAX) {
-        int plain = (int)strcspn(name, special);
-        size_t room = (size_t)(PATH_MAX - size);
-        size += plain ? snprintf(path + size, room, "%.*s", plain, name)
-                      : snprintf(path + size, room, "%%%02X", (unsigned)*name);
-        name += plain ? plain : 1;
-    }
-    if (size >= PATH_MAX)
-        return feed_fail(FEED_ERR_BAD_ROW, "the path is longer than %d bytes", PATH_MAX - 1);
-    return FEED_OK;
+    return feed_path_join(*name == '/' ? "" : state->root, name, path);
 }
 
 static int coco_read(const feed_dataset *source, feed_row *row, feed_work *work)

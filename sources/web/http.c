@@ -1,6 +1,7 @@
 /* http:// and https://: any web server. */
 #include <string.h>
 
+#include "pipeline/base/url.h"
 #include "sources/web/download.h"
 
 /* A path is a URL already, so only what cannot stand in one is encoded. */
@@ -17,7 +18,7 @@ static int send_plain(feed_request *request)
 /* Nothing shows whether there is a folder, so a path that looks like one is. */
 static int http_stat(feed_call *call, feed_object *object)
 {
-    if (call->path[strlen(call->path) - 1] != '/')
+    if (feed_url_query(call->path)[-1] != '/')
         return feed_download_stat(call, send_plain, 0, object);
     object->kind = FEED_PATH_FOLDER;
     return FEED_OK;
