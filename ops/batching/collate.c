@@ -364,13 +364,20 @@ static bool has_no_items(const feed_value *value)
     return value->rank && !value->shape[0];
 }
 
+/* An empty list of lists in a table has its axes, but no length for any of them. */
+static bool has_no_shape(const feed_value *value)
+{
+    return has_no_items(value) && (value->rank == 1 || !value->shape[1]);
+}
+
 /* Makes the value in a row that has no items into one like `like`'s, with none. */
 static int empty_like(const batch_column *column, size_t row, const feed_column *like,
                       feed_work *work)
 {
     feed_row *own = &column->rows->items[row];
     const feed_value *old = value_at(column, row);
-    feed_value empty = old->rank > 1 ? *old : like->value;
+    feed_value empty =
+        old->rank == 1 || (has_no_shape(old) && old->rank == like->value.rank) ? like->value : *old;
     empty.shape[0] = 0;
     int status = FEED_OK;
     if (like->form == FEED_FORM_OBJECT && old->rank == 1) {
@@ -397,7 +404,9 @@ static int match_empty(const batch_column *column, feed_work *work)
     int status = FEED_OK;
     for (size_t i = 0; !status && i < column->rows->count; i++) {
         const feed_value *own = value_at(column, i);
-        if (has_no_items(own) && (own->type != like->value.type || own->rank != like->value.rank))
+        bool differs = own->type != like->value.type || own->rank != like->value.rank ||
+                       (has_no_shape(own) && own->rank > 1);
+        if (has_no_items(own) && differs)
             status = empty_like(column, i, like, work);
     }
     return status;
