@@ -1,8 +1,12 @@
 """Only the path changes: each source gives the local rows on every storage."""
 
+import json
+import zipfile
+
 import feedline as fl
 import pipelines
 import pytest
+import servers
 from feedline import ops
 from pipelines import ALL, NAMED, assert_same, digest_of
 
@@ -48,3 +52,33 @@ def test_vocabularies_and_specs(data, s3, tmp_path):
     assert digest_of(words(s3)) == digest_of(words(data))
     (tmp_path / "spec.yaml").write_text(ALL["tar"](s3).to_spec())
     assert pipelines.digest(fl.load(tmp_path / "spec.yaml")) == digest_of(ALL["tar"](data))
+
+
+NAMES = ["a b", "a%20b", "100%", "no#1", "no", "why?", "why", "é+x&y=[1]", "in?side/{1,2}*"]
+
+
+@pytest.mark.parametrize("root", ["files", "files/", "files?key=a/b", "all.zip"])
+def test_names_under_a_web_root_are_plain_text(closing, tmp_path, root):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for name in NAMES:
+            archive.writestr(name, name)
+        archive.extractall(tmp_path / "files")
+    images = [{"id": i, "file_name": name} for i, name in enumerate(NAMES)]
+    (tmp_path / "coco.json").write_text(json.dumps({"images": images, "annotations": []}))
+    server = closing(servers.Server(servers.serve_files))
+    url = f"{server.url}{tmp_path}/{root}"
+    for source in [
+        fl.arrays({"path": NAMES}).map(ops.read_file(url, output="image")),
+        fl.coco(tmp_path / "coco.json", images=url),
+    ]:
+        assert [row["image"].decode() for row in fl.Loader(source)] == NAMES
+    assert {path.partition("?")[2] for _, path, _ in server.requests} == {root.partition("?")[2]}
+
+
+def test_a_name_that_leads_into_a_zip_on_a_web_server(closing, tmp_path):
+    with zipfile.ZipFile(tmp_path / "#1.zip", "w") as archive:
+        archive.writestr("100%", "all")
+    server = closing(servers.Server(servers.serve_files))
+    names = fl.arrays({"path": ["#1.zip/100%"]})
+    (row,) = fl.Loader(names.map(ops.read_file(f"{server.url}{tmp_path}")))
+    assert row["data"] == b"all"
