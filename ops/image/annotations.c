@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "pipeline/row/ragged.h"
+
 enum { BOX_NUMBERS = 4, VISIBILITY = 2 };
 
 /* A right angle's sine is not quite exact, which must not push a point on the edge over it. */
@@ -45,7 +47,57 @@ int feed_annotations_init(const feed_transform *transform)
             if (feed_same_column(roles[i][0], roles[k][0]))
                 return feed_fail(FEED_ERR_INVALID, "column '%s' cannot be both %s and %s",
                                  roles[i][0], roles[k][1], roles[i][1]);
+    for (size_t i = 2; i < FEED_COUNT(roles); i++)
+        if (feed_annotation_stays(names, roles[i][0]))
+            return feed_fail(FEED_ERR_INVALID,
+                             "column '%s' cannot both stay and move with the image as %s",
+                             roles[i][0], roles[i][1]);
     return check_flip_pairs(&names->flip_pairs);
+}
+
+/* The option that would declare a column of this name, or NULL. */
+static const char *option_for(const char *column)
+{
+    static const char *const usual[][2] = {{"boxes", "boxes"},
+                                           {"bbox", "boxes"},
+                                           {"bboxes", "boxes"},
+                                           {"keypoints", "keypoints"},
+                                           {"masks", "masks"}};
+    const char *dot = strrchr(column, '.'), *name = dot ? dot + 1 : column;
+    for (size_t i = 0; i < FEED_COUNT(usual); i++)
+        if (*name == *usual[i][0] && !strcmp(name, usual[i][0]))
+            return usual[i][1];
+    return NULL;
+}
+
+static bool is_declared(const feed_annotation_opts *names, const char *column)
+{
+    return feed_same_column(names->boxes, column) || feed_same_column(names->keypoints, column) ||
+           feed_same_column(names->masks, column) || feed_same_column(names->mask, column) ||
+           feed_annotation_stays(names, column);
+}
+
+/* Annotations lie on `image`. In a row with no pixels of that name, they may lie on any. */
+static bool replaces_annotated(const feed_column_opts *image, const feed_row *row)
+{
+    const char *output = feed_output_name(image);
+    const feed_column *usual = feed_row_column(row, "image");
+    return !strcmp(output, "image") ||
+           (!strcmp(output, image->column) && (!usual || usual->value.rank < 2));
+}
+
+int feed_annotations_check_row(const feed_transform *transform, const feed_column_opts *image,
+                               const feed_annotation_opts *names, const feed_row *row)
+{
+    for (const feed_column *it = row->columns; it < row->columns + row->count; it++) {
+        bool is_list = feed_type_is_string(it->value.type) ? feed_column_has_entries(it)
+                                                           : it->value.rank > !!row->batch_size;
+        const char *option = is_list ? option_for(it->name) : NULL;
+        if (option && !is_declared(names, it->name) && !feed_same_column(it->name, image->column) &&
+            replaces_annotated(image, row))
+            return feed_fail_left_behind(FEED_ERR_DATA, transform, option, it->name);
+    }
+    return FEED_OK;
 }
 
 /* An empty list, from JSON or Python, has neither a true type nor its other axes. */
@@ -177,7 +229,9 @@ int feed_points_open(feed_points *points, const feed_transform *transform,
 {
     const feed_annotation_opts *names = names_of(transform);
     *points = (feed_points){transform};
-    int status = names->boxes ? open_boxes(points, names->boxes, image) : FEED_OK;
+    int status = feed_annotations_check_row(transform, transform->config.values, names, image->row);
+    if (!status && names->boxes)
+        status = open_boxes(points, names->boxes, image);
     return status || !names->keypoints ? status : open_keypoints(points, names->keypoints, image);
 }
 

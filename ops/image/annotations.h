@@ -37,6 +37,12 @@ typedef struct {
 /* The part of init() for a transform that moves pixels. It does nothing for any other. */
 int feed_annotations_init(const feed_transform *transform);
 
+/* For a transform that moves or mixes the pixels of `image`: FEED_ERR_DATA if the row has a column
+ * that is an annotation by its name, as `boxes` and `target.masks` are, and that the transform
+ * neither moves nor was told to leave. */
+int feed_annotations_check_row(const feed_transform *transform, const feed_column_opts *image,
+                               const feed_annotation_opts *names, const feed_row *row);
+
 /* Makes a column of boxes, in any format, the running transform's own float32[N, 4]. */
 int feed_boxes_open(feed_row *row, feed_work *work, const char *name, feed_corners **boxes,
                     size_t *count);
@@ -47,7 +53,7 @@ int feed_boxes_check_format(feed_row *row, const char *name);
 
 void feed_corners_clamp(feed_corners *box, int height, int width);
 
-/* The points that the options of `transform` name. */
+/* The points that the options of `transform` name. It checks the row for others first. */
 int feed_points_open(feed_points *points, const feed_transform *transform,
                      const feed_annotated *image);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/graph/source.h"
+#include "pipeline/graph/dataset.h"
 
 static bool is_named(const feed_entry *entry, const char *name)
 {
@@ -101,17 +101,10 @@ static int check_kept(const aligned *known, const feed_transform *op, bool mixes
                                       {"mask", known->names.mask, own->mask}};
     for (size_t i = 0; i < FEED_COUNT(options); i++) {
         const char *option = options[i][0], *column = options[i][1];
-        if (column && mixes)
-            return feed_fail(FEED_ERR_INVALID,
-                             "%s cannot mix '%s' as it mixes the images; leave it out, or `drop` "
-                             "that column first",
-                             op->name, column);
-        if (column && !options[i][2])
-            return feed_fail(FEED_ERR_INVALID,
-                             "'%s' annotates the image, but %s would leave it behind; give this "
-                             "map `%s: %s` too, or first `drop` the column, or `rename` it if it "
-                             "is to stay as it is",
-                             column, op->name, option, column);
+        if (column && !options[i][2] && !feed_annotation_stays(own, column)) {
+            int status = feed_fail_left_behind(FEED_ERR_INVALID, op, option, column);
+            return feed_fail_at(status, "%s", op->name);
+        }
     }
     return FEED_OK;
 }
@@ -140,8 +133,6 @@ static int follow_ops(aligned *known, const feed_annotation_opts *declared,
 
         if (entry->takes == FEED_TAKES_PROGRAM) {
             *known = (aligned){0};
-        } else if (is_named(entry, "convert_boxes")) {
-            known->names.boxes = NULL; /* shares of the sides need not follow a resize */
         } else if (mover && feed_annotations_named(&mover->annotations)) {
             *known = (aligned){feed_output_name(&mover->image), mover->annotations};
             known->names.mask = declared->mask ? known->names.mask : NULL;
@@ -169,22 +160,10 @@ static bool passes_on(const feed_dataset *node, const char *column)
     return !is_named(&node->def->entry, "rename") || !feed_pairs_find(columns, column);
 }
 
-static aligned given_by(const feed_dataset *source)
-{
-    bool (*annotates)(const feed_dataset *, const char *) = source->def->source->annotates;
-    aligned known = {"image"};
-    if (annotates)
-        known.names =
-            (feed_annotation_opts){.boxes = annotates(source, "boxes") ? "boxes" : NULL,
-                                   .keypoints = annotates(source, "keypoints") ? "keypoints" : NULL,
-                                   .masks = annotates(source, "masks") ? "masks" : NULL};
-    return known;
-}
-
 /* What is known of the rows that `node` gives. */
 static int follow_tree(const feed_dataset *node, aligned *known)
 {
-    *known = node->def->source ? given_by(node) : (aligned){0};
+    *known = (aligned){0};
     int status = FEED_OK;
     for (size_t i = 0; !status && i < node->input_count && !feed_annotations_named(&known->names);
          i++)

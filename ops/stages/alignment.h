@@ -1,4 +1,6 @@
-/* Refusing, when it is built, a map that would part an image from its annotations. */
+/* Refusing, when it is built, a map that would part an image from the annotations that
+ * were declared for it. Those that nobody declared show only in a row: see ops/image/annotations.h.
+ */
 #ifndef FEED_OPS_STAGES_ALIGNMENT_H
 #define FEED_OPS_STAGES_ALIGNMENT_H
 

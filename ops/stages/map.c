@@ -63,8 +63,8 @@ static int map_init(feed_dataset *map)
 const feed_dataset_def feed_operator_map = {
     .entry = {FEED_KIND_OPERATOR, "map",
               "Runs the transforms in ops on each row, on a pool of workers. After batch, a row is "
-              "a whole batch. Its mask, boxes, keypoints, masks and flip_pairs hold for each "
-              "transform that has those options.",
+              "a whole batch. Its mask, boxes, keypoints, masks, flip_pairs and stays hold for "
+              "each transform that has those options.",
               FEED_TAKES_TRANSFORMS, map_options, sizeof(feed_map_opts)},
     .init = map_init,
     .yield = FEED_YIELDS_ONE,

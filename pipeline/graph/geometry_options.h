@@ -8,6 +8,7 @@
 typedef struct {
     const char *mask, *boxes, *keypoints, *masks;
     feed_ints flip_pairs;
+    feed_texts stays;
 } feed_annotation_opts;
 
 /* The first member, named `columns`, of the options of a transform that moves pixels. */
@@ -36,7 +37,9 @@ typedef struct {
                             "[N, H, W]")},                                                        \
     {FEED_ANNOTATION_OPTION(opts, flip_pairs, INTS,                                               \
                             "the keypoints that a mirror swaps, as [[1, 2], [3, 4]]; [] for none"),\
-     .min = 0, .max = 1 << 20}
+     .min = 0, .max = 1 << 20},                                                                   \
+    {FEED_ANNOTATION_OPTION(opts, stays, TEXTS,                                                   \
+                            "columns of boxes, keypoints or masks that are meant not to move")}
 
 #define FEED_GEOMETRY_OPTIONS                                                                     \
     FEED_COLUMN_OPTIONS("image"), FEED_ANNOTATION_OPTIONS(feed_geometry_opts, NULL)
@@ -50,6 +53,14 @@ const feed_geometry_opts *feed_transform_geometry(const feed_transform *transfor
 
 /* Whether any column is named. */
 bool feed_annotations_named(const feed_annotation_opts *names);
+
+/* Whether `stays` lists the column. */
+bool feed_annotation_stays(const feed_annotation_opts *names, const char *column);
+
+/* The refusal of a transform that moves or mixes an image without `column`, which `option` would
+ * declare. */
+int feed_fail_left_behind(int status, const feed_transform *transform, const char *option,
+                          const char *column);
 
 /* Whether both name one column; NULL names none. */
 bool feed_same_column(const char *a, const char *b);

@@ -40,9 +40,6 @@ struct feed_source_ops {
     /* For `weights: balanced`: the record's class. */
     int (*label)(const feed_dataset *source, uint64_t index, int64_t *label);
 
-    /* Whether its rows have `column`, which is boxes, keypoints or masks, on their `image`. */
-    bool (*annotates)(const feed_dataset *source, const char *column);
-
     /* Its records are whole files. Unless it has an `on_error` of its own, one that cannot be read
      * is a bad row of the map that would have decoded it. */
     bool whole_files;

@@ -332,12 +332,6 @@ static void coco_describe(const feed_dataset *source, const feed_row *row, feed_
     feed_text_add_printable(out, coco->strings.data + coco->images[row->origin.record].name);
 }
 
-static bool coco_annotates(const feed_dataset *source, const char *column)
-{
-    const coco_opts *opts = feed_dataset_opts(source);
-    return !strcmp(column, "masks") ? opts->masks : !strcmp(column, "boxes") || opts->keypoints;
-}
-
 const feed_dataset_def feed_source_coco = {
     .entry = {FEED_KIND_SOURCE, "coco",
               "Images with their objects, from a file in COCO's format: the columns image (bytes), "
@@ -352,6 +346,5 @@ const feed_dataset_def feed_source_coco = {
                                        .describe = coco_describe,
                                        .file = coco_file,
                                        .key = coco_key,
-                                       .annotates = coco_annotates,
                                        .whole_files = true},
 };

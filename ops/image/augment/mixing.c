@@ -161,7 +161,10 @@ static int mix_batch(const feed_step *step, feed_row *row, feed_work *work, mixe
                          "it mixes the rows of a batch; put it in a map after batch");
     feed_planes from;
     feed_value to;
-    int status = feed_planes_get(row, opts->columns.column, opts->layout, &from);
+    const feed_annotation_opts none = {0};
+    int status = feed_annotations_check_row(step->transform, &opts->columns, &none, row);
+    if (!status)
+        status = feed_planes_get(row, opts->columns.column, opts->layout, &from);
     if (status || (status = feed_work_tensor(work, from.value->type, from.value->rank,
                                              from.value->shape, &to)))
         return status;

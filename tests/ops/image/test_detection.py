@@ -23,6 +23,10 @@ def picture(**columns):
     return {"image": noise(40, 60, 3), "boxes": np.float32([[10, 5, 30, 25]]), **columns}
 
 
+def posed(points):
+    return {"image": noise(40, 60, 3), "points": points}
+
+
 def shapes(rng):
     """Up to three rectangles, each alone in a channel of the image, with their middles."""
     height, width, count = rng.integers(60, 140), rng.integers(60, 140), rng.integers(4)
@@ -164,12 +168,12 @@ def test_a_mirror_swaps_left_and_right(pairs):
     points = np.float32([[1, 2, 2], [10, 20, 1], [30, 5, 0]])
     swapped = [[29, 5, 0], [49, 20, 1], [58, 2, 2]]
     for given, expected in (points, swapped), (np.stack([points] * 2), [swapped] * 2):
-        row = row_of(picture(points=given), FLIP, keypoints="points", flip_pairs=pairs)
+        row = row_of(posed(given), FLIP, keypoints="points", flip_pairs=pairs)
         assert row["points"].tolist() == expected
 
 
 def test_a_mirror_must_know_which_keypoints_swap():
-    row = picture(points=np.ones((1, 3, 2)))
+    row = posed(np.ones((1, 3, 2)))
     with pytest.raises(fl.Error, match=r"flip_pairs: \[\]"):
         row_of(row, ops.random_vertical_flip(p=1e-9), keypoints="points")
     assert row_of(row, FLIP, keypoints="points", flip_pairs=[])["points"][0, 0, 0] == 58
@@ -179,7 +183,7 @@ def test_a_mirror_must_know_which_keypoints_swap():
 
 
 def test_a_keypoint_that_left_the_picture_stays_invisible():
-    row = picture(points=np.float32([[0, 20, 2], [20, 10, 1], [39, 29, 2], [40, 20, 2]]))
+    row = posed(np.float32([[0, 20, 2], [20, 10, 1], [39, 29, 2], [40, 20, 2]]))
     moved = row_of(row, ops.center_crop(20), ops.pad(30), keypoints="points")["points"]
     assert moved.tolist() == [[10, 40, 0], [30, 30, 1], [49, 49, 2], [50, 40, 0]]
 
@@ -248,7 +252,7 @@ def test_a_turned_photo_is_bad_until_exif_is_given(kind, value):
 
 def test_a_map_leaves_the_transforms_that_it_was_given_as_they_are():
     assert row_of(picture(), FLIP, boxes="boxes")["boxes"].tolist() == [[30, 5, 50, 25]]
-    assert row_of(picture(), FLIP)["boxes"].tolist() == [[10, 5, 30, 25]]
+    assert row_of(picture(), FLIP, stays="boxes")["boxes"].tolist() == [[10, 5, 30, 25]]
 
 
 def test_two_images_each_with_its_boxes():
@@ -269,6 +273,7 @@ def test_two_images_each_with_its_boxes():
         ([ops.resize(9, boxes="boxes"), ops.random_apply([FLIP])], {}, "`boxes: boxes`"),
         ([ops.random_zoom_out(), ops.random_iou_crop()], {}, "zoom_out would leave it behind"),
         ([ops.pad(3, padding_mode="reflect")], {"boxes": "boxes"}, "constant or edge"),
+        ([FLIP], {"boxes": "b", "stays": "b"}, "both stay and move"),
         ([FLIP], {"boxes": "image"}, "both the image and its boxes"),
         ([FLIP], {"mask": "m", "masks": "m"}, "both its mask and its masks"),
     ],
@@ -282,7 +287,7 @@ def test_nothing_follows_a_mixed_batch():
     data, mix = fl.sequence([picture()]), ops.random_choice([ops.cutmix(), ops.mixup()])
     with pytest.raises(fl.Error, match="before batch"):
         data.batch(1).map(mix, boxes="boxes")
-    with pytest.raises(fl.Error, match="cutmix cannot mix 'boxes'"):
+    with pytest.raises(fl.Error, match="cutmix: it cannot mix 'boxes'"):
         data.map(FLIP, boxes="boxes").batch(1).map(mix)
     data.map(FLIP, boxes="boxes").drop("boxes").batch(1).map(mix)
 
@@ -291,12 +296,72 @@ def test_nothing_follows_a_mixed_batch():
 def test_a_later_map_cannot_forget_them(first):
     data = fl.sequence([picture()]).map(first, boxes="boxes").cache()
     for later in data, data.select(["boxes", "image"]), fl.concat(data, data):
-        with pytest.raises(fl.Error, match="give this map `boxes: boxes` too"):
+        with pytest.raises(fl.Error, match="give this map `boxes: boxes`"):
             later.map(ops.grayscale(), ops.random_apply([FLIP]))
     data.map(FLIP, boxes="boxes")
     data.map(ops.resize(9, output="thumbnail"))
-    data.map(ops.convert_boxes(normalized=True), ops.resize(9))
+    data.map(ops.convert_boxes(normalized=True), ops.resize(9), stays="boxes")
     data.rename({"boxes": "original"}).map(FLIP)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        ops.random_horizontal_flip(p=0),
+        ops.resize(9),
+        ops.pad(1),
+        ops.random_rotation(9),
+        ops.random_perspective(p=0),
+        ops.rand_augment(),
+        ops.aug_mix(),
+        ops.random_apply([FLIP], p=1),
+        ops.views([FLIP], count=2),
+    ],
+)
+def test_no_transform_leaves_behind_boxes_that_nobody_declared(step):
+    data = fl.sequence([picture()] * 2)
+    with pytest.raises(fl.Error, match="`boxes: boxes` .* `stays: boxes` .* `rename`") as refusal:
+        list(fl.Loader(data.map(step), on_error="skip"))
+    assert refusal.value.status == "FEED_ERR_DATA"
+    assert row_of(picture(), step, stays="boxes")["boxes"].tolist() == [[10, 5, 30, 25]]
+
+
+@pytest.mark.parametrize(
+    ("made", "advice"),
+    [
+        ({"boxes": []}, "boxes: boxes"),
+        ({"bbox": [1, 2, 3, 4]}, "boxes: bbox"),
+        ({"keypoints": [[1, 2]]}, "keypoints: keypoints"),
+        ({"target": {"masks": noise(1, 40, 60)}}, "masks: target.masks"),
+    ],
+)
+def test_nor_those_that_a_function_made(made, advice):
+    row = {"image": noise(40, 60, 3), "found": [[1, 2, 3, 4]]}
+    for options in {}, {"boxes": "found"}:
+        with pytest.raises(fl.Error, match=f"`{advice}`"):
+            row_of(row, lambda row: row | made, FLIP, **options)
+
+
+def test_only_the_image_that_they_lie_on_needs_them():
+    row_of(picture(depth=noise(9, 9)), ops.resize(4, column="depth"), ops.grayscale())
+    row_of(picture(), ops.resize(4, output="small"), ops.pad(1, column="small"))
+    row_of(picture(boxes=3, masks="none", inboxes=[1, 2]), FLIP)
+    with pytest.raises(fl.Error, match="`boxes: boxes`"):
+        row_of({"photo": noise(9, 9, 3), "boxes": [[1, 2, 3, 4]]}, ops.pad(1, column="photo"))
+
+
+@pytest.mark.parametrize("options", [{}, {"ragged": "boxes"}])
+def test_boxes_that_nobody_declared_are_not_mixed_away(options):
+    data = fl.sequence([picture(label=0)] * 2).batch(2, **options)
+    with pytest.raises(fl.Error, match="mixup: it cannot mix 'boxes'"):
+        list(fl.Loader(data.map(ops.mixup(num_classes=2))))
+
+
+def test_a_row_of_a_table_with_no_objects_has_the_shapes_of_its_batch():
+    arrow = pytest.importorskip("pyarrow")
+    table = arrow.table({"keypoints": [[], [[[1, 2, 2], [3, 4, 2]]]]})
+    (batch,) = fl.Loader(fl.arrow(table).batch(2, ragged="keypoints"))
+    assert [it.shape for it in batch["keypoints"]] == [(0, 2, 3), (1, 2, 3)]
 
 
 @pytest.mark.parametrize(

@@ -210,12 +210,12 @@ def test_no_map_leaves_the_objects_behind():
         fl.concat(data, data),
     ]:
         with pytest.raises(fl.Error, match="give this map `boxes: boxes`"):
-            plain.map(*flip)
+            rows(plain.map(*flip))
         moved = column(plain.map(*flip, boxes="boxes"), "boxes")
         assert {tuple(box) for boxes in moved for box in boxes} == {(4, 2, 7, 6)}
     for kind in "masks", "keypoints":
         with pytest.raises(fl.Error, match=f"give this map `{kind}: {kind}`"):
-            coco(content, **{kind: True}).map(*flip, boxes="boxes")
+            rows(coco(content, **{kind: True}).map(*flip, boxes="boxes"))
 
     kept = data.rename({"boxes": "truth"}).map(*flip)
     assert column(kept, "truth")[0].tolist() == [[1, 2, 4, 6]]
