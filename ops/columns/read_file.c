@@ -46,6 +46,17 @@ static void read_file_deinit(feed_transform *transform)
     free(((read_file_state *)transform->state)->root);
 }
 
+/* The name that this worker read last, since the bytes may take its place in the row. */
+static char *latest_name(const feed_step *step, feed_work *work)
+{
+    return feed_work_scratch(work, step->transform->state, PATH_MAX, NULL);
+}
+
+static void name_file(const feed_step *step, feed_work *work)
+{
+    feed_error_place("after reading %s", latest_name(step, work));
+}
+
 static int read_file_apply(const feed_step *step, feed_row *row, feed_work *work)
 {
     const read_file_opts *opts = feed_step_opts(step);
@@ -62,10 +73,12 @@ static int read_file_apply(const feed_step *step, feed_row *row, feed_work *work
     if (!name->size || memchr(text, 0, name->size))
         return feed_fail(FEED_ERR_BAD_ROW, "'%s' is empty, or holds a zero byte", opts->column);
 
-    char given[PATH_MAX], path[PATH_MAX];
+    char *given = latest_name(step, work), path[PATH_MAX];
+    if (!given)
+        return FEED_ERR_NOMEM;
     if (name->size >= PATH_MAX)
         return feed_fail(FEED_ERR_BAD_ROW, "the path is longer than %d bytes", PATH_MAX - 1);
-    snprintf(given, sizeof given, "%.*s", (int)name->size, text);
+    snprintf(given, PATH_MAX, "%.*s", (int)name->size, text);
     if ((status = feed_path_join(feed_path_is_absolute(given) ? "" : state->root, given, path)))
         return status;
     status = feed_row_put_file(row, opts->output, step->transform->store, path, work);
@@ -81,4 +94,5 @@ const feed_transform_def feed_transform_read_file = {
     .init = read_file_init,
     .deinit = read_file_deinit,
     .apply = read_file_apply,
+    .name_input = name_file,
 };

@@ -131,6 +131,13 @@ void feed_chain_destroy(feed_chain *chain)
     *chain = (feed_chain){0};
 }
 
+static void name_inputs(const feed_chain *chain, size_t failed, feed_work *work)
+{
+    for (size_t i = failed; i-- > 0;)
+        if (chain->steps[i].transform->def->name_input)
+            chain->steps[i].transform->def->name_input(&chain->steps[i], work);
+}
+
 int feed_chain_apply(const feed_chain *chain, feed_row *row, feed_work *work, atomic_llong *times)
 {
     bool timed = times && work->timed_rows;
@@ -143,6 +150,8 @@ int feed_chain_apply(const feed_chain *chain, feed_row *row, feed_work *work, at
         if (status < 0) {
             feed_error_place("%s", work->culprit ? work->culprit : step->transform->name);
             work->culprit = NULL;
+            if (status == FEED_ERR_BAD_ROW)
+                name_inputs(chain, i, work);
         }
         if (timed) {
             int64_t after = feed_now() - work->starting;

@@ -36,6 +36,9 @@ typedef struct {
      * FEED_ERR_DATA for a column of the wrong type, ends the run. */
     int (*apply)(const feed_step *step, feed_row *row, feed_work *work);
 
+    /* Optional: a later step has found the row bad, so add to the message what this one read. */
+    void (*name_input)(const feed_step *step, feed_work *work);
+
     /* Optional: how many of these steps, the first being its own, one apply() can run. */
     size_t (*fuse)(const feed_step *steps, size_t count);
 

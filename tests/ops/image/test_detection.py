@@ -436,3 +436,13 @@ def test_thin_images(shape):
         for made in rows_of([row] * 8, step, boxes="boxes", masks="masks"):
             assert made["masks"].shape[1:] == made["image"].shape[:2]
             assert np.isfinite(made["boxes"]).all()
+
+
+def test_a_broken_photo_is_named_though_its_bytes_took_the_place_of_its_name(tmp_path):
+    whole = saved(scene(40, 60), "JPEG")
+    (tmp_path / "whole.jpg").write_bytes(whole)
+    (tmp_path / "cut.jpg").write_bytes(whole[:-99])
+    read = ops.read_file(tmp_path, column="image", output="image")
+    data = fl.arrays({"image": ["whole.jpg", "cut.jpg", "whole.jpg"]}).map(read, ops.decode_image())
+    with pytest.raises(fl.Error, match=r"row 1 .*after reading cut\.jpg: decode_image"):
+        list(fl.Loader(data))
