@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "pipeline/base/url.h"
+#include "pipeline/io/path.h"
 
 /* A caller that has no store gets one in *made, unless the path is a plain local one. */
 static int find_storage(feed_store **store, const char *path, feed_store **made,

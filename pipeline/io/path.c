@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <feedline/catalog.h>
 
 #include "pipeline/base/text.h"
 #include "pipeline/base/url.h"
-#include "pipeline/io/storage.h"
 
 bool feed_path_is_absolute(const char *path)
 {
@@ -48,6 +48,15 @@ int feed_path_absolute_folder(const char *path, char **resolved)
         folder.failed ? feed_fail_nomem() : feed_path_absolute(feed_text_get(&folder), resolved);
     feed_text_free(&folder);
     return status;
+}
+
+const char *feed_zip_rest(const char *path)
+{
+    enum { MARK_SIZE = sizeof ".zip/" - 1 };
+    for (const char *at = path; (at = strchr(at, '.')); at++)
+        if (!strncasecmp(at, ".zip/", MARK_SIZE) || !strncasecmp(at, ".npz/", MARK_SIZE))
+            return at + MARK_SIZE;
+    return NULL;
 }
 
 int feed_path_join(const char *folder, const char *name, char path[PATH_MAX])

@@ -23,4 +23,7 @@ int feed_path_join(const char *folder, const char *name, char path[PATH_MAX]);
 /* As a URL is too. */
 bool feed_path_is_absolute(const char *path);
 
+/* What follows the first name on a path that an archive could have, with its slash; or NULL. */
+const char *feed_zip_rest(const char *path);
+
 #endif

@@ -93,9 +93,6 @@ struct feed_storage {
 extern const feed_storage feed_local_storage, feed_remote_storage, feed_zip_storage;
 extern const feed_writing feed_local_writing;
 
-/* What follows the first name on a path that an archive could have, with its slash; or NULL. */
-const char *feed_zip_rest(const char *path);
-
 /* Whether a path leads into an archive, and not through a folder with such a name. */
 int feed_zip_holds(feed_store *store, const char *path, bool *holds);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "pipeline/io/path.h"
 #include "sources/storage/zip_member.h"
 
 /* A path that ends in .zip, or in NumPy's .npz. */
@@ -74,15 +75,6 @@ static int find_place(feed_store *store, zip_store *zips, const char *path, size
     }
     feed_gate_leave(&zips->gate);
     return status;
-}
-
-const char *feed_zip_rest(const char *path)
-{
-    enum { MARK_SIZE = sizeof ".zip/" - 1 };
-    for (const char *at = path; (at = strchr(at, '.')); at++)
-        if (!strncasecmp(at, ".zip/", MARK_SIZE) || !strncasecmp(at, ".npz/", MARK_SIZE))
-            return at + MARK_SIZE;
-    return NULL;
 }
 
 /* The innermost archive on a path, or NULL, and the rest of the path. */
