@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Writes the files that are made from the built library: the reference, the man page, the table of
-limits and the listing of the public surface. With --check, says which are out of date instead."""
+"""Writes the files that are made from the built library: the reference, the man page and the
+listing of the public surface. With --check, says which are out of date instead."""
 
 import argparse
 import ast
@@ -150,19 +150,6 @@ def folded(reference: str) -> str:
     return "".join(folded_section(section, groups) for section in sections) + shared
 
 
-def limits() -> str:
-    lines = [
-        "# Limits\n\nInput past a limit is refused with a message that names it. This page is "
-        "gathered from the\nguides by `tools/generate.py`.\n\n| Area | What | Limit |\n"
-        "| --- | --- | --- |"
-    ]
-    for page in sorted((ROOT / "docs").glob("*.md")):
-        section = re.search(r"^## Limits\n(.*?)(^## |\Z)", page.read_text(), re.M | re.S)
-        rows = [row for row in section[1].splitlines() if row.startswith("|")] if section else []
-        lines += [f"| [{page.stem}]({page.name}) {row}" for row in rows[2:]]
-    return "\n".join(lines) + "\n"
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=pathlib.Path, default=ROOT / "build")
@@ -174,7 +161,6 @@ def main() -> int:
     stale = False
     for name, text in {
         "docs/reference.md": folded(reference),
-        "docs/limits.md": limits(),
         "tools/cli/feedline.1": manual,
         "tests/surface.txt": surface(arguments.build, reference, manual),
     }.items():

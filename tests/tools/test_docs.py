@@ -47,6 +47,10 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_limits_are_listed_in_one_place():
+    assert [it.name for it in PAGES if "| What | Limit |" in it.read_text()] == ["limits.md"]
+
+
 @pytest.fixture(scope="module")
 def folder(command, tmp_path_factory):
     """The files that the examples name."""

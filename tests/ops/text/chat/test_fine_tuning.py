@@ -6,6 +6,8 @@ import json
 import os
 import re
 import runpy
+import shutil
+import subprocess
 import sys
 
 import chat_models
@@ -137,3 +139,19 @@ def test_the_programs_of_the_guide(torch, transformers, root, tmp_path, monkeypa
     assert re.search(r"s ?a ?t ?<\|im_end\|>", capsys.readouterr().out)
     with fl.Loader(names["padded"]) as loader:
         assert list(next(iter(loader))) == ["input_ids", "attention_mask", "labels"]
+
+
+def test_the_command_of_the_guide(command, root, tmp_path):
+    pytest.importorskip("jinja2")
+    script, spec = re.search(
+        r"```sh\npython (.*?)```\s+```yaml\n(.*?)```",
+        (root / "docs/fine-tuning.md").read_text(),
+        re.S,
+    ).groups()
+    unlearnt = shutil.ignore_patterns("feedline-chat.json")
+    shutil.copytree(root / "tests/ops/text/chat/model", tmp_path / "model", ignore=unlearnt)
+    chat = [chat_models.say("user", "the cat"), chat_models.say("assistant", "sat")]
+    write_chats(tmp_path / "chats.jsonl", [chat])
+    (tmp_path / "spec.yaml").write_text(spec)
+    subprocess.run([sys.executable, *script.split()], cwd=tmp_path, check=True)
+    assert command.json("run", "spec.yaml", cwd=tmp_path)["rows"] == 1
