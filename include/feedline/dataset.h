@@ -53,7 +53,7 @@ typedef struct feed_build_watcher {
 } feed_build_watcher;
 
 /* Sets the calling thread's watcher, and returns the one before. Zeros are none. */
-FEED_API feed_build_watcher feed_watch_building(feed_build_watcher watcher);
+FEED_API feed_build_watcher feed_build_set_watcher(feed_build_watcher watcher);
 
 /* A built-in source. It lists or opens its files now, so a wrong path fails here. */
 FEED_API int feed_dataset_source(const char *name, const char *options, feed_dataset **out);

@@ -20,7 +20,7 @@ static _Thread_local struct {
     bool cancelled;
 } building;
 
-feed_build_watcher feed_watch_building(feed_build_watcher watcher)
+feed_build_watcher feed_build_set_watcher(feed_build_watcher watcher)
 {
     feed_build_watcher before = building.watcher;
     building.watcher = watcher;

@@ -30,11 +30,11 @@
     } while (0)
 
 /* The same for building a source, which a signal's handler can end by raising. */
-#define BUILDING(statement)                                                                    \
-    do {                                                                                       \
-        feed_build_watcher before = feed_watch_building((feed_build_watcher){handle_signals}); \
-        WITHOUT_GIL(statement);                                                                \
-        feed_watch_building(before);                                                           \
+#define BUILDING(statement)                                                                       \
+    do {                                                                                          \
+        feed_build_watcher before = feed_build_set_watcher((feed_build_watcher){handle_signals}); \
+        WITHOUT_GIL(statement);                                                                   \
+        feed_build_set_watcher(before);                                                           \
     } while (0)
 
 #define METHOD(name)                    \
@@ -151,7 +151,7 @@ void table_free(void *table);
 /* A snapshot of figures as a table or as JSON. It frees the snapshot. */
 PyObject *stats_result(int status, feed_stats *stats, bool table);
 
-extern PyMethodDef chat_methods[], dataset_methods[], loader_methods[], process_methods[], storage_methods[],
-    trainer_methods[];
+extern PyMethodDef chat_methods[], dataset_methods[], loader_methods[], process_methods[],
+    storage_methods[], trainer_methods[];
 
 #endif

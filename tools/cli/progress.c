@@ -91,11 +91,11 @@ static bool show_building(const char *task, int64_t done, int64_t total, void *b
 void cli_watch_building(cli_progress *bar)
 {
     *bar = (cli_progress){.began = cli_seconds()};
-    feed_watch_building((feed_build_watcher){show_building, bar});
+    feed_build_set_watcher((feed_build_watcher){show_building, bar});
 }
 
 void cli_stop_watching(cli_progress *bar)
 {
-    feed_watch_building((feed_build_watcher){0});
+    feed_build_set_watcher((feed_build_watcher){0});
     cli_progress_clear(bar);
 }

@@ -286,9 +286,9 @@ static void a_watcher_hears_of_a_long_scan_and_cancels_it(void **state)
         feed_text_add(&paths, "%slong", i ? "," : "index=true | path=");
     bool heard = false;
     feed_dataset *data;
-    feed_watch_building((feed_build_watcher){give_up, &heard});
+    feed_build_set_watcher((feed_build_watcher){give_up, &heard});
     int status = feed_dataset_source("text", paths.data, &data);
-    feed_watch_building((feed_build_watcher){0});
+    feed_build_set_watcher((feed_build_watcher){0});
     feed_text_free(&paths);
     assert_fails(status, FEED_ERR_CANCELLED, "cancelled");
     require(heard);
