@@ -14,28 +14,18 @@ typedef struct {
     bool normalized; /* just after this point, so if the column is uint8 here it was also scaled */
 } trail;
 
-/* The field of an option, or NULL if there is none of that name and type. */
-static const void *field(const feed_config *config, const char *name, feed_option_type type)
-{
-    const feed_option *option;
-    for (size_t i = 0; (option = feed_entry_option(config->entry, i)); i++)
-        if (option->type == type && !strcmp(option->name, name))
-            return (const char *)config->values + option->offset;
-    return NULL;
-}
-
 static void undo_transform(trail *t, const feed_transform *transform)
 {
     const feed_config *op = &transform->config;
-    const char *const *column = field(op, "column", FEED_OPT_TEXT);
-    const char *const *output = field(op, "output", FEED_OPT_TEXT);
+    const char *const *column = feed_config_field(op, "column", FEED_OPT_TEXT);
+    const char *const *output = feed_config_field(op, "output", FEED_OPT_TEXT);
     if (!column || !output || !*column || strcmp(*output ? *output : *column, t->column) != 0)
         return;
     t->column = *column;
     for (size_t i = transform->op_count; i-- > 0;) /* those of `views` */
         undo_transform(t, transform->ops[i]);
 
-    const int *dtype = field(op, "dtype", FEED_OPT_CHOICE);
+    const int *dtype = feed_config_field(op, "dtype", FEED_OPT_CHOICE);
     if (dtype && *dtype != FEED_UINT8)
         t->normalized = false;
     if (!transform->def->levels)
@@ -83,7 +73,7 @@ static const feed_config *find_conversion(const feed_dataset *node, const char *
 {
     for (size_t i = node->op_count; i-- > 0;) {
         const feed_config *op = &node->ops[i]->config;
-        const char *const *boxes = field(op, "boxes", FEED_OPT_TEXT);
+        const char *const *boxes = feed_config_field(op, "boxes", FEED_OPT_TEXT);
         if (!strcmp(op->entry->name, "convert_boxes") && boxes && !strcmp(*boxes, column))
             return op;
     }
@@ -99,8 +89,8 @@ const char *feed_loader_box_format(const feed_loader *loader, const char *column
 {
     const feed_config *op =
         loader && column ? find_conversion(feed_loader_dataset(loader), column) : NULL;
-    const bool *shares = op ? field(op, "normalized", FEED_OPT_BOOL) : NULL;
-    const int *format = op ? field(op, "to_format", FEED_OPT_CHOICE) : NULL;
+    const bool *shares = op ? feed_config_field(op, "normalized", FEED_OPT_BOOL) : NULL;
+    const int *format = op ? feed_config_field(op, "to_format", FEED_OPT_CHOICE) : NULL;
     const feed_option *option;
     if (normalized)
         *normalized = shares && *shares;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/base/json.h"
 #include "pipeline/graph/build.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/path.h"
@@ -12,12 +13,6 @@
 
 #define IMAGE_COLUMN "image"
 #define LARGEST_IMAGE_FILE ((size_t)1 << 32)
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
 
 static int put_texts(feed_config *config, const char *name, const json_t *texts)
 {
@@ -32,14 +27,14 @@ static int put_texts(feed_config *config, const char *name, const json_t *texts)
 static int read_layer(const json_t *stored, feed_config *config)
 {
     const feed_entry *entry;
-    int status = feed_catalog_find(FEED_KIND_LAYER, text_at(stored, "kind"), &entry);
+    int status = feed_catalog_find(FEED_KIND_LAYER, feed_json_text_at(stored, "kind"), &entry);
     if (status)
         return status;
     feed_text text = {0};
     const char *key;
     json_t *options = json_object_get(stored, "options"), *value;
     json_object_foreach (options, key, value)
-        feed_text_add(&text, "%s=%s | ", key, text_at(options, key));
+        feed_text_add(&text, "%s=%s | ", key, feed_json_text_at(options, key));
     status = text.failed ? feed_fail_nomem() : feed_config_init(config, entry);
     if (!status && !(status = feed_config_set(config, text.data)))
         status = put_texts(config, "name", json_object_get(stored, "name"));
@@ -68,7 +63,8 @@ static int make_layers(json_t *blueprint, const char *options, size_t most_numbe
                          "it holds weights, and not the layers that they belong to; load it into "
                          "the model of its spec, whose checkpoints then hold both");
     feed_config config;
-    int status = feed_config_parse(&config, &feed_model_entry, text_at(blueprint, "options"));
+    int status =
+        feed_config_parse(&config, &feed_model_entry, feed_json_text_at(blueprint, "options"));
     if (!status && feed_recipe_trim(&config))
         status = feed_object_create(&feed_model_entry, &config, options, model);
     feed_config_free(&config);
@@ -131,8 +127,8 @@ static int read_step(const json_t *step, feed_kind kind, feed_config *config)
 {
     const feed_entry *entry;
     *config = (feed_config){0};
-    int status = feed_catalog_find(kind, text_at(step, "kind"), &entry);
-    if (status || (status = feed_config_parse(config, entry, text_at(step, "options"))))
+    int status = feed_catalog_find(kind, feed_json_text_at(step, "kind"), &entry);
+    if (status || (status = feed_config_parse(config, entry, feed_json_text_at(step, "options"))))
         return status;
     if (kind == FEED_KIND_TRANSFORM ? feed_recipe_allows(config) : feed_recipe_trim(config))
         return FEED_OK;
@@ -187,7 +183,7 @@ static int retype(feed_dataset **data, const json_t *step)
     feed_config stored, merged = {0};
     feed_dataset *typed;
     int status = feed_config_init(&stored, &source->def->entry);
-    if (!status && !(status = feed_config_set(&stored, text_at(step, "options"))) &&
+    if (!status && !(status = feed_config_set(&stored, feed_json_text_at(step, "options"))) &&
         feed_recipe_trim(&stored))
         status = feed_config_copy(&merged, &source->def->entry, &source->config);
     if (!status && !(status = feed_config_update(&merged, &stored)) &&
@@ -207,7 +203,7 @@ static place find_decoding(const json_t *recipe)
     const json_t *step, *op;
     json_array_foreach (recipe, at.step, step)
         json_array_foreach (json_object_get(step, "ops"), at.op, op)
-            if (!strcmp(text_at(op, "kind"), "decode_image"))
+            if (!strcmp(feed_json_text_at(op, "kind"), "decode_image"))
                 return at;
     return (place){0};
 }
@@ -278,7 +274,7 @@ static int follow(const json_t *recipe, feed_shape input, feed_dataset **data,
     if ((*data)->extent.batched)
         return feed_fail(FEED_ERR_INVALID, "the data is in batches already, and the model's "
                                            "transforms begin at rows as a source gives them");
-    place from = {.step = !strcmp(text_at(json_array_get(recipe, 0), "kind"), "source")};
+    place from = {.step = !strcmp(feed_json_text_at(json_array_get(recipe, 0), "kind"), "source")};
     int status = from.step ? retype(data, json_array_get(recipe, 0)) : FEED_OK;
     if (!status && (input.rank == 3 || (input.rank && find_decoding(recipe).at_decoding)))
         status = let_files_in(recipe, input, data, &from);

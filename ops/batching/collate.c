@@ -28,17 +28,10 @@ int feed_pad_settle(const feed_dataset *dataset, const feed_pairs *pad)
     return status ? feed_fail_at(status, "pad") : FEED_OK;
 }
 
-/* The name of a nested value stands for all its members. */
-static bool is_named_by(const char *column, const char *name)
-{
-    size_t size = strlen(name);
-    return !strncmp(column, name, size) && (!column[size] || column[size] == '.');
-}
-
 static bool is_ragged(const feed_collate_opts *opts, const char *column)
 {
     for (size_t i = 0; i < opts->ragged.count; i++)
-        if (is_named_by(column, opts->ragged.items[i]))
+        if (feed_name_is_within(column, opts->ragged.items[i]))
             return true;
     return false;
 }
@@ -503,7 +496,7 @@ static int check_names(const feed_collate_opts *opts, const feed_row *row)
             feed_error_place("pad");
     for (size_t i = 0; !status && i < opts->ragged.count; i++) {
         size_t k = 0;
-        while (k < row->count && !is_named_by(row->columns[k].name, opts->ragged.items[i]))
+        while (k < row->count && !feed_name_is_within(row->columns[k].name, opts->ragged.items[i]))
             k++;
         if (k == row->count && (status = feed_row_demand(row, opts->ragged.items[i], &named)))
             feed_error_place("ragged");

@@ -141,22 +141,14 @@ static int follow_ops(aligned *known, const feed_annotation_opts *declared,
     return status;
 }
 
-static bool is_listed(const feed_texts *names, const char *column)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (!strcmp(names->items[i], column))
-            return true;
-    return false;
-}
-
 /* The options of these three operators begin with their columns. */
 static bool passes_on(const feed_dataset *node, const char *column)
 {
     const void *columns = feed_dataset_opts(node);
     if (node->def->traits & FEED_SELECTS)
-        return is_listed(columns, column);
+        return feed_texts_have(columns, column);
     if (is_named(&node->def->entry, "drop"))
-        return !is_listed(columns, column);
+        return !feed_texts_have(columns, column);
     return !is_named(&node->def->entry, "rename") || !feed_pairs_find(columns, column);
 }
 

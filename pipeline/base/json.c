@@ -140,6 +140,12 @@ static int take_bytes(const char *bytes, size_t size, void *text)
     return 0;
 }
 
+const char *feed_json_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
 int feed_json_write(const json_t *value, size_t flags, char **text)
 {
     feed_text written = {0};

@@ -9,6 +9,9 @@
  * and JSON_DECODE_INT_AS_REAL. */
 int feed_json_parse(const char *text, size_t size, size_t flags, json_t **out);
 
+/* A member that is a string, or else "". */
+const char *feed_json_text_at(const json_t *object, const char *key);
+
 /* Writes a value as a new string for free(). */
 int feed_json_write(const json_t *value, size_t flags, char **text);
 

@@ -32,6 +32,12 @@ typedef struct {
     int64_t shape[FEED_MAX_RANK];
 } feed_json_value;
 
+/* For scanning a value's own text. */
+static inline feed_json feed_json_inside(const feed_json_value *value)
+{
+    return (feed_json){value->text, value->text, value->text + value->size};
+}
+
 /* Each passes over white space first. What is not JSON is FEED_ERR_BAD_ROW, with its place. */
 
 /* Passes over `mark` if it is next. */

@@ -3,6 +3,7 @@
 #define FEED_PIPELINE_BASE_SLICE_H
 
 #include <endian.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -19,6 +20,12 @@ static inline feed_slice feed_slice_of(const void *data, size_t size)
 static inline size_t feed_slice_size(feed_slice slice)
 {
     return (size_t)(slice.end - slice.at);
+}
+
+static inline bool feed_slice_is(feed_slice slice, const char *string)
+{
+    size_t size = strlen(string);
+    return feed_slice_size(slice) == size && !memcmp(slice.at, string, size);
 }
 
 /* An unsigned number of 1 to 8 bytes, at any alignment. For a fixed size it compiles to one load.

@@ -146,6 +146,19 @@ static bool are_initials(const char *typed, const char *name)
     return !*typed;
 }
 
+bool feed_name_is_among(const char *name, const char *const *names)
+{
+    while (*names && strcmp(name, *names) != 0)
+        names++;
+    return *names;
+}
+
+bool feed_name_is_within(const char *name, const char *outer)
+{
+    size_t size = strlen(outer);
+    return !strncmp(name, outer, size) && (!name[size] || name[size] == '.');
+}
+
 void feed_nearest_offer(feed_nearest *nearest, const char *known)
 {
     const char *typed = nearest->typed;

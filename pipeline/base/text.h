@@ -29,6 +29,12 @@ const char *feed_text_get(const feed_text *text);
 int feed_text_finish(feed_text *text, char **out);
 void feed_text_free(feed_text *text);
 
+/* Whether it is one of `names`, which end with NULL. */
+bool feed_name_is_among(const char *name, const char *const *names);
+
+/* Whether `name` is `outer` or a member of it, as "a.b" is of "a". */
+bool feed_name_is_within(const char *name, const char *outer);
+
 /* strtod(), whatever the program's locale. */
 double feed_strtod(const char *string, char **end);
 

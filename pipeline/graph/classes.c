@@ -14,9 +14,8 @@ static bool names_column(const feed_config *config, const char *column)
             texts = *(const feed_texts *)field;
         else if (option->type == FEED_OPT_TEXT && *(char **)field)
             texts = (feed_texts){field, 1};
-        for (size_t k = 0; k < texts.count; k++)
-            if (!strcmp(texts.items[k], column))
-                return true;
+        if (feed_texts_have(&texts, column))
+            return true;
     }
     return false;
 }

@@ -209,6 +209,14 @@ void feed_config_free(feed_config *config)
     config->values = NULL;
 }
 
+const void *feed_config_field(const feed_config *config, const char *name, feed_option_type type)
+{
+    EACH_OPTION (config->entry, option)
+        if (option->type == type && !strcmp(option->name, name))
+            return (const char *)config->values + option->offset;
+    return NULL;
+}
+
 bool feed_config_given(const feed_config *config, const char *name)
 {
     return given_option(config, name);
@@ -292,6 +300,19 @@ int feed_config_add_files(const feed_config *config, feed_file_ids *set)
         if (!status && option->type == FEED_OPT_PATH && read_field(config, option).text)
             status = feed_file_ids_add(set, read_field(config, option).text);
     return status;
+}
+
+bool feed_texts_have_slice(const feed_texts *texts, feed_slice text)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        if (feed_slice_is(text, texts->items[i]))
+            return true;
+    return false;
+}
+
+bool feed_texts_have(const feed_texts *texts, const char *text)
+{
+    return feed_texts_have_slice(texts, feed_slice_of(text, strlen(text)));
 }
 
 const char *feed_pairs_find(const feed_pairs *pairs, const char *key)

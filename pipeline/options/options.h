@@ -76,6 +76,9 @@ int feed_entry_find_option(const feed_entry *entry, const char *name, const feed
 
 bool feed_config_given(const feed_config *config, const char *name);
 
+/* The field of an option, or NULL if the entry has none of that name and type. */
+const void *feed_config_field(const feed_config *config, const char *name, feed_option_type type);
+
 /* See feed_option_list(). */
 void feed_config_list(const feed_config *config, const feed_option *option, feed_items *items);
 
@@ -91,6 +94,9 @@ int feed_config_hash(const feed_config *config, uint64_t *hash);
 
 /* Adds the files that the options of type PATH name now. */
 int feed_config_add_files(const feed_config *config, feed_file_ids *set);
+
+bool feed_texts_have(const feed_texts *texts, const char *text);
+bool feed_texts_have_slice(const feed_texts *texts, feed_slice text);
 
 /* The value for a key, else that of an item without a key, else NULL. */
 const char *feed_pairs_find(const feed_pairs *pairs, const char *key);

@@ -7,11 +7,6 @@
 
 enum { NUMBERS = FEED_JSON_INTEGER | FEED_JSON_REAL, LONGEST_ESCAPE = 6 };
 
-static feed_json inside(const feed_json_value *value)
-{
-    return (feed_json){value->text, value->text, value->text + value->size};
-}
-
 static int make_string(const feed_json_value *value, const feed_field *field, feed_value *out,
                        feed_work *work)
 {
@@ -32,7 +27,7 @@ static int make_strings(const feed_json_value *value, feed_type type, feed_value
     if (status)
         return status;
     feed_string_offset *offsets = out->data;
-    feed_json json = inside(value);
+    feed_json json = feed_json_inside(value);
     for (size_t i = 0; !status && i < count; i++) {
         feed_json_value leaf;
         size_t size;
@@ -63,7 +58,7 @@ static int make_tensor(const feed_json_value *value, const feed_field *field, fe
     int status = feed_work_tensor(work, (feed_type)field->type, value->rank, value->shape, out);
     if (status || !value->rank)
         return status ? status : read_leaf(value, field, out->data);
-    feed_json json = inside(value);
+    feed_json json = feed_json_inside(value);
     for (size_t at = 0, step = feed_type_size(out->type); !status && at < out->size; at += step) {
         feed_json_value leaf;
         feed_json_next_leaf(&json, &leaf);
@@ -192,7 +187,7 @@ static int read_member(const char *outer, const char *name, const feed_json_valu
     const char *wanted = field_inside(into->fields, name);
     if (status || !wanted || *value->text == 'n')
         return status;
-    feed_json inner = inside(value);
+    feed_json inner = feed_json_inside(value);
     if (*value->text == '[')
         return feed_fail(FEED_ERR_BAD_ROW,
                          "'%s' is a list, and the name '%s' reaches only into objects", name,

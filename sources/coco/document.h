@@ -21,11 +21,6 @@ int feed_json_document_read(feed_store *store, const char *path, const char *enc
  */
 int feed_json_members(feed_json *json, const char *const *names, feed_json_value *values);
 
-static inline feed_json feed_json_inside(const feed_json_value *value)
-{
-    return (feed_json){value->text, value->text, value->text + value->size};
-}
-
 /* True for a number of rank 0, or for even lists of them of a higher rank. */
 static inline bool feed_json_is_numbers(const feed_json_value *value, int rank)
 {

@@ -53,19 +53,12 @@ typedef struct {
     feed_text offered; /* the names that `columns` could have */
 } opening;
 
-/* Whether `name` is `outer`, or a field inside it. */
-static bool is_within(const char *name, const char *outer)
-{
-    size_t size = strlen(outer);
-    return !strncmp(name, outer, size) && (!name[size] || name[size] == '.');
-}
-
 static bool is_wanted(opening *file, const char *name, bool may_have_fields)
 {
     bool wanted = !file->wanted->count;
     for (size_t i = 0; !wanted && i < file->wanted->count; i++)
-        wanted = is_within(name, file->wanted->items[i]) ||
-                 (may_have_fields && is_within(file->wanted->items[i], name));
+        wanted = feed_name_is_within(name, file->wanted->items[i]) ||
+                 (may_have_fields && feed_name_is_within(file->wanted->items[i], name));
     if (!wanted || !may_have_fields)
         feed_text_add(&file->offered, "%s%s", file->offered.size ? ", " : "", name);
     return wanted;
@@ -138,7 +131,7 @@ static const feed_npy_column *find_column(const npy_part *part, const char *name
     for (size_t i = 0; i < part->count; i++) {
         const feed_npy_array *array = *owner = &part->members[i].array;
         for (size_t k = 0; k < array->column_count; k++)
-            if (or_inside ? is_within(array->columns[k].name, name)
+            if (or_inside ? feed_name_is_within(array->columns[k].name, name)
                           : !strcmp(array->columns[k].name, name))
                 return &array->columns[k];
     }

@@ -188,14 +188,6 @@ static int write_values(const feature *found, feed_value *out)
     return status;
 }
 
-static bool stays_list(const feed_texts *lists, const char *name)
-{
-    for (size_t i = 0; i < lists->count; i++)
-        if (!strcmp(lists->items[i], name))
-            return true;
-    return false;
-}
-
 static int put_string(const feature *found, feed_type type, feed_buffer *buffer, feed_row *row)
 {
     feed_slice list = found->list;
@@ -220,8 +212,8 @@ static int put_feature(const feature *found, const feed_example_wishes *wishes, 
                              feed_type_name(natural[found->kind]), feed_type_name(type));
         type = natural[found->kind]; /* a type for all is for all of its kind */
     }
-    bool single = found->count == 1 && !stays_list(wishes->lists, found->name);
-    if (!found->count && field->fill && !stays_list(wishes->lists, found->name))
+    bool single = found->count == 1 && !feed_texts_have(wishes->lists, found->name);
+    if (!found->count && field->fill && !feed_texts_have(wishes->lists, found->name))
         return feed_field_put_fill(field, found->name, row, work);
     if (single && feed_type_is_string(type))
         return put_string(found, type, buffer, row);

@@ -135,11 +135,6 @@ typedef struct {
     feed_slice features, arrow_schema;
 } writer_notes;
 
-static bool is_key(feed_slice text, const char *key)
-{
-    return feed_slice_size(text) == strlen(key) && !memcmp(text.at, key, strlen(key));
-}
-
 static void find_notes(feed_thrift *in, size_t pairs, writer_notes *notes)
 {
     while (pairs--) {
@@ -148,9 +143,9 @@ static void find_notes(feed_thrift *in, size_t pairs, writer_notes *notes)
             feed_slice text = feed_thrift_binary(in, &field);
             if (field.id == 1)
                 key = text;
-            else if (is_key(key, FEED_FEATURES_KEY))
+            else if (feed_slice_is(key, FEED_FEATURES_KEY))
                 notes->features = text;
-            else if (is_key(key, FEED_ARROW_SCHEMA_KEY))
+            else if (feed_slice_is(key, FEED_ARROW_SCHEMA_KEY))
                 notes->arrow_schema = text;
         }
     }

@@ -68,17 +68,12 @@ static feed_slice take_sized(const char **next)
     return text;
 }
 
-static bool says(feed_slice text, const char *word)
-{
-    return feed_slice_size(text) == strlen(word) && !memcmp(text.at, word, strlen(word));
-}
-
 feed_slice feed_arrow_metadata(const feed_arrow_schema *schema, const char *key)
 {
     const char *next = schema->metadata ? schema->metadata + 4 : NULL;
     for (uint64_t pairs = next ? feed_little_endian(schema->metadata, 4) : 0; pairs; pairs--) {
         feed_slice name = take_sized(&next), value = take_sized(&next);
-        if (says(name, key))
+        if (feed_slice_is(name, key))
             return value;
     }
     return (feed_slice){0};
@@ -105,7 +100,7 @@ static void read_format(const char *format, feed_node *node)
     size_t size = colon ? (size_t)(colon + 1 - format) : strlen(format);
     feed_node_set_kind(node, FEED_NODE_UNKNOWN);
     for (size_t i = 0; i < FEED_COUNT(formats); i++) {
-        if (!says(feed_slice_of(format, size), formats[i].format))
+        if (!feed_slice_is(feed_slice_of(format, size), formats[i].format))
             continue;
         feed_node_set_kind(node, formats[i].kind);
         node->type = node->kind == FEED_NODE_NUMBER ? formats[i].type : node->type;
@@ -129,7 +124,7 @@ int feed_arrow_describe(const feed_arrow_schema *schema, feed_node *node)
     }
     read_format(schema->dictionary ? "" : schema->format, node);
     if (node->kind == FEED_NODE_TEXT &&
-        says(feed_arrow_metadata(schema, "ARROW:extension:name"), "arrow.json"))
+        feed_slice_is(feed_arrow_metadata(schema, "ARROW:extension:name"), "arrow.json"))
         node->kind = FEED_NODE_JSON;
     if (status || feed_node_is_leaf(node))
         return status;

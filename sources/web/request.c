@@ -34,7 +34,8 @@ void feed_url_add(feed_text *url, const char *text, size_t size, const char *kep
     }
 }
 
-bool feed_urls_share_host(const char *first, const char *second)
+/* Whether two URLs have one scheme, host and port. */
+static bool share_host(const char *first, const char *second)
 {
     size_t size = feed_url_scheme_size(first);
     size += strcspn(first + size, "/?#");
@@ -200,8 +201,7 @@ static int send_to(feed_request *request, const char *url, bool *redirected)
     if (status)
         return status;
     transfer own = {request, connection->easy};
-    struct curl_slist *headers =
-        list_headers(request, feed_urls_share_host(request->url.data, url));
+    struct curl_slist *headers = list_headers(request, share_host(request->url.data, url));
     set_options(&own, url, headers);
     status = !headers || curl_multi_add_handle(connection->multi, own.easy)
                  ? feed_fail_nomem()

@@ -51,7 +51,4 @@ int feed_request_judge(const feed_request *request, const char *detail, const ch
 /* Adds text with all but letters, digits, "-._~" and the characters of `kept` percent-encoded. */
 void feed_url_add(feed_text *url, const char *text, size_t size, const char *kept);
 
-/* Whether two URLs have one scheme, host and port. */
-bool feed_urls_share_host(const char *first, const char *second);
-
 #endif

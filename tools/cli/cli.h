@@ -75,6 +75,9 @@ const char *cli_printable(const char *text);
 struct json_t;
 int cli_print_json(struct json_t *value);
 
+/* Null where JSON has no such number. */
+struct json_t *cli_json_real(double value);
+
 /* Prints the library's message for a failure and returns the exit status that it calls for, or
  * EXIT_DONE for a status that is no failure. */
 int cli_report(int status);

@@ -1,4 +1,5 @@
 /* Messages, and opening and reading a spec's loader. */
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,11 @@ const char *cli_printable(const char *text)
 {
     feed_error_set(FEED_ERR_INVALID, text, 0); /* which escapes it */
     return feed_error_message();
+}
+
+json_t *cli_json_real(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
 }
 
 int cli_print_json(json_t *value)

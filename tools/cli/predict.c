@@ -12,16 +12,11 @@ static const cli_flag predict_flags[] = {{0}};
 
 enum { FLOAT_DIGITS = 9, LONGEST_TEXT = 4096 };
 
-static json_t *real(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 /* The part of a tensor from axis `axis` on that begins at element `start`, as nested lists. */
 static json_t *numbers(const feed_value *value, int axis, size_t start, size_t count)
 {
     if (axis == value->rank)
-        return value->type >= FEED_FLOAT16 ? real(feed_value_real(value, start))
+        return value->type >= FEED_FLOAT16 ? cli_json_real(feed_value_real(value, start))
                                            : json_integer(feed_value_int(value, start));
     json_t *list = json_array();
     size_t each = count / (size_t)value->shape[axis];

@@ -29,11 +29,6 @@ typedef struct {
     bool interrupted;
 } report;
 
-static json_t *number(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static void print_score(const char *prefix, const feed_score *score)
 {
     printf("%sloss %.4f", prefix, score->loss);
@@ -59,9 +54,9 @@ static int note_epoch(report *out, const feed_progress *now)
     if (out->epochs) {
         json_t *epoch = json_pack(
             "{sI sf so so so so so}", "epoch", (json_int_t)now->epoch, "seconds", now->seconds,
-            "loss", number(now->train.loss), "accuracy", number(now->train.accuracy), "valid_loss",
-            number(now->valid.loss), "valid_accuracy", number(now->valid.accuracy), "learning_rate",
-            number(now->learning_rate));
+            "loss", cli_json_real(now->train.loss), "accuracy", cli_json_real(now->train.accuracy),
+            "valid_loss", cli_json_real(now->valid.loss), "valid_accuracy",
+            cli_json_real(now->valid.accuracy), "learning_rate", cli_json_real(now->learning_rate));
         return json_array_append_new(out->epochs, epoch)
                    ? feed_error_set(FEED_ERR_NOMEM, "out of memory", 0)
                    : FEED_OK;
@@ -221,9 +216,9 @@ static int print_json(const report *out, const feed_score *test, const feed_stat
     int status = feed_stats_json(stats, &figures);
     if (status)
         return cli_report(status);
-    json_t *object =
-        json_pack("{sO so so so}", "epochs", out->epochs, "test_loss", number(test->loss),
-                  "test_accuracy", number(test->accuracy), "loader", json_loads(figures, 0, NULL));
+    json_t *object = json_pack(
+        "{sO so so so}", "epochs", out->epochs, "test_loss", cli_json_real(test->loss),
+        "test_accuracy", cli_json_real(test->accuracy), "loader", json_loads(figures, 0, NULL));
     bool failed = json_dumpf(object, stdout, JSON_REAL_PRECISION(7));
     putchar('\n');
     json_decref(object);

@@ -2,14 +2,8 @@
 
 #include <string.h>
 
+#include "pipeline/base/json.h"
 #include "pipeline/base/random.h"
-
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && strcmp(name, *names) != 0)
-        names++;
-    return *names;
-}
 
 /* Defaults are left out, so that a layer may gain options. */
 static json_t *options_of(const feed_config *config)
@@ -19,8 +13,9 @@ static json_t *options_of(const feed_config *config)
     for (size_t i = 0; options && (option = feed_entry_option(config->entry, i)); i++) {
         feed_text value = {0};
         feed_config_write_value(config, option, &value);
-        bool wanted = value.size && !(option->def && !strcmp(option->def, value.data)) &&
-                      !is_among(option->name, (const char *const[]){"name", "inputs", NULL});
+        bool wanted =
+            value.size && !(option->def && !strcmp(option->def, value.data)) &&
+            !feed_name_is_among(option->name, (const char *const[]){"name", "inputs", NULL});
         if (value.failed ||
             (wanted && json_object_set_new(options, option->name, json_string(value.data)))) {
             json_decref(options);
@@ -77,17 +72,11 @@ feed_shape feed_blueprint_shape(const json_t *dims)
     return shape;
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 /* A hash of what a layer computes from the model's inputs, before its activation. `known` has those
  * of the layers before, after theirs. */
 static uint64_t meaning_of(const json_t *layer, const json_t *known)
 {
-    const char *kind = text_at(layer, "kind"), *key;
+    const char *kind = feed_json_text_at(layer, "kind"), *key;
     json_t *options = json_object_get(layer, "options"), *value;
     uint64_t hash = 0;
     size_t i;
@@ -96,20 +85,21 @@ static uint64_t meaning_of(const json_t *layer, const json_t *known)
             (uint64_t)json_integer_value(json_object_get(known, json_string_value(value)));
         hash = i ? feed_mix(hash, input) : input;
     }
-    if (!is_among(kind, (const char *const[]){"input", "dropout", "activation", NULL})) {
+    if (!feed_name_is_among(kind, (const char *const[]){"input", "dropout", "activation", NULL})) {
         hash = feed_hash_string(hash, kind);
         json_object_foreach (options, key, value)
-            if (!is_among(key, (const char *const[]){"activation", "trainable", NULL}))
-                hash = feed_hash_string(feed_hash_string(hash, key), text_at(options, key));
+            if (!feed_name_is_among(key, (const char *const[]){"activation", "trainable", NULL}))
+                hash =
+                    feed_hash_string(feed_hash_string(hash, key), feed_json_text_at(options, key));
     }
     return hash;
 }
 
 static json_t *activated(const json_t *layer, uint64_t hash, bool last)
 {
-    const char *activation =
-        text_at(json_object_get(layer, "options"),
-                strcmp(text_at(layer, "kind"), "activation") ? "activation" : "function");
+    const char *activation = feed_json_text_at(
+        json_object_get(layer, "options"),
+        strcmp(feed_json_text_at(layer, "kind"), "activation") ? "activation" : "function");
     bool counts = *activation && !(last && !strcmp(activation, "softmax"));
     return json_integer((json_int_t)(counts ? feed_hash_string(hash, activation) : hash));
 }
@@ -122,8 +112,10 @@ static int meaning_of_all(const json_t *layers, uint64_t *sum)
     size_t i, k;
     json_array_foreach (layers, i, layer) {
         uint64_t hash = meaning_of(layer, known);
-        failed |= json_object_set_new(unread, text_at(layer, "name"), activated(layer, hash, true));
-        failed |= json_object_set_new(known, text_at(layer, "name"), activated(layer, hash, false));
+        failed |= json_object_set_new(unread, feed_json_text_at(layer, "name"),
+                                      activated(layer, hash, true));
+        failed |= json_object_set_new(known, feed_json_text_at(layer, "name"),
+                                      activated(layer, hash, false));
         json_array_foreach (json_object_get(layer, "inputs"), k, value)
             json_object_del(unread, json_string_value(value));
     }
@@ -143,8 +135,8 @@ static int meaning_of_each(const json_t *layers, const feed_texts *except, json_
     bool failed = !known || !each;
     size_t i;
     json_array_foreach (layers, i, layer) {
-        const char *name = text_at(layer, "name");
-        if (feed_texts_have(except, name, strlen(name)))
+        const char *name = feed_json_text_at(layer, "name");
+        if (feed_texts_have(except, name))
             continue;
         uint64_t hash = meaning_of(layer, known);
         failed |= json_object_set_new(each, name, json_integer((json_int_t)hash));
@@ -159,10 +151,10 @@ static void describe(const json_t *layer, feed_text *out)
     const char *key;
     json_t *options = json_object_get(layer, "options"), *value;
     size_t i;
-    feed_text_add(out, layer ? "%s (%s" : "no more (", text_at(layer, "name"),
-                  text_at(layer, "kind"));
+    feed_text_add(out, layer ? "%s (%s" : "no more (", feed_json_text_at(layer, "name"),
+                  feed_json_text_at(layer, "kind"));
     json_object_foreach (options, key, value)
-        feed_text_add(out, ", %s: %s", key, text_at(options, key));
+        feed_text_add(out, ", %s: %s", key, feed_json_text_at(options, key));
     json_array_foreach (json_object_get(layer, "inputs"), i, value)
         feed_text_add(out, "%s %s", i ? " and" : ", of",
                       json_is_string(value) ? json_string_value(value) : "");

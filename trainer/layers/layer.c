@@ -19,14 +19,6 @@ feed_shape_label feed_dims_describe(int rank, const int64_t *dims)
     return label;
 }
 
-bool feed_texts_have(const feed_texts *names, const char *name, size_t size)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (strlen(names->items[i]) == size && !memcmp(names->items[i], name, size))
-            return true;
-    return false;
-}
-
 int feed_vertex_declare(feed_vertex *node, size_t index, feed_tensor tensor)
 {
     feed_tensor *own = &node->tensors[index];

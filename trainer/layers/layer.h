@@ -66,9 +66,6 @@ typedef enum {
 
 extern const char *const feed_activation_names[];
 
-/* Whether a list of names has the first `size` bytes of `name`. */
-bool feed_texts_have(const feed_texts *names, const char *name, size_t size);
-
 /* Every layer's options begin with these. */
 typedef struct {
     const char *name;

@@ -46,7 +46,7 @@ int feed_checkpoint_list(const feed_model *model, const feed_texts *except,
         return feed_fail_nomem();
     for (size_t i = 0; i < graph->tensor_count; i++) {
         const feed_tensor *tensor = graph->tensors[i];
-        if (!feed_texts_have(except, tensor->layer, strlen(tensor->layer)))
+        if (!feed_texts_have(except, tensor->layer))
             list_one(list, tensor, tensor->data, "", "");
     }
     for (size_t i = 0; state && i < graph->tensor_count; i++) {
@@ -220,7 +220,7 @@ int feed_checkpoint_check(const feed_safetensors *file, const feed_stored_list *
         bool known = !strcmp(name, "__metadata__") ||
                      !strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)) ||
                      (last && (!strcmp(last, ".num_batches_tracked") ||
-                               feed_texts_have(except, name, (size_t)(last - name))));
+                               feed_texts_have_slice(except, (feed_slice){name, last})));
         for (size_t i = 0; !known && i < list->count; i++)
             known = !strcmp(list->items[i].name, name);
         if (!known)

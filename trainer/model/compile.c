@@ -79,7 +79,7 @@ static int find_inputs(wiring *work, size_t index)
 static bool is_chosen(const feed_model *model, const char *name)
 {
     const feed_texts *chosen = &feed_model_options(model)->train_only;
-    return !chosen->count || feed_texts_have(chosen, name, strlen(name));
+    return !chosen->count || feed_texts_have(chosen, name);
 }
 
 /* `trainable` is false in a layer that has no such option. */

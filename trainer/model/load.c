@@ -13,7 +13,7 @@ static const feed_entry except_entry = {FEED_KIND_MODEL, "load", .options = exce
 
 static bool is_left_out(const feed_texts *except, const feed_vertex *node)
 {
-    return feed_texts_have(except, node->name, strlen(node->name));
+    return feed_texts_have(except, node->name);
 }
 
 static bool file_has_layer(const feed_safetensors *file, const char *layer)

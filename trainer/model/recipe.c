@@ -12,26 +12,10 @@ enum { LARGEST_RECIPE = 14 << 20, BYTES_FOR_AN_ESCAPE = 4 };
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && strcmp(name, *names) != 0)
-        names++;
-    return *names;
-}
-
-static const void *field_of(const feed_config *config, const char *name, feed_option_type type)
-{
-    const feed_option *option;
-    for (size_t i = 0; (option = feed_entry_option(config->entry, i)); i++)
-        if (option->type == type && !strcmp(option->name, name))
-            return (const char *)config->values + option->offset;
-    return NULL;
-}
-
 feed_texts feed_recipe_texts(const feed_config *config, const char *name)
 {
-    char *const *one = field_of(config, name, FEED_OPT_TEXT);
-    const feed_texts *list = field_of(config, name, FEED_OPT_TEXTS);
+    char *const *one = feed_config_field(config, name, FEED_OPT_TEXT);
+    const feed_texts *list = feed_config_field(config, name, FEED_OPT_TEXTS);
     return list ? *list : (feed_texts){(char **)one, one && *one};
 }
 
@@ -45,10 +29,10 @@ bool feed_recipe_trim(feed_config *config)
                                                   "pad_axes", "pad_side", "ragged");
     const feed_option *option;
     for (size_t i = 0; (option = feed_entry_option(entry, i)); i++)
-        if (!is_among(option->name, kept))
+        if (!feed_name_is_among(option->name, kept))
             feed_config_forget(config, option->name);
     return entry->kind != FEED_KIND_OPERATOR ||
-           is_among(entry->name, NAMES("map", "rename", "batch"));
+           feed_name_is_among(entry->name, NAMES("map", "rename", "batch"));
 }
 
 bool feed_recipe_allows(const feed_config *transform)
@@ -97,7 +81,7 @@ const feed_transform *feed_recipe_label_lookup(const feed_model *model, const fe
             if (!output || strcmp(output, column) != 0)
                 continue;
             feed_texts read = feed_recipe_texts(&op->config, "column");
-            if (!read.count || !is_among(name, NAMES("one_hot", "cast")))
+            if (!read.count || !feed_name_is_among(name, NAMES("one_hot", "cast")))
                 return strcmp(name, "lookup") ? NULL : op;
             column = *read.items;
         }
@@ -132,7 +116,8 @@ static int add_transform(const feed_transform *op, json_t *needed, json_t *ops)
 {
     const char *const *names =
         NAMES("output", "column", "columns", "pair", "mask", "boxes", "keypoints", "masks");
-    bool wanted = !field_of(&op->config, "output", FEED_OPT_TEXT); /* it may write any column */
+    bool wanted =
+        !feed_config_field(&op->config, "output", FEED_OPT_TEXT); /* it may write any column */
     for (const char *const *name = names; *name; name++)
         for (feed_texts list = feed_recipe_texts(&op->config, *name); list.count--;)
             wanted |= json_object_get(needed, *list.items++) != NULL;
@@ -159,7 +144,7 @@ static int add_transform(const feed_transform *op, json_t *needed, json_t *ops)
  * values, and what it renames is then needed too. */
 static int keep_needed(feed_config *config, const char *name, json_t *needed, bool renames)
 {
-    const feed_pairs *pairs = field_of(config, name, FEED_OPT_PAIRS);
+    const feed_pairs *pairs = feed_config_field(config, name, FEED_OPT_PAIRS);
     feed_items kept = {0};
     for (size_t i = 0; pairs && i < pairs->count; i++) {
         const struct feed_pair *pair = &pairs->items[i];
@@ -190,8 +175,8 @@ static int add_map(const feed_dataset *map, const feed_config *config, json_t *n
 static int add_node(const feed_dataset *data, json_t *needed, json_t *steps)
 {
     const char *name = data->def->entry.name;
-    if (is_among(name, NAMES("select", "drop", "filter", "unique", "shuffle", "repeat",
-                             "repeat_each", "take", "skip", "cache")))
+    if (feed_name_is_among(name, NAMES("select", "drop", "filter", "unique", "shuffle", "repeat",
+                                       "repeat_each", "take", "skip", "cache")))
         return FEED_OK;
     const char *kind = data->def->source ? "source" : strcmp(name, "bucket") ? name : "batch";
     feed_config config;
@@ -204,7 +189,8 @@ static int add_node(const feed_dataset *data, json_t *needed, json_t *steps)
     for (const char *const *option = NAMES("types", "fill", "pad", "columns"); !status && *option;
          option++)
         status = keep_needed(&config, *option, needed, !strcmp(*option, "columns"));
-    bool pixels = is_among(name, NAMES("idx", "cifar")); /* laid out as decode_image gives them */
+    bool pixels =
+        feed_name_is_among(name, NAMES("idx", "cifar")); /* laid out as decode_image gives them */
     if (!status && data->op_count)
         status = add_map(data, &config, needed, steps);
     else if (!status && (config.given || pixels))
@@ -243,7 +229,7 @@ static int add_alike(const feed_dataset *data, json_t *needed, json_t *steps)
 
 static int add_tree(const feed_dataset *data, json_t *needed, json_t *steps)
 {
-    if (is_among(data->def->entry.name, NAMES("concat", "mix")))
+    if (feed_name_is_among(data->def->entry.name, NAMES("concat", "mix")))
         return add_alike(data, needed, steps);
     int status = add_node(data, needed, steps);
     return status || !data->input_count ? status : add_tree(data->inputs[0], needed, steps);

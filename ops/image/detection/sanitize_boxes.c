@@ -110,9 +110,8 @@ static bool is_of_objects(const feed_step *step, const feed_column *column)
 {
     const sanitize_opts *opts = feed_step_opts(step);
     const char *name = column->name;
-    for (size_t i = 0; i < opts->labels.count; i++)
-        if (!strcmp(name, opts->labels.items[i]))
-            return true;
+    if (feed_texts_have(&opts->labels, name))
+        return true;
     int rank = column->value.rank;
     if (!strcmp(name, opts->step.columns.column))
         return false;

@@ -43,11 +43,6 @@ static const edit_set named_sets[] = {
 };
 // clang-format on
 
-static bool is_word(feed_slice text, const char *word)
-{
-    return feed_slice_size(text) == strlen(word) && !strncmp(text.at, word, strlen(word));
-}
-
 /* A part of the string is a key with a number right after it. */
 typedef struct {
     const char *key;
@@ -81,14 +76,14 @@ static int parse_number(feed_timm_policy *policy, const number_part *kind, feed_
 static int parse_part(feed_timm_policy *policy, feed_slice part)
 {
     for (const edit_set *set = named_sets; set < named_sets + FEED_COUNT(named_sets); set++) {
-        if (is_word(part, set->name)) {
+        if (feed_slice_is(part, set->name)) {
             policy->set = set;
             return FEED_OK;
         }
     }
     feed_slice key = feed_slice_of(part.at, strcspn(part.at, "0123456789-"));
     for (size_t i = 0; i < FEED_COUNT(number_parts); i++)
-        if (is_word(key, number_parts[i].key))
+        if (feed_slice_is(key, number_parts[i].key))
             return parse_number(policy, &number_parts[i], (feed_slice){key.end, part.end});
     return feed_fail(FEED_ERR_INVALID,
                      "'%.*s' is unknown; a part is m, n, p, mstd, mmax or inc with a number, or "
@@ -109,7 +104,7 @@ int feed_timm_parse(feed_timm_policy *policy, const char *config)
     *policy = (feed_timm_policy){&usual_set, .magnitude = FULL_MAGNITUDE, .most = FULL_MAGNITUDE,
                                  .layers = 2, .chance = 0.5};
     feed_slice part = feed_slice_of(config, strcspn(config, "-"));
-    if (!is_word(part, "rand"))
+    if (!feed_slice_is(part, "rand"))
         return feed_fail(FEED_ERR_INVALID,
                          "it begins with rand, as rand-m9-mstd0.5-inc1 does; for other policies "
                          "there are auto_augment and aug_mix");

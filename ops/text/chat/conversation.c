@@ -29,11 +29,6 @@ static feed_slice slice_of(const char *string)
     return feed_slice_of(string, strlen(string));
 }
 
-static bool is(feed_slice text, const char *string)
-{
-    return feed_slice_size(text) == strlen(string) && !memcmp(text.at, string, strlen(string));
-}
-
 static bool is_string(const feed_json_value *value)
 {
     return value->size && *value->text == '"';
@@ -49,7 +44,8 @@ static int add_message(feed_conversation *conversation, feed_slice role_name, fe
     if (FEED_RESERVE(conversation->messages, conversation->capacity, conversation->count + 1))
         return FEED_ERR_NOMEM;
     message.role_name = role_name;
-    while (feed_chat_roles[message.role] && !is(role_name, feed_chat_roles[message.role]))
+    while (feed_chat_roles[message.role] &&
+           !feed_slice_is(role_name, feed_chat_roles[message.role]))
         message.role++;
     message.taught &= message.role == FEED_CHAT_ASSISTANT;
     conversation->messages[conversation->count++] = message;
@@ -59,10 +55,11 @@ static int add_message(feed_conversation *conversation, feed_slice role_name, fe
 static bool may_be_read(feed_slice name, const char *mentioned)
 {
     /* A template gets these two as reasoning_content too. */
-    if ((is(name, "thinking") || is(name, "reasoning")) && strstr(mentioned, "reasoning_content"))
+    if ((feed_slice_is(name, "thinking") || feed_slice_is(name, "reasoning")) &&
+        strstr(mentioned, "reasoning_content"))
         return true;
     return memmem(mentioned, strlen(mentioned), name.at, feed_slice_size(name)) ||
-           (is(name, "reasoning_content") && strstr(mentioned, "thinking"));
+           (feed_slice_is(name, "reasoning_content") && strstr(mentioned, "thinking"));
 }
 
 static int read_members(feed_json *json, const char *mentioned, members *found)
@@ -75,19 +72,19 @@ static int read_members(feed_json *json, const char *mentioned, members *found)
         if (status || (status = feed_json_scan(json, &value)))
             return status;
         feed_slice name = between_quotes(&quoted);
-        feed_json_value *place = is(name, "role")      ? &found->role
-                                 : is(name, "content") ? &found->content
-                                 : is(name, "from")    ? &found->from
-                                 : is(name, "value")   ? &found->value
-                                 : is(name, "weight")  ? &found->weight
-                                                       : NULL;
+        feed_json_value *place = feed_slice_is(name, "role")      ? &found->role
+                                 : feed_slice_is(name, "content") ? &found->content
+                                 : feed_slice_is(name, "from")    ? &found->from
+                                 : feed_slice_is(name, "value")   ? &found->value
+                                 : feed_slice_is(name, "weight")  ? &found->weight
+                                                                  : NULL;
         if (*value.text == 'n')
             continue;
         if (place)
             *place = value;
         else if (may_be_read(name, mentioned))
             found->extra = name;
-        else if (is(name, "tool_calls"))
+        else if (feed_slice_is(name, "tool_calls"))
             found->calls_unread = memchr(value.text, '{', value.size) != NULL;
     } while (feed_json_take(json, ','));
     return feed_json_take(json, '}') ? FEED_OK : feed_json_fail(json, "a comma or }");
@@ -109,7 +106,7 @@ static int read_content(feed_text *unescaped, const feed_json_value *string, fee
 static int role_of_speaker(feed_slice *name)
 {
     for (size_t i = 0; i < FEED_COUNT(speakers); i++) {
-        if (is(*name, speakers[i][0])) {
+        if (feed_slice_is(*name, speakers[i][0])) {
             *name = slice_of(speakers[i][1]);
             return FEED_OK;
         }
@@ -219,7 +216,7 @@ static int find_list(const feed_row *row, const char *name, const feed_value **l
                          "objects; rename it if it is something else",
                          name, feed_value_describe(&column->value).text);
     feed_slice first = feed_value_slice(&column->value, 0);
-    if (!is(first, "") && !is(first, "[]") && !is(first, "null"))
+    if (!feed_slice_is(first, "") && !feed_slice_is(first, "[]") && !feed_slice_is(first, "null"))
         *list = &column->value;
     return FEED_OK;
 }
