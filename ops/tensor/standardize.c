@@ -192,6 +192,9 @@ static int standardize_apply(const feed_step *step, feed_row *row, feed_work *wo
     feed_column *column;
     int status = opts->columns.count ? feed_row_measure_flat(row, &names, &like)
                                      : feed_row_need(row, opts->one.column, &column);
+    if (status == FEED_ERR_BAD_ROW && !opts->columns.count)
+        return feed_fail_by(FEED_FAULT_COLUMN, status, "%s; name what to read in `columns`",
+                            feed_error_message());
     if (status)
         return status;
     if (!opts->columns.count)

@@ -5,8 +5,7 @@
 int feed_packing_measure(const feed_measuring *measuring, feed_extent *extent)
 {
     if (extent->batched)
-        return feed_fail(FEED_ERR_INVALID, "%s takes single rows: put it before batch",
-                         measuring->dataset->def->entry.name);
+        return feed_fail(FEED_ERR_INVALID, "it takes single rows: put it before batch");
     if (extent->length != FEED_LENGTH_ENDLESS)
         extent->length = FEED_LENGTH_UNKNOWN;
     extent->indexed = extent->portable = false;
@@ -19,6 +18,9 @@ int feed_packing_find_ids(const feed_row *row, const char *name, const feed_valu
 {
     feed_column *column;
     int status = feed_row_demand(row, name, &column);
+    if (status == FEED_ERR_DATA && !before)
+        return feed_fail(status, "%s; if no row has ids yet, put tokenize or chat first",
+                         feed_error_message());
     if (status)
         return status;
     *ids = &column->value;

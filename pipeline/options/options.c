@@ -45,8 +45,18 @@ int feed_entry_find_option(const feed_entry *entry, const char *name, const feed
     if (!strcmp(name, "trainable") && entry->kind == FEED_KIND_LAYER)
         return feed_fail(FEED_ERR_INVALID, "%s has no weights, and so no option '%s'", entry->name,
                          name);
-    return feed_fail(FEED_ERR_INVALID, "%s has no option '%s'%s", entry->name, name,
-                     feed_nearest_hint(&nearest, "; feedline help lists those that it has"));
+    if (entry->kind == FEED_KIND_LOADER &&
+        feed_name_is_among(name, (const char *[]){"workers", "num_workers", "shuffle", NULL}))
+        return feed_fail(FEED_ERR_INVALID,
+                         "%s has no option '%s'; give `shuffle` to the source, and `workers` to "
+                         "a source or a map",
+                         entry->name, name);
+    if (nearest.best)
+        return feed_fail(FEED_ERR_INVALID, "%s has no option '%s'%s", entry->name, name,
+                         feed_nearest_hint(&nearest, ""));
+    return feed_fail(FEED_ERR_INVALID,
+                     "%s has no option '%s'; `feedline help %s` lists those that it has",
+                     entry->name, name, entry->name);
 }
 
 static uint64_t bit_of(const feed_config *config, const feed_option *option)

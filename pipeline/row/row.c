@@ -19,8 +19,10 @@ feed_column *feed_row_column(const feed_row *row, const char *name)
     return NULL;
 }
 
-static const char *advise_on_nesting(const feed_row *row, const char *name)
+static const char *advise_on_name(const feed_row *row, const char *name)
 {
+    if (!strcmp(name, "true"))
+        return "; the option that is set to true takes a column's name";
     size_t size = strlen(name);
     for (size_t i = 0; i < row->count; i++)
         if (!strncmp(row->columns[i].name, name, size) && row->columns[i].name[size] == '.')
@@ -40,7 +42,7 @@ int feed_row_need(const feed_row *row, const char *name, feed_column **column)
     if (listed < row->count)
         feed_text_add(&names, " and %zu more", row->count - listed);
     feed_error_format("there is no column '%s', or it is null; the row has %s%s", name,
-                      row->count ? feed_text_get(&names) : "none", advise_on_nesting(row, name));
+                      row->count ? feed_text_get(&names) : "none", advise_on_name(row, name));
     feed_error_set_fault(FEED_FAULT_COLUMN);
     bool failed = names.failed;
     feed_text_free(&names);

@@ -16,7 +16,8 @@ def table_of(given: Any, options: Options) -> tuple[Any, Options]:
     if not hasattr(given, "__arrow_c_stream__"):
         raise TypeError(
             f"a {type(given).__name__} is no Arrow table; fl.arrow takes those of pyarrow, pandas, "
-            "Polars and DuckDB, and one split of a Hugging Face dataset"
+            "Polars and DuckDB, and one split of a Hugging Face dataset; for a file there is "
+            "fl.parquet, and for a dict of arrays fl.arrays"
         )
     return given, options
 

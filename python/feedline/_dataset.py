@@ -264,6 +264,8 @@ def _handles(ops: tuple[Any, ...]) -> tuple[list[Any], list[Any]]:
         if isinstance(op, Transform):
             handles.append(op._handle)
             continue
+        if isinstance(op, int | float):
+            raise TypeError(f"only transforms go by position here; name the option that is {op}")
         function = _functions.RowFunction(op)
         if getattr(op, "__module__", None) == "feedline.ops":
             raise TypeError(f"call it to get a transform, as in ops.{function.name}()")

@@ -19,6 +19,13 @@ Stub = TypeVar("Stub", bound=Callable[..., Any])
 
 ENTRIES = _catalog.read(_core)
 
+# For objects that are often given where an option is expected.
+_ADVICE = {
+    "collate_fn": "; a Loader takes that as collate, and feedline.torch.DataLoader as collate_fn",
+    "figures": "; write what describe() gave to a file with json.dump, and give its path",
+    "tokenizer": "; give the folder that its save_pretrained() writes, or hf://owner/name",
+}
+
 
 def calls(target: Callable[..., Any], kind: str, name: str) -> Callable[[Stub], Stub]:
     """Makes a generated stub call `target` with its entry and with just the arguments given.
@@ -120,7 +127,8 @@ def _item(name: str, value: Any) -> str:
         return _core.quote(value.encode(errors="surrogateescape"))
     if isinstance(value, bytes | os.PathLike):
         return _core.quote(os.fsencode(value))
-    raise Error(f"option '{name}' takes numbers, text or paths, not a {type(value).__name__}")
+    kind, advice = type(value).__name__, _ADVICE.get(name, "")
+    raise Error(f"option '{name}' takes numbers, text or paths, not a {kind}{advice}")
 
 
 def anchored(entry: Entry, options: Options, folder: str) -> Options:

@@ -49,6 +49,10 @@ def register_storage(scheme: str, filesystem: Any) -> None:
     Its `info`, `ls` and `cat_file` are called from many threads. An OSError is tried again, but for
     FileNotFoundError and PermissionError.
     """
+    if isinstance(filesystem, type) or not hasattr(filesystem, "cat_file"):
+        raise TypeError(
+            f"{filesystem!r} is no file system; give what fsspec.filesystem({scheme!r}) returns"
+        )
     protocols = getattr(filesystem, "protocol", ())
     is_own = scheme in ((protocols,) if isinstance(protocols, str) else protocols)
 

@@ -153,7 +153,9 @@ int feed_coco_shape_keep(const feed_json_value *segmentation, feed_text *out)
     feed_json json = segmentation->text ? feed_json_inside(segmentation) : (feed_json){0};
     bool is_list = feed_json_take(&json, '[');
     if (!segmentation->text || (is_list && feed_json_take(&json, ']')))
-        return feed_fail(FEED_ERR_BAD_ROW, "it has no segmentation, which masks needs");
+        return feed_fail(
+            FEED_ERR_BAD_ROW,
+            "it has no segmentation, which masks needs; for boxes alone, leave out `masks`");
     int status = is_list ? keep_polygons(&json, out) : keep_runs(&json, out);
     return status ? feed_fail_at(status, "segmentation") : FEED_OK;
 }

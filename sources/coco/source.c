@@ -299,6 +299,17 @@ static int write_path(const coco_state *state, size_t index, char path[PATH_MAX]
     return feed_path_join(*name == '/' ? "" : state->root, name, path);
 }
 
+static int put_image(const feed_dataset *source, const char *path, feed_row *row, feed_work *work)
+{
+    const coco_opts *opts = source->config.values;
+    int status = feed_row_put_file(row, "image", source->store, path, work);
+    if (status != FEED_ERR_BAD_ROW || opts->images)
+        return status;
+    return feed_fail_by(FEED_FAULT_FILE, status,
+                        "%s; if the images are in another folder, name it as `images`",
+                        feed_error_message());
+}
+
 static int coco_read(const feed_dataset *source, feed_row *row, feed_work *work)
 {
     const coco_state *state = source->state;
@@ -306,7 +317,7 @@ static int coco_read(const feed_dataset *source, feed_row *row, feed_work *work)
     const char *text_id = state->coco.strings.data + image->text_id;
     char path[PATH_MAX];
     int status = write_path(state, row->origin.record, path);
-    if (status || (status = feed_row_put_file(row, "image", source->store, path, work)) ||
+    if (status || (status = put_image(source, path, row, work)) ||
         (status = put_objects(source, image, row, work)))
         return status;
     status = state->coco.text_ids

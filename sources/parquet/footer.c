@@ -206,8 +206,9 @@ static int load_footer(const feed_file *file, char **tail, feed_slice *footer)
         return fail_encrypted();
     if (known < MAGIC_SIZE + TAIL_SIZE ||
         memcmp(last + known - MAGIC_SIZE, FEED_PARQUET_MAGIC, MAGIC_SIZE) != 0)
-        return feed_fail(FEED_ERR_DATA, "it does not end as Parquet does, so it is cut short or "
-                                        "of another format; copy it again");
+        return feed_fail(FEED_ERR_DATA,
+                         "it does not end as Parquet does; if it is cut short, copy it again, and "
+                         "if it is of another format, use that format's source");
     known -= TAIL_SIZE;
     size_t size = feed_little_endian(last + known, 4);
     if (size > file->size - TAIL_SIZE)

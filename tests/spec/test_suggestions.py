@@ -1,6 +1,9 @@
-"""What is said about a name that does not exist."""
+"""What is said about a name that does not exist, and about other likely mistakes."""
+
+import json
 
 import feedline as fl
+import numpy as np
 import pytest
 from helpers import write
 
@@ -17,7 +20,7 @@ START = "train: [range: 4, batch: 2]\n"
         ("model: [faltten]", "the nearest is 'flatten'"),
         ("model: [conv]", "the nearest is 'conv2d'"),
         ("model: [BatchNorm]", "the nearest is 'batch_norm'"),
-        ("model: [dropout: {rate: 1}]", "'rate'; feedline help lists those that it has"),
+        ("model: [dropout: {rate: 1}]", "'rate'; `feedline help dropout` lists those that it has"),
         ("model: [flatten]\nloss: hinge", "there is no loss 'hinge'; feedline help lists them"),
         ("model: [flatten]\ndevice: cpu", "a spec has no key 'device'"),
         ("model: [flatten]\nbatch_size: 8", "end it with `batch: 32`"),
@@ -34,3 +37,32 @@ def test_the_same_in_python():
         fl.layers.lstm  # noqa: B018
     with pytest.raises(fl.Error, match="end it with `batch"):
         fl.Model(batch_size=8)
+
+
+ROWS = {"image": np.zeros((2, 8, 8, 3), np.uint8), "boxes": np.ones((2, 1, 4), np.float32)}
+
+
+@pytest.mark.parametrize(
+    ("mistake", "remedy"),
+    [
+        (lambda data: fl.Loader(data, num_workers=2), "`workers` to a source or a map"),
+        (lambda data: fl.Loader(data, collate_fn=len), "takes that as collate"),
+        (lambda data: data.map(fl.ops.resize(4, boxes=True)), "takes a column's name"),
+        (lambda data: data.map(fl.ops.convert_boxes("cxcywh")), "to_format or normalized by name"),
+        (lambda data: data.map(fl.ops.views(2, fl.ops.resize(4))), "name the option that is 2"),
+        (lambda data: data.map(fl.ops.standardize(mean=0, std=1)), "in `columns`"),
+        (lambda data: data.map(fl.ops.standardize(figures=data.describe())), "json.dump"),
+        (lambda data: data.pack_examples(8), "put tokenize or chat first"),
+        (lambda data: fl.register_storage("abfs", "abfs"), "fsspec.filesystem"),
+    ],
+)
+def test_a_likely_mistake_is_told_its_remedy(mistake, remedy):
+    with pytest.raises((fl.Error, TypeError), match=remedy):
+        list(fl.Loader(mistake(fl.arrays(ROWS))))
+
+
+def test_coco_asks_for_the_folder_of_its_images():
+    images = [{"id": 1, "file_name": "a.jpg"}]
+    write("a.json", json.dumps({"images": images, "annotations": [], "categories": []}))
+    with pytest.raises(fl.Error, match="name it as `images`"):
+        list(fl.Loader(fl.coco("a.json")))

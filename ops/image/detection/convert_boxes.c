@@ -11,7 +11,10 @@ typedef struct {
 
 static const char *const format_names[] = {"xyxy", "xywh", "cxcywh", NULL};
 
+/* Neither format comes first: one that is given by position could be meant as either, and
+ * torchvision's two converters disagree. */
 static const feed_option convert_options[] = {
+    FEED_BOX_STEP_OPTIONS,
     {FEED_OPTION(convert_opts, from_format, CHOICE,
                  "what the boxes are: two corners; a corner and a size; or a centre and a size"),
      .def = "xyxy", .choices = format_names},
@@ -23,7 +26,6 @@ static const feed_option convert_options[] = {
     {FEED_OPTION(convert_opts, from_normalized, BOOL,
                  "the boxes come as shares of the image's width and height, as in YOLO's files"),
      .def = "false"},
-    FEED_BOX_STEP_OPTIONS,
     {0},
 };
 
@@ -31,8 +33,9 @@ static int convert_init(feed_transform *transform)
 {
     const convert_opts *opts = transform->config.values;
     if (opts->from_format == opts->to_format && opts->normalized == opts->from_normalized)
-        return feed_fail(FEED_ERR_INVALID,
-                         "it would change nothing; set from_format, to_format or normalized");
+        return feed_fail(
+            FEED_ERR_INVALID,
+            "it would change nothing; give from_format, to_format or normalized by name");
     return feed_box_step_check(&opts->step, opts->step.boxes);
 }
 
