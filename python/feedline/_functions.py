@@ -51,12 +51,29 @@ def _describe(value: Any) -> str:
     return "None" if value is None else f"a {type(value).__name__}"
 
 
+def _check_takes_arrays(function: object) -> None:
+    """torchvision's v2 transforms hand back a NumPy array as it was, and say nothing."""
+    while type(function).__module__.startswith("torchvision.transforms"):
+        name = type(function).__name__
+        if steps := getattr(function, "transforms", None):
+            function = steps[0]
+        elif name in ("ToImage", "ToTensor", "ToPILImage", "Lambda", "Identity"):
+            return
+        else:
+            raise TypeError(
+                f"torchvision's {name} does not work on the NumPy arrays that a row holds; use "
+                "ops.apply(transform, pil=True), or begin the transform with ToImage()"
+            )
+
+
 class RowFunction:
     """A function of a row and, if it takes one, of a generator that is seeded for that row."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], gets_arrays: bool = True) -> None:
         if not callable(function):
             raise TypeError(f"a transform or a function is needed, not {_describe(function)}")
+        if gets_arrays:
+            _check_takes_arrays(function)
         self.function = function
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self.random = _takes(function, 1, "rng")
@@ -86,7 +103,7 @@ class ColumnFunction(RowFunction):
     """The same for a function of one column, which may be a member."""
 
     def __init__(self, function: Callable[..., Any], column: str, pil: bool) -> None:
-        super().__init__(function)
+        super().__init__(function, gets_arrays=not pil)
         if not isinstance(column, str):
             raise TypeError(f"column is the name of one column, not {_describe(column)}")
         self.column, self.pil = column, pil

@@ -20,6 +20,19 @@ def test_apply_changes_one_column():
     assert np.array_equal([row["image"] for row in changed], PIXELS)
 
 
+def test_torchvision_is_not_given_arrays_that_it_would_pass_over():
+    v2 = pytest.importorskip("torchvision.transforms.v2")
+    data, resize = fl.arrays({"image": PIXELS}), v2.Resize((2, 2))
+    for late in resize, v2.Compose([v2.RandomApply([resize]), v2.ToImage()]):
+        with pytest.raises(TypeError, match=r"Resize does not work on .* pil=True"):
+            ops.apply(late)
+        with pytest.raises(TypeError, match="Resize does not work on"):
+            data.map(late)
+    assert column(data.map(ops.apply(resize, pil=True)), "image")[0].shape == (2, 2, 3)
+    early = v2.Compose([v2.ToImage(), resize])
+    assert column(data.map(ops.apply(early)), "image")[0].shape == (3, 2, 2)
+
+
 def test_apply_reaches_a_member():
     data = fl.sequence([{"target": {"boxes": np.ones((1, 4)), "id": 7}}])
     (target,) = column(data.map(ops.apply(lambda boxes: boxes * 2, "target.boxes")), "target")
