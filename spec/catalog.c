@@ -20,6 +20,21 @@ const feed_entry *feed_catalog_entry(size_t index)
     return index < FEED_COUNT(entries) ? entries[index] : NULL;
 }
 
+/* For the end of a message: where an entry of this kind belongs. */
+static const char *place_of(feed_kind kind)
+{
+    switch (kind) {
+    case FEED_KIND_TRANSFORM:
+        return "; put it in the ops of a map";
+    case FEED_KIND_OPERATOR:
+        return "; make it a step of the pipeline, outside any map";
+    case FEED_KIND_WRITER:
+        return "; it is a command that takes the spec, as feedline --help shows";
+    default:
+        return "";
+    }
+}
+
 static const char *article(const char *noun)
 {
     return strchr("aeiou", noun[0]) ? "an" : "a";
@@ -52,9 +67,7 @@ int feed_catalog_search(unsigned kinds, const char *name, const feed_entry **ent
     if (other_kind) {
         const char *its = feed_kind_name(other_kind->kind);
         return feed_fail(FEED_ERR_INVALID, "%s is %s %s, and %s %s is needed here%s", name,
-                         article(its), its, article(kind), kind,
-                         other_kind->kind == FEED_KIND_TRANSFORM ? "; put it in the ops of a map"
-                                                                 : "");
+                         article(its), its, article(kind), kind, place_of(other_kind->kind));
     }
     if (!any)
         return feed_fail(FEED_ERR_UNSUPPORTED, "this build has no %s, '%s' or other", kind, name);

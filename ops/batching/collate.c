@@ -64,6 +64,10 @@ static const feed_value *value_at(const batch_column *column, size_t row)
     return &column_at(column, row)->value;
 }
 
+#define UNLIKE_ROWS_ADVICE                                                                       \
+    "keep the columns that all rows have with select, give a table's source `types` and `fill` " \
+    "for its nulls, or " FEED_ABSENCE_ADVICE
+
 /* Gives a row its columns in the order of the first row's. */
 static int line_up(const feed_row *first, feed_row *row)
 {
@@ -73,21 +77,19 @@ static int line_up(const feed_row *first, feed_row *row)
             continue;
         feed_column *found = feed_row_column(row, first->columns[i].name);
         if (!found)
-            return feed_fail(FEED_ERR_DATA,
-                             "it has no column '%s', which the batch's first row has; "
-                             "keep the columns that all rows have with select, give a table's "
-                             "source `fill` for its nulls, or " FEED_ABSENCE_ADVICE,
-                             first->columns[i].name, first->columns[i].name);
+            return feed_fail(
+                FEED_ERR_DATA,
+                "it has no column '%s', which the batch's first row has; " UNLIKE_ROWS_ADVICE,
+                first->columns[i].name, first->columns[i].name);
         feed_column held = row->columns[i];
         row->columns[i] = *found;
         *found = held;
     }
     if (row->count > first->count)
-        return feed_fail(FEED_ERR_DATA,
-                         "it has a column '%s', which the batch's first row lacks; "
-                         "keep the columns that all rows have with select, give a table's source "
-                         "`fill` for its nulls, or " FEED_ABSENCE_ADVICE,
-                         row->columns[first->count].name, row->columns[first->count].name);
+        return feed_fail(
+            FEED_ERR_DATA,
+            "it has a column '%s', which the batch's first row lacks; " UNLIKE_ROWS_ADVICE,
+            row->columns[first->count].name, row->columns[first->count].name);
     return FEED_OK;
 }
 

@@ -27,7 +27,7 @@ typedef struct {
     {FEED_OPTION(feed_mix_opts, indexed, BOOL,                                                    \
                  "over indexed inputs: exact shares, in one order for any number of ranks, and "  \
                  "the weights may change at a resume. The mix is then a stage that does its "     \
-                 "inputs' work, with the options below"),                                         \
+                 "inputs' work, and takes a stage's options"),                                    \
      .def = "false"},                                                                             \
     FEED_STAGE_OPTIONS
 // clang-format on

@@ -183,7 +183,7 @@ static int unique_init(feed_dataset *unique)
 {
     feed_transform **hash = unique->state;
     int status =
-        feed_callback_new("hash", (feed_callback){hash_row, unique->config.values}, false, hash);
+        feed_callback_new("column", (feed_callback){hash_row, unique->config.values}, false, hash);
     return status ? status : feed_chain_build(&unique->chain, hash, 1, NULL, false);
 }
 

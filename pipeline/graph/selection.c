@@ -165,11 +165,10 @@ int feed_selection_create(feed_dataset *source)
     if (source->records == FEED_LENGTH_UNKNOWN) {
         for (size_t i = 0; i < FEED_COUNT(indexed_only); i++)
             if (feed_config_given(&source->config, indexed_only[i]))
-                return feed_fail(
-                    FEED_ERR_INVALID,
-                    "%s needs an indexed source, and this is a stream; "
-                    "set index: true, for which text, tar and TFRecord files must be uncompressed",
-                    indexed_only[i]);
+                return feed_fail(FEED_ERR_INVALID,
+                                 "%s needs an indexed source, and this is a stream; Parquet and "
+                                 "uncompressed files become indexed with index: true",
+                                 indexed_only[i]);
         return FEED_OK;
     }
     feed_selection *selection = source->selection = calloc(1, sizeof *selection);

@@ -229,11 +229,11 @@ static int allocate_list(const feed_option *option, size_t count, feed_option_va
     if ((int64_t)count < option->min_items ||
         (option->max_items && (int64_t)count > option->max_items)) {
         bool few = (int64_t)count < option->min_items;
-        return feed_fail(FEED_ERR_INVALID, "takes %s%d, not %zu, items",
+        return feed_fail(FEED_ERR_INVALID, "takes %s%d, not %zu, items (%s)",
                          option->min_items == option->max_items ? ""
                          : few                                  ? "at least "
                                                                 : "at most ",
-                         few ? option->min_items : option->max_items, count);
+                         few ? option->min_items : option->max_items, count, option->help);
     }
     void *items = calloc(count + 1, option->type == FEED_OPT_PAIRS ? sizeof(struct feed_pair)
                                                                    : sizeof(int64_t));

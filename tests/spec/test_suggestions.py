@@ -21,6 +21,8 @@ START = "train: [range: 4, batch: 2]\n"
         ("model: [conv]", "the nearest is 'conv2d'"),
         ("model: [BatchNorm]", "the nearest is 'batch_norm'"),
         ("model: [dropout: {rate: 1}]", "'rate'; `feedline help dropout` lists those that it has"),
+        ("model: [flatten]\nvalid: [range: 4, map: [drop: index]]", "outside any map"),
+        ("model: [flatten]\nvalid: [range: 4, export]", "as feedline --help shows"),
         ("model: [flatten]\nloss: hinge", "there is no loss 'hinge'; feedline help lists them"),
         ("model: [flatten]\ndevice: cpu", "a spec has no key 'device'"),
         ("model: [flatten]\nbatch_size: 8", "end it with `batch: 32`"),
