@@ -81,6 +81,8 @@ static int replace_briefly(feed_draft *draft, feed_slice *rest, char byte, feed_
 
 int feed_draft_replace(feed_draft *draft, feed_piece piece, char byte, feed_slice with)
 {
+    if (!memchr(piece.text.at, byte, feed_slice_size(piece.text)))
+        return feed_draft_copy(draft, piece);
     int status = !piece.origins && feed_slice_size(with) <= sizeof(uint32_t)
                      ? replace_briefly(draft, &piece.text, byte, with)
                      : FEED_OK;

@@ -50,6 +50,11 @@ uint32_t feed_unigram_find(const feed_unigram *model, feed_slice text)
     return node ? model->ids[node - model->tokens.nodes] : FEED_ABSENT;
 }
 
+static point unknown_from(const point *points, uint32_t start)
+{
+    return (point){points[start].place ? start : points[start].link, FEED_TRIE_NOWHERE};
+}
+
 /* Each character starts a walk through the trie, and moves on those that are under way. They do not
  * wait for each other's reads, and no branch asks which of them ends or wins. */
 static void find_best_ways(const feed_unigram *model, feed_slice word, bool no_specials,
@@ -63,6 +68,12 @@ static void find_best_ways(const feed_unigram *model, feed_slice word, bool no_s
     for (const char *at = word.at; at < word.end;) {
         const walk newest = {best, (uint32_t)(at - word.at), FEED_TRIE_ROOT};
         int32_t code = feed_utf8_take(&at);
+        /* A script that the model lacks has no walks at all. */
+        if (end == walks && !feed_trie_next(&trie, FEED_TRIE_ROOT, code)) {
+            best += model->unknown_score;
+            points[at - word.at] = unknown_from(points, newest.start);
+            continue;
+        }
         uint64_t winner = 0; /* its start above its place */
         double own_score = best = -INFINITY;
         const walk *last = end;
@@ -85,8 +96,7 @@ static void find_best_ways(const feed_unigram *model, feed_slice word, bool no_s
         point way = {(uint32_t)(winner >> 32), (uint32_t)winner};
         if (own_score == -INFINITY && newest.before + model->unknown_score > best) {
             best = newest.before + model->unknown_score;
-            point before = points[newest.start];
-            way = (point){before.place ? newest.start : before.link, FEED_TRIE_NOWHERE};
+            way = unknown_from(points, newest.start);
         }
         points[at - word.at] = way;
     }
