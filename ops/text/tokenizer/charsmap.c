@@ -11,9 +11,11 @@
 #include <utf8proc.h>
 
 #include "ops/text/unicode.h"
+#include "pipeline/base/array.h"
 #include "pipeline/base/utf8.h"
 
-enum { UNIT_BYTES = 4, WHOLE_GRAPHEME_BYTES = 5, BASIC_PLANE = 0x10000, ACUTE_ACCENT = 0x301 };
+enum { UNIT_BYTES = 4, WHOLE_GRAPHEME_BYTES = 5, BASIC_PLANE = 0x10000 };
+enum { ACUTE_ACCENT = 0x301, NON_JOINER = 0x200c };
 
 /* Most text is skipped with no look at its graphemes. Neither of the first two kinds is a key. */
 enum {
@@ -173,6 +175,37 @@ static const char *end_of_grapheme(const char *at, const char *end)
     return at;
 }
 
+static bool is_consonant(int32_t code)
+{
+    static const int32_t runs[][2] = {
+        {0x915, 0x939}, {0x958, 0x95f}, {0x978, 0x97f}, {0x995, 0x9b9}, {0x9dc, 0x9df},
+        {0x9f0, 0x9f1}, {0xa95, 0xab9}, {0xaf9, 0xaf9}, {0xb15, 0xb39}, {0xb5c, 0xb5f},
+        {0xb71, 0xb71}, {0xc15, 0xc39}, {0xc58, 0xc5a}, {0xd15, 0xd3a}};
+    for (size_t i = 0; i < FEED_COUNT(runs) && code >= runs[i][0]; i++)
+        if (code <= runs[i][1])
+            return feed_character_classes[code] & FEED_LETTER;
+    return false;
+}
+
+/* Since Unicode 15.1, which utf8proc may not know, a virama joins two consonants of six Indic
+ * scripts into one grapheme. Gives whether the character at `at` is the second of such. */
+static bool ends_conjunct(const char *start, const char *at)
+{
+    if (!is_consonant(feed_utf8_take(&(const char *){at})))
+        return false;
+    for (bool linked = false; at > start;) {
+        at = feed_utf8_back(at);
+        int32_t code = feed_utf8_take(&(const char *){at});
+        int class = utf8proc_get_property(stand_in(code))->boundclass;
+        if ((class != UTF8PROC_BOUNDCLASS_EXTEND && class != UTF8PROC_BOUNDCLASS_ZWJ) ||
+            code == NON_JOINER)
+            return linked && is_consonant(code);
+        linked |= code == 0x94d || code == 0x9cd || code == 0xacd || code == 0xb4d ||
+                  code == 0xc4d || code == 0xd4d;
+    }
+    return false;
+}
+
 typedef struct {
     feed_piece source;
     const char *done; /* the source is in the draft up to here */
@@ -202,7 +235,7 @@ static int map_grapheme(const feed_charsmap *map, editing *edit, feed_slice grap
 {
     const char *new =
         feed_slice_size(grapheme) <= WHOLE_GRAPHEME_BYTES ? look_up(map, grapheme) : NULL;
-    if (new)
+    if (new && !ends_conjunct(edit->source.text.at, grapheme.at))
         return replace(edit, grapheme, new);
     int status = FEED_OK;
     for (const char *at = grapheme.at, *next = at; !status && at < grapheme.end; at = next) {

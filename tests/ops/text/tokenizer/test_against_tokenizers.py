@@ -1,6 +1,7 @@
 """Ids are those of the `tokenizers` package: for published files, and for each part of a file."""
 
 import functools
+import itertools
 import json
 import os
 import pathlib
@@ -123,6 +124,14 @@ def test_random_unicode(whole_file, exhaustive):
     if exhaustive:
         texts += every_character()
     assert_same_ids(whole_file, texts)
+
+
+def test_a_virama_joins_graphemes():
+    """It decides whether Precompiled drops the accent, with the letter that it replaces."""
+    firsts, seconds = "\u0915\u09a1\u0b21\u0d15\u0b95a", "\u0958\u09dc\u0b5c\u0a5b"
+    links = ["", *"\u094d\u09cd\u0b4d\u0bcd\u093e\u093c\u0301\u200c\u200d"]
+    parts = itertools.product(firsts, links, links, seconds, "\u0334")
+    assert_same_ids(download("FacebookAI/xlm-roberta-base"), list(map("".join, parts)))
 
 
 def assert_same_places(row, wanted):

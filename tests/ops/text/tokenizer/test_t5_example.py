@@ -41,7 +41,7 @@ def pairs(tmp_path):
 
 
 def test_a_batch_is_that_of_transformers(torch, transformers, root, tokenizer_file, pairs):
-    batches = runpy.run_path(root / "examples/python/t5_fine_tuning.py")["batches"]
+    batches = runpy.run_path(str(root / "examples/python/t5_fine_tuning.py"))["batches"]
     given = argparse.Namespace(pairs=pairs, source="text", target="summary", prefix="Do: ", batch=2)
     with fl.Loader(batches(given, tokenizer_file)) as loader:
         batch = next(iter(loader))
@@ -70,7 +70,7 @@ def test_it_learns(torch, transformers, root, tokenizer_file, pairs, monkeypatch
     elif not os.environ.get("FEED_TEST_MODELS"):
         pytest.skip("needs FEED_TEST_MODELS=1")
     monkeypatch.setattr(sys, "argv", ["example", *map(str, words)])
-    runpy.run_path(root / "examples/python/t5_fine_tuning.py", run_name="__main__")
+    runpy.run_path(str(root / "examples/python/t5_fine_tuning.py"), run_name="__main__")
     losses = list(map(float, re.findall(r"loss (\S+)", capsys.readouterr().out)))
     assert len(losses) == 6
     assert losses[-1] < 0.8 * losses[0]
