@@ -316,7 +316,7 @@ static int encode_stretches(feed_encoder *encoder, feed_slice text)
 
 static int add_token(feed_encoder *encoder, uint32_t id, feed_piece token)
 {
-    if (encoder->flags & FEED_ENCODE_PLACES) {
+    if (token.origins && encoder->flags & FEED_ENCODE_PLACES) {
         if (FEED_RESERVE(encoder->places, encoder->places_capacity, encoder->count + 1))
             return FEED_ERR_NOMEM;
         place_token(encoder, encoder->count, token, true);
