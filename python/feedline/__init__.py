@@ -16,8 +16,6 @@ Sources are functions of this module, operators are methods of a Dataset, and th
 `feedline.optimizers` and `feedline.schedules`.
 """
 
-import builtins as _builtins
-
 import numpy as _numpy
 
 from . import _chat, _core, _errors, _nested
@@ -41,8 +39,8 @@ from ._model import Score as Score
 from ._sources import *  # noqa: F403
 from ._storage import register_storage as register_storage
 
-# `from feedline import *` must not hide Python's own range and zip.
-__all__ = [name for name in dir() if not name.startswith("_") and not hasattr(_builtins, name)]
+# `from feedline import *` must not hide Python's own range, zip and json.
+__all__ = [name for name in dir() if name[0] != "_" and name not in ("range", "zip", "json")]
 
 __version__: str = _core.version
 

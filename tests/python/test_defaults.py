@@ -149,7 +149,7 @@ def test_star_import_hides_nothing_of_python():
     names = {}
     exec("from feedline import *", names)
     assert {"Loader", "ops", "image_folder"} <= set(names)
-    assert not {"range", "zip"} & set(names)
+    assert not {"range", "zip", "json"} & set(names)
 
 
 def test_seeds_take_all_64_bits(command, tmp_path):
