@@ -1,6 +1,7 @@
 """What is said about a name that does not exist, and about other likely mistakes."""
 
 import json
+import pathlib
 
 import feedline as fl
 import numpy as np
@@ -41,6 +42,7 @@ def test_the_same_in_python():
         fl.Model(batch_size=8)
 
 
+CHAT_MODEL = pathlib.Path(__file__).parents[1] / "ops" / "text" / "chat" / "model"
 ROWS = {"image": np.zeros((2, 8, 8, 3), np.uint8), "boxes": np.ones((2, 1, 4), np.float32)}
 
 
@@ -54,6 +56,7 @@ ROWS = {"image": np.zeros((2, 8, 8, 3), np.uint8), "boxes": np.ones((2, 1, 4), n
         (lambda data: data.map(fl.ops.views(2, fl.ops.resize(4))), "name the option that is 2"),
         (lambda data: data.map(fl.ops.standardize(mean=0, std=1)), "in `columns`"),
         (lambda data: data.map(fl.ops.standardize(figures=data.describe())), "json.dump"),
+        (lambda data: data.map(fl.ops.chat(CHAT_MODEL)), "to prompt and completion"),
         (lambda data: data.pack_examples(8), "put tokenize or chat first"),
         (lambda data: fl.register_storage("abfs", "abfs"), "fsspec.filesystem"),
     ],

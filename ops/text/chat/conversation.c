@@ -255,6 +255,18 @@ static int check_no_variables(const feed_row *row)
     return FEED_OK;
 }
 
+static int need_messages(const feed_row *row, const char *name)
+{
+    feed_column *column;
+    int status = feed_row_need(row, name, &column);
+    if (status != FEED_ERR_BAD_ROW)
+        return status;
+    return feed_fail_by(FEED_FAULT_COLUMN, status,
+                        "%s; name the list of messages as `column`, or rename two columns of text "
+                        "to prompt and completion",
+                        feed_error_message());
+}
+
 int feed_conversation_read(feed_conversation *conversation, const feed_row *row, const char *column,
                            const char *mentioned)
 {
@@ -262,11 +274,14 @@ int feed_conversation_read(feed_conversation *conversation, const feed_row *row,
         column = "conversations";
     if (!column && (feed_row_column(row, "messages") || !feed_row_column(row, "prompt")))
         column = "messages";
+    int status = column ? need_messages(row, column) : FEED_OK;
+    if (status)
+        return status;
     feed_text *unescaped = &conversation->unescaped;
     size_t room =
         column ? size_of(row, column) : size_of(row, "prompt") + size_of(row, "completion");
     conversation->count = unescaped->size = 0;
-    int status = FEED_RESERVE(unescaped->data, unescaped->capacity, room);
+    status = FEED_RESERVE(unescaped->data, unescaped->capacity, room);
     if (!status)
         status = read_column(conversation, row, column ? column : "prompt", column ? NULL : "user",
                              mentioned);
