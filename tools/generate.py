@@ -18,7 +18,7 @@ SHARED_OPTIONS = {
     "Order": ("shuffle", "indices", "weights", "split"),
     "Stage": ("name", "workers", "queue_size", "on_error", "max_errors"),
     "Storage": ("cache_dir", "cache_size", "retries", "timeout", "connections"),
-    "Annotation": ("mask", "boxes", "keypoints", "masks", "flip_pairs"),
+    "Annotation": ("mask", "boxes", "keypoints", "masks", "flip_pairs", "stays"),
 }
 TABLE_HEAD = "\n| Option | Type | Default | |\n| --- | --- | --- | --- |\n"
 
