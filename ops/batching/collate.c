@@ -20,11 +20,22 @@ typedef struct {
     bool beside_ids, beside_sizes, beside_boxes, tokenized; /* see survey() */
 } batch_column;
 
+/* What turns padding on in Hugging Face's tokenizers would here be the id 1, or a word's id. */
+static bool is_taken_for_a_switch(const feed_dataset *dataset, const struct feed_pair *item)
+{
+    return !item->key && (!strcmp(item->value, "true") || !strcmp(item->value, "longest")) &&
+           feed_tokens_are_known(dataset);
+}
+
 int feed_pad_settle(const feed_dataset *dataset, const feed_pairs *pad)
 {
     int status = FEED_OK;
     for (size_t i = 0; !status && i < pad->count; i++)
-        status = feed_token_settle(dataset, &pad->items[i].value);
+        status = is_taken_for_a_switch(dataset, &pad->items[i])
+                     ? feed_fail(FEED_ERR_INVALID,
+                                 "it is the id or token to fill with, such as 0 or [PAD], not %s",
+                                 pad->items[i].value)
+                     : feed_token_settle(dataset, &pad->items[i].value);
     return status ? feed_fail_at(status, "pad") : FEED_OK;
 }
 

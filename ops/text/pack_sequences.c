@@ -65,6 +65,9 @@ static int pack_init(feed_dataset *dataset)
     *id = FEED_UNSET;
     if (!opts->separator)
         return FEED_OK;
+    if (!strcmp(opts->separator, "true") || !strcmp(opts->separator, "false"))
+        return feed_fail(FEED_ERR_INVALID,
+                         "separator: give an id or a token, or leave it out for none");
     int status = feed_token_settle(dataset, &opts->separator);
     if (!status && (feed_numeral_option(FEED_INT64, opts->separator, id) || *id < 0))
         status =

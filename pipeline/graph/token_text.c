@@ -35,6 +35,22 @@ static int ask_dataset(const feed_dataset *dataset, const char *text, int64_t *i
     return status ? status : ask_transforms(dataset->ops, dataset->op_count, text, id);
 }
 
+static bool any_finds_tokens(feed_transform *const *ops, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ops[i]->def->find_token || any_finds_tokens(ops[i]->ops, ops[i]->op_count))
+            return true;
+    return false;
+}
+
+bool feed_tokens_are_known(const feed_dataset *dataset)
+{
+    for (size_t i = 0; i < dataset->input_count; i++)
+        if (feed_tokens_are_known(dataset->inputs[i]))
+            return true;
+    return any_finds_tokens(dataset->ops, dataset->op_count);
+}
+
 int feed_token_settle(const feed_dataset *dataset, char **value)
 {
     if (!feed_numeral_option(FEED_FLOAT64, *value, &(double){0}))

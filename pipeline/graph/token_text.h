@@ -9,4 +9,7 @@
  */
 int feed_token_settle(const feed_dataset *dataset, char **value);
 
+/* Whether a step before the dataset has a tokenizer. */
+bool feed_tokens_are_known(const feed_dataset *dataset);
+
 #endif

@@ -120,11 +120,16 @@ def test_tokens_that_are_refused(gpt2, bert):
         (texts(), "<pad>", "no step before this one has a tokenizer"),
         (texts().map(gpt2), "<pad>", r"not one token .* is <\|endoftext\|>"),
         (texts().map(bert), "\N{SNOWMAN}", "not one token"),  # it would be [UNK]
+        (texts().map(bert), True, "the id or token to fill with"),
+        (texts().map(bert), "longest", "the id or token to fill with"),
         (texts().map(gpt2).concat(texts().map(bert)), "!", "is 0 to one tokenizer .* 999 to"),
         (texts().map(gpt2).concat(texts().map(bert)), "[PAD]", "not one token"),
     ]:
         with pytest.raises(fl.Error, match=complaint):
             data.batch(2, pad=token)
+    for separator in True, False:
+        with pytest.raises(fl.Error, match="separator: give an id or a token"):
+            texts().map(gpt2).pack_sequences(4, separator=separator)
     for separator in -1, 1.5:
         with pytest.raises(fl.Error, match="separator: an id is a whole number from 0"):
             texts().map(gpt2).pack_sequences(4, separator=separator)
