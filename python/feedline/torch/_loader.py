@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 import torch
 
 from .. import _torch
+from .._dataset import Dataset
 from .._errors import Error
 from .._figures import Workers as WorkerCount
 from .._figures import worker_count
@@ -92,6 +93,11 @@ class DataLoader(torch.utils.data.DataLoader[Item]):
         seed: int | None = None,
         native: bool = True,
     ) -> None:
+        if isinstance(dataset, Dataset):
+            raise TypeError(
+                "DataLoader takes a PyTorch dataset; run one of feedline's own with "
+                "fl.Loader(data.batch(size), tensors='torch')"
+            )
         super().__init__(
             *(dataset, batch_size, shuffle, sampler, batch_sampler, num_workers, collate_fn),
             *(pin_memory, drop_last, timeout, worker_init_fn, multiprocessing_context, generator),

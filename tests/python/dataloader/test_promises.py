@@ -229,6 +229,8 @@ def test_max_errors():
 
 
 def test_wrong_options_and_failures_that_would_pass_for_the_end():
+    with pytest.raises(TypeError, match=r"with fl\.Loader"):
+        DataLoader(fl.range(4), 2)
     for wrong in {"on_error": "ignore"}, {"max_errors": -1}, {"max_errors": "101%"}:
         with pytest.raises(fl.Error, match=next(iter(wrong))):
             DataLoader(Noisy(), **wrong)
