@@ -43,7 +43,7 @@ def test_the_same_in_python():
 
 
 CHAT_MODEL = pathlib.Path(__file__).parents[1] / "ops" / "text" / "chat" / "model"
-ROWS = {"image": np.zeros((2, 8, 8, 3), np.uint8), "boxes": np.ones((2, 1, 4), np.float32)}
+ROWS = {"image": np.zeros((2, 8, 8, 3), np.uint8)}
 
 
 @pytest.mark.parametrize(
