@@ -35,6 +35,7 @@ library_sources += files(
   'graph/cursor.c',
   'graph/dataset.c',
   'graph/dataset_print.c',
+  'graph/declared.c',
   'graph/editing.c',
   'graph/geometry_options.c',
   'graph/indexed.c',

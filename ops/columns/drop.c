@@ -51,10 +51,19 @@ static int drop_edit(const feed_dataset *drop, feed_row *row)
     return FEED_OK;
 }
 
+static int drop_declare(const feed_dataset *drop, feed_declared *columns)
+{
+    const feed_texts *names = &((const drop_opts *)feed_dataset_opts(drop))->columns;
+    for (size_t i = 0; i < names->count; i++)
+        feed_declared_remove(columns, feed_declared_find(columns, names->items[i]));
+    return FEED_OK;
+}
+
 const feed_dataset_def feed_operator_drop = {
     .entry = {FEED_KIND_OPERATOR, "drop", "Removes the named columns and keeps the rest.",
               .options = drop_options, .options_size = sizeof(drop_opts)},
     .init = drop_init,
+    .declare = drop_declare,
     .edit = drop_edit,
     .cursor = &feed_editing_cursor,
 };

@@ -1,4 +1,5 @@
 /* Gives columns new names, all at once, so that two can change places. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/graph/editing.h"
@@ -64,11 +65,28 @@ static const char *rename_name_before(const feed_dataset *rename, const char *co
     return column;
 }
 
+static int rename_declare(const feed_dataset *rename, feed_declared *columns)
+{
+    const feed_pairs *names = &((const rename_opts *)feed_dataset_opts(rename))->columns;
+    feed_declared before = *columns;
+    *columns = (feed_declared){0};
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < before.count; i++) {
+        feed_declared_column column = before.items[i];
+        const char *name = feed_pairs_find(names, column.name);
+        column.name = name ? name : column.name;
+        status = feed_declared_add(columns, column);
+    }
+    free(before.items);
+    return status;
+}
+
 const feed_dataset_def feed_operator_rename = {
     .entry = {FEED_KIND_OPERATOR, "rename", "Gives columns new names.", .options = rename_options,
               .options_size = sizeof(rename_opts)},
     .name_before = rename_name_before,
     .init = rename_init,
+    .declare = rename_declare,
     .edit = rename_edit,
     .cursor = &feed_editing_cursor,
 };

@@ -45,11 +45,28 @@ static int select_edit(const feed_dataset *select, feed_row *row)
     return FEED_OK;
 }
 
+static int select_declare(const feed_dataset *select, feed_declared *columns)
+{
+    const feed_texts *names = &((const select_opts *)feed_dataset_opts(select))->columns;
+    size_t kept = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        size_t place = feed_declared_find(columns, names->items[i]);
+        if (place == columns->count)
+            continue;
+        feed_declared_column column = columns->items[place];
+        columns->items[place] = columns->items[kept];
+        columns->items[kept++] = column;
+    }
+    columns->count = kept;
+    return FEED_OK;
+}
+
 const feed_dataset_def feed_operator_select = {
     .entry = {FEED_KIND_OPERATOR, "select", "Keeps the named columns and drops the rest.",
               .options = select_options, .options_size = sizeof(select_opts)},
     .traits = FEED_SELECTS,
     .init = select_init,
+    .declare = select_declare,
     .edit = select_edit,
     .cursor = &feed_editing_cursor,
 };

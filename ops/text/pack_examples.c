@@ -369,5 +369,6 @@ const feed_dataset_def feed_operator_pack_examples = {
               .options = pack_options, .options_size = sizeof(pack_opts)},
     .init = pack_init,
     .measure = feed_packing_measure,
+    .declare = feed_declare_none,
     .cursor = &pack_cursor,
 };

@@ -311,5 +311,6 @@ const feed_dataset_def feed_operator_pack_sequences = {
     .state_size = sizeof(int64_t),
     .init = pack_init,
     .measure = feed_packing_measure,
+    .declare = feed_declare_none,
     .cursor = &pack_cursor,
 };

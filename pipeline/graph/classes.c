@@ -20,15 +20,25 @@ static bool names_column(const feed_config *config, const char *column)
     return false;
 }
 
+const feed_transform *feed_transforms_touching(feed_transform *const *ops, size_t count,
+                                               const char *column)
+{
+    const feed_transform *found = NULL;
+    for (size_t i = 0; !found && i < count; i++) {
+        const feed_transform *op = ops[i];
+        found = op->def->entry.takes == FEED_TAKES_PROGRAM || names_column(&op->config, column)
+                    ? op
+                    : feed_transforms_touching(op->ops, op->op_count, column);
+    }
+    return found;
+}
+
 void feed_classes_follow(feed_classes *classes, feed_transform *const *ops, size_t count)
 {
-    for (size_t i = 0; classes->column && !classes->changed_by && i < count; i++) {
-        const feed_transform *op = ops[i];
-        if (op->def->entry.takes == FEED_TAKES_PROGRAM ||
-            names_column(&op->config, classes->column))
-            classes->changed_by = op->name;
-        feed_classes_follow(classes, op->ops, op->op_count);
-    }
+    if (!classes->column || classes->changed_by)
+        return;
+    const feed_transform *op = feed_transforms_touching(ops, count, classes->column);
+    classes->changed_by = op ? op->name : NULL;
 }
 
 bool feed_class_names_equal(const feed_texts *a, const feed_texts *b)

@@ -12,7 +12,11 @@ typedef struct {
     const char *changed_by; /* NULL, or a step that may have read or changed that column */
 } feed_classes;
 
-/* Sets `changed_by` if one of these transforms names the column, or is a program's function. */
+/* The first of these transforms that names the column, or is a program's function; or NULL. */
+const feed_transform *feed_transforms_touching(feed_transform *const *ops, size_t count,
+                                               const char *column);
+
+/* Sets `changed_by` if one of them touches the labels' column. */
 void feed_classes_follow(feed_classes *classes, feed_transform *const *ops, size_t count);
 
 bool feed_class_names_equal(const feed_texts *a, const feed_texts *b);

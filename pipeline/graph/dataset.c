@@ -1,5 +1,7 @@
 #include "pipeline/graph/dataset.h"
 
+#include <stdlib.h>
+
 #include <feedline/images.h>
 
 #include "pipeline/base/array.h"
@@ -76,4 +78,33 @@ static uint64_t count_kind(const feed_dataset *dataset, const feed_dataset_def *
 uint64_t feed_dataset_ordinal(const feed_dataset *dataset)
 {
     return count_kind(dataset, dataset->def) - 1;
+}
+
+int feed_declare_none(const feed_dataset *dataset, feed_declared *columns)
+{
+    columns->count = 0;
+    return FEED_OK;
+}
+
+static int declare_input(const feed_dataset *input, feed_declared *columns)
+{
+    feed_declared own = {0};
+    int status = feed_dataset_declare(input, &own);
+    for (size_t i = 0; !status && i < own.count; i++)
+        status = feed_declared_add(columns, own.items[i]);
+    free(own.items);
+    return status;
+}
+
+int feed_dataset_declare(const feed_dataset *dataset, feed_declared *columns)
+{
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < dataset->input_count; i++)
+        status = i ? declare_input(dataset->inputs[i], columns)
+                   : feed_dataset_declare(dataset->inputs[i], columns);
+    bool only_looks = dataset->def->yield == FEED_YIELDS_ONE_OR_NONE;
+    for (size_t i = columns->count; !only_looks && i--;)
+        if (feed_transforms_touching(dataset->ops, dataset->op_count, columns->items[i].name))
+            feed_declared_remove(columns, i);
+    return status || !dataset->def->declare ? status : dataset->def->declare(dataset, columns);
 }

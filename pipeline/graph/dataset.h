@@ -5,6 +5,7 @@
 #include <feedline/processes.h>
 
 #include "pipeline/graph/classes.h"
+#include "pipeline/graph/declared.h"
 #include "pipeline/graph/mix_order.h"
 
 typedef struct feed_cursor_ops feed_cursor_ops;
@@ -87,6 +88,9 @@ typedef struct feed_dataset_def {
 
     /* Optional: the name that a column of its result had in its input. */
     const char *(*name_before)(const feed_dataset *dataset, const char *column);
+
+    /* Optional: corrects the known columns, which start as those of all its inputs. */
+    int (*declare)(const feed_dataset *dataset, feed_declared *columns);
 } feed_dataset_def;
 
 struct feed_dataset {
@@ -129,6 +133,13 @@ struct feed_dataset {
 
 /* True if a function of the program's makes or changes its rows. */
 bool feed_dataset_calls_program(const feed_dataset *dataset);
+
+/* The columns of sources that have a schema, as far as no step may have changed or removed them.
+ * `columns` starts as zeros, and its `items` are the caller's to free, also after a failure. */
+int feed_dataset_declare(const feed_dataset *dataset, feed_declared *columns);
+
+/* The declare() of a node whose rows have columns of its own making. */
+int feed_declare_none(const feed_dataset *dataset, feed_declared *columns);
 
 /* Refuses inputs of which some are batches and some are not. */
 int feed_extents_check_alike(const feed_measuring *measuring);

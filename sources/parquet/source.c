@@ -169,6 +169,15 @@ static int parquet_measure(const feed_measuring *measuring, feed_extent *extent)
     return FEED_OK;
 }
 
+static int parquet_declare(const feed_dataset *source, feed_declared *columns)
+{
+    const feed_pq_table *table = source->state;
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < table->set.count; i++)
+        status = feed_table_columns_declare(&table->files[i].columns, columns);
+    return status;
+}
+
 /* A piece of the one row. */
 static feed_pq_piece piece_of(const feed_pq_table *table, uint64_t record)
 {
@@ -224,6 +233,7 @@ const feed_dataset_def feed_source_parquet = {
     .init = parquet_init,
     .deinit = parquet_deinit,
     .measure = parquet_measure,
+    .declare = parquet_declare,
     .source = &(const feed_source_ops){.read = parquet_read,
                                        .describe = parquet_describe,
                                        .file = parquet_path,

@@ -101,6 +101,11 @@ static void arrow_deinit(feed_dataset *source)
     feed_fields_free(&state->fields);
 }
 
+static int arrow_declare(const feed_dataset *source, feed_declared *columns)
+{
+    return feed_table_columns_declare(&((const arrow_state *)source->state)->columns, columns);
+}
+
 static void release_cell(void *cell)
 {
     feed_cell_destroy(cell);
@@ -134,6 +139,7 @@ const feed_dataset_def feed_source_arrow = {
     .state_size = sizeof(arrow_state),
     .init = arrow_init,
     .deinit = arrow_deinit,
+    .declare = arrow_declare,
     .source = &(const feed_source_ops){.read = arrow_read},
 };
 

@@ -201,6 +201,31 @@ void feed_table_columns_free(feed_table_columns *columns)
     free(columns->items);
 }
 
+static feed_declared_column declaration_of(const feed_table_column *column)
+{
+    const feed_node *leaf = column->leaf;
+    bool typed = column->field.type != FEED_UNSET;
+    feed_type type = typed ? (feed_type)column->field.type : leaf ? leaf->type : FEED_TEXT;
+    bool nested = leaf ? leaf->kind == FEED_NODE_JSON : column->node && !typed;
+    if (column->field.json || (nested && type == FEED_TEXT))
+        return (feed_declared_column){column->name, FEED_TEXT, .is_json = true};
+    return (feed_declared_column){column->name, type, column->rank,
+                                  .is_file = leaf && leaf->kind == FEED_NODE_FILE &&
+                                             type == FEED_BYTES && !column->rank};
+}
+
+int feed_table_columns_declare(const feed_table_columns *columns, feed_declared *declared)
+{
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < columns->count; i++) {
+        /* The files of a table mostly have the same columns in the same order. */
+        const feed_table_column *column = &columns->items[i];
+        if (i >= declared->count || strcmp(declared->items[i].name, column->name) != 0)
+            status = feed_declared_add(declared, declaration_of(column));
+    }
+    return status;
+}
+
 const feed_table_column *feed_table_columns_find(const feed_table_columns *columns,
                                                  const char *name)
 {

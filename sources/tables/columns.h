@@ -2,6 +2,7 @@
 #ifndef FEED_SOURCES_TABLES_COLUMNS_H
 #define FEED_SOURCES_TABLES_COLUMNS_H
 
+#include "pipeline/graph/declared.h"
 #include "pipeline/parse/field.h"
 #include "sources/tables/schema.h"
 
@@ -47,6 +48,9 @@ int feed_table_columns_choose(feed_table_columns *columns, const feed_node *sche
                               const feed_table_constants *constants, const feed_texts *wanted,
                               const feed_fields *fields);
 void feed_table_columns_free(feed_table_columns *columns);
+
+/* Adds them to a source's known columns, with the types that their values have in a row. */
+int feed_table_columns_declare(const feed_table_columns *columns, feed_declared *declared);
 
 /* NULL if there is none of that name. */
 const feed_table_column *feed_table_columns_find(const feed_table_columns *columns,

@@ -149,6 +149,7 @@ const feed_export_format feed_export_csv = {
     .suffix = ".csv",
     .kind = {"a CSV file", .recognise = is_text},
     .may_be_compressed = true,
+    .has_header = true,
     .encode_row = encode_line,
     .accept = accept_columns,
     .container = {.begin = write_header},

@@ -163,6 +163,8 @@ static int export_open(feed_writer *writer)
         return feed_fail(FEED_ERR_INVALID, "lz4 has no level; leave out level or codec");
     job->table = (feed_table){&opts->types, format->typed, format->widens,
                               format->one_column ? opts->column : NULL};
+    if (format->has_header && (status = feed_dataset_declare(writer->data, &job->table.declared)))
+        return status;
     writer->load_size = format->encode_load ? (size_t)opts->group_size : LOAD_SIZE;
     if (opts->writer.shard_size != FEED_UNSET && (format->encode_load || job->compression.method))
         writer->load_size =

@@ -60,6 +60,7 @@ struct feed_export_format {
     bool may_be_compressed; /* its name may go on with .gz or .zst */
     bool typed, widens;     /* as in feed_table */
     bool one_column;
+    bool has_header;   /* a file lists its columns, so it can have one that no row has */
     size_t state_size; /* of `state`, which starts as zeros */
 
     /* On a worker. A format has encode_row(), and then a file can end after any row; or else

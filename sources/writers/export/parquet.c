@@ -56,7 +56,7 @@ static const char *const image_members[] = {"bytes", "path"};
 
 typedef struct {
     uint64_t rows;
-    size_t first_chunk, chunk_count; /* it lacks those of the columns that came later */
+    size_t first_chunk, chunk_count; /* it lacks those of the columns that had no value yet */
 } written_group;
 
 /* Of the last file. */
@@ -100,7 +100,7 @@ static int accept_columns(feed_export *job, feed_table_columns columns)
     for (size_t i = 0; job->writer.drafts.count > 1 && i < columns.count; i++) {
         const feed_table_column *column = &columns.items[i];
         if (i < known.count && column->type == known.items[i].type &&
-            column->rank == known.items[i].rank)
+            column->rank == known.items[i].rank && column->holds == known.items[i].holds)
             continue;
         static const char *const holdings[] = {NULL, "json", "image"};
         return feed_fail(
@@ -265,10 +265,11 @@ static int put_group(const feed_export *job, const written_group *written, feed_
     feed_thrift_put_list(&group, 1, FEED_THRIFT_STRUCT, leaves);
     uint64_t plain_size = 0;
     for (size_t i = 0; i < columns.count; i++)
-        for (size_t leaf = 0; leaf < feed_leaves_of(&columns.items[i]); leaf++, done++) {
+        for (size_t leaf = 0; leaf < feed_leaves_of(&columns.items[i]); leaf++) {
             feed_written_chunk chunk;
-            if (done < written->chunk_count)
-                chunk = state->chunks[written->first_chunk + done];
+            if (done < written->chunk_count &&
+                state->chunks[written->first_chunk + done].column == i)
+                chunk = state->chunks[written->first_chunk + done++];
             else if (feed_parquet_add_nulls(nulls, &columns.items[i], written->rows, &chunk))
                 return FEED_ERR_NOMEM;
             else
@@ -317,6 +318,11 @@ static int finish_file(feed_shards *shards, bool last)
 {
     const feed_export *job = feed_export_of(shards);
     const parquet_state *state = job->state;
+    if (!feed_stored_columns(job).count)
+        return feed_fail(FEED_ERR_DATA,
+                         "%s, so no column is known, and a Parquet file needs one; to write it all "
+                         "the same, name the columns in types, as in {text: text, label: int64}",
+                         shards->rows ? "no row has a value" : "there are no rows");
     feed_text nulls = {0}, end = {0};
     feed_thrift_out footer = {&end};
     feed_thrift_put_i32(&footer, 1, 1);
@@ -346,6 +352,7 @@ const feed_export_format feed_export_parquet = {
     .kind = {"a Parquet file", FEED_PARQUET_MAGIC},
     .typed = true,
     .widens = true,
+    .has_header = true,
     .state_size = sizeof(parquet_state),
     .open = open_parquet,
     .close = close_parquet,

@@ -280,12 +280,12 @@ static int begin_group(group_maker *maker, feed_table_columns columns, const fee
     for (size_t i = 0; i < columns.count; i++) {
         const feed_table_column *column = &columns.items[i];
         maker->first_leaves[i] = maker->leaf_count;
-        for (size_t part = 0; part < feed_leaves_of(column); part++) {
+        for (size_t part = 0; !column->blank && part < feed_leaves_of(column); part++) {
             leaf *next = &maker->leaves[maker->leaf_count++];
             next->column = column;
             next->compression = compression_of(column, opts);
             next->rows = next->pages.size = 0;
-            next->chunk = (feed_written_chunk){0};
+            next->chunk = (feed_written_chunk){.column = i};
         }
     }
     return FEED_OK;

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t offset; /* in the group, and then in the file */
     uint64_t size, plain_size, values;
     feed_pq_codec codec;
+    size_t column;
 } feed_written_chunk;
 
 static inline size_t feed_leaves_of(const feed_table_column *column)
@@ -21,10 +22,10 @@ static inline size_t feed_leaves_of(const feed_table_column *column)
     return column->holds == FEED_HOLDS_IMAGES ? 2 : 1;
 }
 
-/* Its notes are a feed_written_chunk for each leaf. */
+/* Its notes are a feed_written_chunk for each leaf, but for those of blank columns. */
 int feed_parquet_encode_group(feed_encoder *encoder);
 
-/* Appends a leaf's chunk for a group that was written before its column appeared. */
+/* Appends a leaf's chunk for a group that was written before its column had a value. */
 int feed_parquet_add_nulls(feed_text *out, const feed_table_column *column, uint64_t rows,
                            feed_written_chunk *chunk);
 

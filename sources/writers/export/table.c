@@ -63,6 +63,18 @@ static void take_type(const feed_table *table, feed_table_column *column, const 
 }
 
 /* `first` is NULL for a column that only `types` knows of. */
+static void learn_type(const feed_table *table, feed_table_column *column, const feed_cell *first)
+{
+    const char *asked = feed_pairs_find(table->types, column->name);
+    *column = (feed_table_column){column->name};
+    if (asked)
+        parse_type(asked, column);
+    else if (first)
+        take_type(table, column, first);
+    if (asked && first && !column->holds && !column->rank)
+        column->rank = first->value.rank;
+}
+
 static int add_column(feed_table *table, const char *name, const feed_cell *first)
 {
     size_t size = strlen(name);
@@ -76,13 +88,7 @@ static int add_column(feed_table *table, const char *name, const feed_cell *firs
     if (!(column->name = strdup(name)))
         return feed_fail_nomem();
     table->count++;
-    const char *declared = feed_pairs_find(table->types, name);
-    if (declared)
-        parse_type(declared, column);
-    else if (first)
-        take_type(table, column, first);
-    if (declared && first && !column->holds && !column->rank)
-        column->rank = first->value.rank;
+    learn_type(table, column, first);
     return FEED_OK;
 }
 
@@ -95,6 +101,46 @@ static size_t find_column(const feed_table *table, const char *name, size_t like
             return at;
     }
     return table->count;
+}
+
+static int add_blank(feed_table *table, const feed_declared_column *known)
+{
+    feed_cell like = {.is_json = known->is_json, .value = {known->type, known->rank}};
+    int status = add_column(table, known->name, &like);
+    if (status)
+        return status;
+    feed_table_column *column = &table->columns[table->count - 1];
+    column->blank = true;
+    if (known->is_file && !feed_pairs_find(table->types, known->name))
+        column->holds = FEED_HOLDS_IMAGES;
+    return FEED_OK;
+}
+
+/* Adds those of the first `count` declared columns that the table lacks. */
+static int place_declared(feed_table *table, size_t count)
+{
+    int status = FEED_OK;
+    for (; !status && table->placed < count; table->placed++) {
+        const feed_declared_column *known = &table->declared.items[table->placed];
+        if (find_column(table, known->name, table->placed) == table->count)
+            status = add_blank(table, known);
+    }
+    return status;
+}
+
+/* Sets the cell's column. A new one comes after those that the schema has before it. */
+static int place_cell(feed_table *table, const char *name, size_t likely, feed_cell *cell)
+{
+    cell->column = find_column(table, name, likely);
+    if (cell->column < table->count) {
+        if (table->columns[cell->column].blank)
+            learn_type(table, &table->columns[cell->column], cell);
+        return FEED_OK;
+    }
+    size_t place = feed_declared_find(&table->declared, name);
+    int status = place < table->declared.count ? place_declared(table, place) : FEED_OK;
+    cell->column = table->count;
+    return status ? status : add_column(table, name, cell);
 }
 
 static bool is_quantity(feed_type type)
@@ -206,8 +252,8 @@ int feed_table_gather(feed_table *table, const feed_row *row, int64_t index, fee
             continue;
         bool ragged = feed_column_has_entries(from);
         feed_value whole = ragged ? feed_column_entry(from, index).value : from->value;
-        feed_cell cell = {find_column(table, from->name, likely),
-                          from->form != FEED_FORM_PLAIN && from->value.type == FEED_TEXT, whole};
+        feed_cell cell = {.is_json = from->form != FEED_FORM_PLAIN && from->value.type == FEED_TEXT,
+                          .value = whole};
         size_t first = 0;
         int status = row->batch_size && !ragged
                          ? slice_column(from, row->batch_size, index, &cell.value, &first)
@@ -215,8 +261,8 @@ int feed_table_gather(feed_table *table, const feed_row *row, int64_t index, fee
         if (!status && cell.value.size > MAX_VALUE)
             status = feed_fail(FEED_ERR_DATA, "column '%s' is larger than the limit of %d MiB",
                                from->name, MAX_VALUE >> 20);
-        if (!status && cell.column == table->count)
-            status = add_column(table, from->name, &cell);
+        if (!status)
+            status = place_cell(table, from->name, likely, &cell);
         if (!status && table->typed)
             status = admit(table, &table->columns[cell.column], &cell);
         if (status)
@@ -229,7 +275,7 @@ int feed_table_gather(feed_table *table, const feed_row *row, int64_t index, fee
 
 int feed_table_describe(feed_table *table, feed_table_columns *columns)
 {
-    int status = FEED_OK;
+    int status = place_declared(table, table->declared.count);
     for (size_t i = 0; !status && !table->described && i < table->types->count; i++) {
         const char *name = table->types->items[i].key;
         if (name && find_column(table, name, 0) == table->count)
@@ -247,6 +293,7 @@ void feed_table_free(feed_table *table)
     for (size_t i = 0; i < table->count; i++)
         free((void *)table->columns[i].name);
     free(table->columns);
+    free(table->declared.items);
 }
 
 bool feed_cell_next(feed_slice *row, feed_cell *cell)

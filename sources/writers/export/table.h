@@ -3,12 +3,14 @@
  * Cells are copies, since a row that a filter let through may keep a far larger buffer alive.
  *
  * In a typed table a column has one type. That can widen until the end of the load in which the
- * column first appears. From then on a value is converted if that is exact, and refused if not.
+ * column has its first value. From then on a value is converted if that is exact, and refused if
+ * not.
  */
 #ifndef FEED_SOURCES_WRITERS_EXPORT_TABLE_H
 #define FEED_SOURCES_WRITERS_EXPORT_TABLE_H
 
 #include "pipeline/base/slice.h"
+#include "pipeline/graph/declared.h"
 #include "pipeline/options/options.h"
 #include "pipeline/row/row.h"
 
@@ -23,6 +25,7 @@ typedef struct {
     feed_type type;
     int rank;
     feed_holding holds;
+    bool blank;   /* it has had no value, and the first may give it another type */
     bool vague;   /* it has had only empty lists, which say nothing of their type */
     bool settled; /* its type cannot widen */
 } feed_table_column;
@@ -33,14 +36,16 @@ typedef struct {
     size_t count;
 } feed_table_columns;
 
-/* The caller sets the members up to `only`, and the rest start as zeros. */
+/* The caller sets the members up to `declared`, and the rest start as zeros. */
 typedef struct {
     const feed_pairs *types;
     bool typed, widens;
-    const char *only; /* NULL, or the one column that is kept */
+    const char *only;       /* NULL, or the one column that is kept */
+    feed_declared declared; /* columns that it has even if no row does; the table frees them */
 
     feed_table_column *columns;
     size_t count, capacity;
+    size_t placed; /* how many of `declared` are among `columns` for certain */
     bool described;
 } feed_table;
 
@@ -55,7 +60,7 @@ int feed_table_check_types(const feed_pairs *types);
 /* Appends the cells of a row; or, if it is a batch, those of its row `index`. */
 int feed_table_gather(feed_table *table, const feed_row *row, int64_t index, feed_text *cells);
 
-/* Ends a load. The first also gets the columns of `types` that no row had. */
+/* Ends a load. The first also gets the columns of `declared` and `types` that no row had. */
 int feed_table_describe(feed_table *table, feed_table_columns *columns);
 
 void feed_table_free(feed_table *table);

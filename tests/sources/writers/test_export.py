@@ -408,6 +408,74 @@ def test_no_rows_make_a_file_that_opens():
     )
 
 
+SCHEMA = pa.schema(
+    [
+        ("note", pa.string()),
+        ("id", pa.int64()),
+        ("score", pa.float32()),
+        ("boxes", pa.list_(pa.list_(pa.int16()))),
+        ("photo", pa.struct([("bytes", pa.binary()), ("path", pa.string())])),
+        ("last", pa.bool_()),
+    ]
+)
+
+
+@pytest.fixture(params=["parquet", "arrow"])
+def table_of(request):
+    def make(objects):
+        table = pa.Table.from_pylist(objects, SCHEMA)
+        pq.write_table(table, "in.parquet")
+        return fl.parquet("in.parquet") if request.param == "parquet" else fl.arrow(table)
+
+    return make
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_columns_without_a_value_keep_their_place_and_type(table_of, count):
+    data = table_of([{"id": i} for i in range(3)]).filter(column="id", max=count - 1)
+    data.export("a.parquet")
+    assert pq.read_table("a.parquet").equals(pq.read_table("in.parquet").slice(0, count))
+    assert duckdb.sql("select count(*), count(score) from 'a.parquet'").fetchall() == [(count, 0)]
+    data.export("a.csv")
+    assert pathlib.Path("a.csv").read_text().split() == [
+        ",".join(SCHEMA.names),
+        *(f",{i},,,," for i in range(count)),
+    ]
+
+
+def test_a_schema_follows_the_steps(table_of):
+    def exported(data):
+        data.export("a.parquet")
+        return [(field.name, str(field.type)) for field in pq.read_schema("a.parquet")]
+
+    data = table_of([{"id": 1}]).drop(["boxes", "photo", "last"], optional=True)
+    note, number, score = ("note", "string"), ("id", "int64"), ("score", "float")
+    assert exported(data.rename({"id": "key"})) == [note, ("key", "int64"), score]
+    assert exported(data.filter(lambda row: False).select(["score", "id"])) == [score, number]
+    cast = data.map(ops.cast("int8", column="id"))
+    assert sorted(exported(cast)) == [("id", "int8"), note, score]
+    assert exported(data.map(lambda row: {"id": row["id"]})) == [number]
+
+
+@pytest.mark.parametrize("options", [{"group_size": 1}, {"shard_rows": 1}])
+def test_a_column_of_the_schema_may_have_its_first_value_late(table_of, options):
+    objects = [{"id": 0}, {"id": 1}, {"id": 2}, {"note": "a", "boxes": [[1, 2]], "last": True}]
+    files = table_of(objects).export("a.parquet", **options)
+    assert pa.concat_tables(map(pq.read_table, files)).equals(pq.read_table("in.parquet"))
+
+
+def test_a_late_value_may_be_of_another_kind_than_the_schema_suggests(table_of):
+    data = table_of([{"id": 0}, {"id": 1}, {"id": 2}, {"photo": {"bytes": b"RIFF"}, "last": True}])
+    data.export("a.parquet", group_size=1)
+    assert pq.read_table("a.parquet")["photo"].to_pylist() == [None, None, None, b"RIFF"]
+    refused(data, "b.parquet", "shards must be alike", shard_rows=1)
+
+
+def test_parquet_with_no_known_column_is_refused():
+    refused(fl.range(3).filter(column="index", min=9), "a.parquet", "no rows.*in types")
+    refused(jsonl([{"a": None}]), "a.parquet", "no row has a value.*in types")
+
+
 def test_nothing_is_lost_to_an_export():
     data = jsonl([{"a": 1}])
     refused(data, "in.jsonl", "is an input")
