@@ -130,9 +130,9 @@ static int write_header(feed_shards *shards, int write(feed_shards *, const feed
 {
     const feed_export *job = feed_export_of(shards);
     feed_table_columns columns = feed_stored_columns(job);
-    bool known = columns.count && !feed_type_is_string(columns.items[0].type);
+    feed_type type = columns.count ? columns.items[0].type : feed_table_usual_type(&job->table);
     feed_text header = {0};
-    add_header(&header, known ? feed_common_type(columns.items[0].type) : FEED_FLOAT64,
+    add_header(&header, feed_type_is_string(type) ? FEED_FLOAT64 : feed_common_type(type),
                (int64_t)shards->rows, &((const npy_state *)job->state)->first);
     int status = write(shards, &header);
     feed_text_free(&header);

@@ -288,6 +288,15 @@ int feed_table_describe(feed_table *table, feed_table_columns *columns)
     return status;
 }
 
+feed_type feed_table_usual_type(const feed_table *table)
+{
+    const char *declared = feed_pairs_find(table->types, "");
+    feed_table_column column = {.type = FEED_BYTES};
+    if (declared)
+        parse_type(declared, &column);
+    return column.type;
+}
+
 void feed_table_free(feed_table *table)
 {
     for (size_t i = 0; i < table->count; i++)
@@ -328,6 +337,13 @@ static long double exact_number(const feed_value *value, size_t index)
                                           : (long double)feed_value_int(value, index);
 }
 
+static const char *suggest_type(feed_type own, long double number)
+{
+    if (feed_type_is_real(own))
+        return "float64, or round with cast";
+    return number >= 0 && number <= UINT32_MAX ? "uint32 or int64" : feed_type_name(own);
+}
+
 int feed_cell_convert(const feed_value *value, size_t first, size_t count, feed_type type,
                       feed_text *out)
 {
@@ -346,8 +362,8 @@ int feed_cell_convert(const feed_value *value, size_t first, size_t count, feed_
         if (!written || (exact_number(&made, 0) != number && !isnan(number)))
             return feed_fail(FEED_ERR_DATA,
                              "it is %s, which does not hold %.19Lg exactly; give it a type that "
-                             "holds all its values in types, such as float64, or round with cast",
-                             feed_type_name(type), number);
+                             "holds all its values in types, such as %s",
+                             feed_type_name(type), number, suggest_type(value->type, number));
         feed_text_append(out, (const char *)&room, size);
     }
     return FEED_OK;

@@ -63,6 +63,9 @@ int feed_table_gather(feed_table *table, const feed_row *row, int64_t index, fee
 /* Ends a load. The first also gets the columns of `declared` and `types` that no row had. */
 int feed_table_describe(feed_table *table, feed_table_columns *columns);
 
+/* What `types` says of every column that it does not name; bytes if it says nothing. */
+feed_type feed_table_usual_type(const feed_table *table);
+
 void feed_table_free(feed_table *table);
 
 /* Takes the next cell off a row, whose data it then points to. */

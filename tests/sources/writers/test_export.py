@@ -315,7 +315,7 @@ def test_numpy_reads_arrays():
 
     ragged = jsonl([{"ids": [1, 2]}, {"ids": []}, {"ids": [65535]}])
     refused(ragged, "b.npy", "one shape for all rows")
-    refused(ragged, "a.bin", "row 2: .* does not hold 65535", types="int16")
+    refused(ragged, "a.bin", "row 2: .* does not hold 65535 .* such as uint32", types="int16")
     ragged.export("a.bin", types="uint16")
     assert np.fromfile("a.bin", np.uint16).tolist() == [1, 2, 65535]
     refused(jsonl([{"ids": 1}, {}]), "a.bin", "row 1: it has no value")
@@ -474,6 +474,12 @@ def test_a_late_value_may_be_of_another_kind_than_the_schema_suggests(table_of):
 def test_parquet_with_no_known_column_is_refused():
     refused(fl.range(3).filter(column="index", min=9), "a.parquet", "no rows.*in types")
     refused(jsonl([{"a": None}]), "a.parquet", "no row has a value.*in types")
+
+
+@pytest.mark.parametrize("options", [{}, {"column": "index"}])
+def test_an_empty_array_has_the_type_that_was_asked_for(options):
+    fl.range(3).filter(column="index", min=9).export("a.npy", types="uint16", **options)
+    assert (np.load("a.npy").dtype, np.load("a.npy").size) == (np.uint16, 0)
 
 
 def test_nothing_is_lost_to_an_export():
