@@ -177,7 +177,8 @@ static int find_shape(const batch_column *column, bool padded, unsigned rounded,
                                      "any JSON value as text"
                                    : "give them one type, with cast or the source's `types`");
         if (!padded && !feed_value_same_shape(value, first))
-            return fail_unlike(column, i, "give them one shape, set pad, or name it in ragged");
+            return fail_unlike(
+                column, i, "give them one shape, set pad for this column, or name it in ragged");
         for (int axis = 0; padded && axis < first->rank; axis++)
             shape[axis + 1] = FEED_MAX(shape[axis + 1], value->shape[axis]);
     }

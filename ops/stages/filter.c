@@ -114,6 +114,11 @@ static int test_row(feed_row *row, void *user)
     const filter_opts *opts = feed_dataset_opts(filter);
     feed_column *column;
     int status = feed_row_need(row, opts->column, &column);
+    if (status == FEED_ERR_BAD_ROW)
+        return feed_fail_by(
+            FEED_FAULT_COLUMN, status,
+            "%s; if only some rows lack it, `on_error: skip` on this filter drops them",
+            feed_error_message());
     if (status)
         return status;
     const feed_value *value = &column->value;

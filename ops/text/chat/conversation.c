@@ -126,7 +126,8 @@ static int read_message(feed_conversation *conversation, feed_json *json, const 
                         bool taught)
 {
     if (!feed_json_take(json, '{'))
-        return feed_json_fail(json, "an object with a role and a content");
+        return feed_fail(FEED_ERR_BAD_ROW,
+                         "it is null, or at least no object with a role and a content");
     const char *start = json->at - 1;
     members found = {0};
     int status = read_members(json, mentioned, &found);
@@ -144,8 +145,10 @@ static int read_message(feed_conversation *conversation, feed_json *json, const 
                          "template, or leave such rows out with `on_error: skip`");
     bool in_parts = !sharegpt && (content->size ? *content->text == '[' : !!found.extra.at);
     if (!is_string(content) && !in_parts)
-        return feed_fail(FEED_ERR_BAD_ROW, "it has no text as its '%s'",
-                         sharegpt ? "value" : "content");
+        return feed_fail(
+            FEED_ERR_BAD_ROW,
+            "it has no text as its '%s'; mend it, or leave such rows out with `on_error: skip`",
+            sharegpt ? "value" : "content");
 
     feed_message message = {.taught = taught && !is_zero(&found.weight)};
     feed_slice role_name = between_quotes(role);

@@ -88,7 +88,7 @@ def test_ragged_columns_are_lists_whatever_their_shapes():
 
 
 def test_mistakes_are_named():
-    with pytest.raises(fl.Error, match="set pad, or name it in ragged"):
+    with pytest.raises(fl.Error, match="set pad for this column, or name it in ragged"):
         rows(objects().batch(3))
     with pytest.raises(fl.Error, match="ragged: there is no column 'box'"):
         rows(objects().batch(3, ragged="box"))

@@ -314,6 +314,7 @@ def test_max_length_cuts_and_never_leaves_a_row_without_labels(folders):
         ([], "has no message"),
         ("Hello", "column 'messages': it is not a list of messages"),
         ([HELLO[0], {"role": "assistant"}], "message 2: it has no text as its 'content'"),
+        ([HELLO[0], None], "message 2: it is null"),
         ([{"speaker": "a"}], "needs a 'role' and a 'content'"),
         ([{"from": "Ann", "value": "a"}], "it is from 'Ann'"),
         ([*HELLO, HELLO[1]], "refuses the conversation: user and assistant must take turns"),
