@@ -168,6 +168,25 @@ static void slide(pack_state *state)
         slot_of(state, state->oldest++)->gone = false;
 }
 
+/* A row of such an example alone would have nothing to learn, and a mean loss of NaN. */
+static int check_cut_keeps_a_label(const feed_row *row, const feed_value *ids, int64_t length)
+{
+    const feed_value *labels;
+    int status = feed_packing_find_labels(row, ids, &labels);
+    if (status || !labels)
+        return status;
+    int64_t first = 1; /* the label of the first id is never learnt */
+    while (first < ids->shape[0] && feed_value_int(labels, (size_t)first) == FEED_IGNORED_LABEL)
+        first++;
+    if (first < length || first == ids->shape[0])
+        return FEED_OK;
+    return feed_fail(FEED_ERR_DATA,
+                     "cutting it to %" PRId64 " tokens leaves none of its labels; raise length, "
+                     "set overflow to skip, or cut with the max_length of chat, where `on_error: "
+                     "skip` leaves out only such rows",
+                     length);
+}
+
 /* The tokens that an example takes in a row; 0 if it is left out. */
 static int count_tokens(const pack_opts *opts, const feed_row *row, size_t *tokens)
 {
@@ -181,6 +200,9 @@ static int count_tokens(const pack_opts *opts, const feed_row *row, size_t *toke
                          "it has %" PRId64 " tokens, and length is %" PRId64
                          "; raise length, or set overflow to truncate or skip",
                          ids->shape[0], opts->row.length);
+    if (!fits && opts->overflow == OVERFLOW_TRUNCATE &&
+        (status = check_cut_keeps_a_label(row, ids, opts->row.length)))
+        return status;
     *tokens = (size_t)(fits                              ? ids->shape[0]
                        : opts->overflow == OVERFLOW_SKIP ? 0
                                                          : opts->row.length);

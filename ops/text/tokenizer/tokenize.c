@@ -257,7 +257,6 @@ static int put_columns(const tokenize_opts *opts, const feed_window *window, fee
         if (!columns[i].wanted)
             continue;
         const char *name = columns[i].name;
-        /* The ids may replace a column, since they are its output. What comes with them may not. */
         if (i && feed_row_column(row, name))
             return feed_fail(FEED_ERR_DATA,
                              "it would replace the row's column '%s'; keep that with `rename: {%s: "
@@ -268,6 +267,19 @@ static int put_columns(const tokenize_opts *opts, const feed_window *window, fee
             status = feed_row_put(row, name, &value);
     }
     return status;
+}
+
+/* The ids may replace their own text, but not those of another. */
+static int check_output(const tokenize_opts *opts, const feed_row *row)
+{
+    if (!feed_row_column(row, opts->output) || !strcmp(opts->output, opts->column) ||
+        (opts->pair && !strcmp(opts->output, opts->pair)))
+        return FEED_OK;
+    return feed_fail(FEED_ERR_DATA,
+                     "it would replace the row's column '%s'; give it another output, such as "
+                     "`output: labels` for the text that a model is to write, or drop that column "
+                     "first",
+                     opts->output);
 }
 
 static int emit_copy(feed_row *row, feed_work *work, feed_row **copy)
@@ -316,7 +328,9 @@ static int tokenize_apply(const feed_step *step, feed_row *row, feed_work *work)
         return FEED_ERR_NOMEM;
     encoder->tokenizer = &state->tokenizer;
     feed_window window = {encoder, &state->template};
-    int status = encode_texts(opts, row, encoder, &window);
+    int status = check_output(opts, row);
+    if (!status)
+        status = encode_texts(opts, row, encoder, &window);
     size_t end = opts->truncation == ONLY_SECOND ? encoder->count : window.counts[0];
     if (!status && !(status = truncate_texts(opts, state->room, window.counts)))
         status = step->transform->emits ? emit_windows(opts, window, end, row, work)

@@ -136,6 +136,21 @@ def test_second_tokenize_does_not_overwrite_the_first_mask():
     assert (batch["first_attention_mask"], batch["attention_mask"]) == ([1, 0], [1, 1, 1])
 
 
+def test_second_tokenize_does_not_overwrite_the_first_ids():
+    data = fl.arrays({"q": ["a"], "p": ["a a"]}).map(tokenize(column="q"))
+    with pytest.raises(fl.Error, match="replace the row's column 'input_ids'.*output: labels"):
+        rows(data.map(tokenize(column="p", labels=True)), on_error="skip")
+    (row,) = rows(data.map(tokenize(column="p", output="labels")))
+    assert (len(row["input_ids"]), len(row["labels"])) == (1, 2)
+
+
+def test_a_filter_says_how_to_pass_over_null():
+    data = jsonl([{"text": "ab"}, {"text": None}])
+    with pytest.raises(fl.Error, match="line 2.*`on_error: skip` on this filter"):
+        rows(data.filter(column="text", min_length=1))
+    assert texts(data.filter(column="text", min_length=1, on_error="skip")) == ["ab"]
+
+
 def test_packing_keeps_a_loss_mask():
     masked = [{"input_ids": [1, 2, 3], "labels": it} for it in ([-100, -100, 3], [1, 2, -100])]
     packed = jsonl([*masked, {"input_ids": [4, 5], "labels": 1}])

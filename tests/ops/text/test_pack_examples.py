@@ -93,6 +93,14 @@ def test_columns_that_do_not_fit_are_refused(second, options, words):
         rows(data)
 
 
+def test_a_cut_must_leave_a_label():
+    data = fl.sequence([example(1, 2, 3, 4, labels=[1, -100, 3, 4])])
+    (row,) = rows(data.pack_examples(3, overflow="truncate"))
+    assert row["labels"].tolist() == [-100, -100, 3]
+    with pytest.raises(fl.Error, match="row 0 .*cutting it to 2 tokens leaves none of its labels"):
+        rows(data.pack_examples(2, overflow="truncate"))
+
+
 def test_a_change_among_the_waiting_examples_is_seen():
     lines = [json.dumps({"input_ids": [n] * 3}) + "\n" for n in range(100, 200)]
     write("ids.jsonl", "".join(lines))
