@@ -37,9 +37,9 @@ def test_the_programs_of_the_guide(root, tokenizer, monkeypatch, capsys):
     write_corpora()
     guide, names = (root / "docs/pretraining.md").read_text(), {}
     for code in re.findall(r"```python\n(.*?)```", guide, re.S):
-        exec(code, names)
+        exec(code.replace("<|endoftext|>", "<s>"), names)  # the small tokenizer has no such token
 
-    page = [*reference.encode("the cat").ids, 50256]
+    page = [*reference.encode("the cat").ids, reference.token_to_id("<s>")]
     assert np.fromfile("web-00000.bin", np.uint16).tolist() == page * 900
     assert names["inputs"].shape == names["targets"].shape == (8, 1024)
     assert capsys.readouterr().out == "[92, 148]\n" and "[92, 148]" in guide
