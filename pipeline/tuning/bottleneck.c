@@ -72,8 +72,8 @@ static void advise_fetcher(const feed_candidate *stage, bool serial, feed_traffi
                                      : "give it more workers, or auto");
 }
 
-static void advise_computer(const feed_candidate *stage, feed_surroundings around, double span,
-                            double stages_cpu, feed_text *sentence)
+static void advise_computer(const feed_candidate *stage, bool is_loader, feed_surroundings around,
+                            double span, double stages_cpu, feed_text *sentence)
 {
     int cores = around.cores;
     double wanted = SHORT_OF_CORES * fmin(cores, stage->totals->working / span);
@@ -87,6 +87,8 @@ static void advise_computer(const feed_candidate *stage, feed_surroundings aroun
                       "it computes, and the program's other threads use %.1f of the %d cores, so "
                       "more workers would not help; give those fewer, or add cores.",
                       fmin(cores, (around.process_cpu - stages_cpu) / span), cores);
+    else if (is_loader) /* it has no workers to add to */
+        feed_text_add(sentence, "%s.", stage->serial_advice);
     else if (stage->workers < cores && stage->calls_on_threads)
         feed_text_add(sentence,
                       "it computes on %d of %d cores, %s; if it runs Python, which shares one GIL, "
@@ -165,6 +167,7 @@ const char *feed_bottleneck_find(const feed_candidate *candidates, size_t count,
              stages_cpu < SHORT_OF_CORES * around.cores * loader->active)
         advise_sleeper(worst, sentence);
     else
-        advise_computer(worst, around, loader->active, stages_cpu, sentence);
+        advise_computer(worst, worst == &candidates[count - 1], around, loader->active, stages_cpu,
+                        sentence);
     return worst->name;
 }

@@ -58,6 +58,16 @@ static void the_verdict_names_the_limit_and_the_cure(void **state)
     expect_verdict(four, asleep, 1, "raise memory");
 }
 
+static void the_loader_is_not_told_to_add_workers(void **state)
+{
+    feed_totals busy = {.rows = 100, .active = SPAN, .working = SPAN, .cpu = SPAN};
+    feed_candidate loader = {"loader", &busy, 1, .serial_advice = "it has one thread"};
+    feed_text sentence = {0};
+    feed_bottleneck_find(&loader, 1, (feed_surroundings){4, SPAN, SPAN}, &sentence);
+    assert_string_equal(sentence.data, "loader limits the rate: it has one thread.");
+    feed_text_free(&sentence);
+}
+
 static void write_text(const char *name, const char *text)
 {
     write_scratch(name, text, strlen(text));
@@ -123,6 +133,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_verdict_names_the_limit_and_the_cure),
+        cmocka_unit_test(the_loader_is_not_told_to_add_workers),
         cmocka_unit_test(cgroup_limits_of_both_versions_are_read),
         cmocka_unit_test(a_count_set_by_hand_stays_until_it_is_auto_again),
     };
