@@ -58,7 +58,9 @@ static int local_open(feed_new_file *file)
     if (!own->nameless)
         own->descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (own->descriptor < 0) {
-        status = feed_fail_errno(errno, "cannot write %s", path);
+        status = errno == ENOENT && folder
+                     ? feed_fail_errno(errno, "cannot write %s; make its folder first", path)
+                     : feed_fail_errno(errno, "cannot write %s", path);
         free(temporary);
         return status;
     }

@@ -81,6 +81,11 @@ static int check_file(size_t index, void *paths)
         return status;
     if (!info.kind || info.is_broken)
         return feed_fail_errno(ENOENT, "cannot open %s", path->shown);
+    if (info.kind == FEED_PATH_FOLDER && feed_url_is_web(path->full))
+        return feed_fail(FEED_ERR_INVALID,
+                         "%s is a folder, which a web server cannot list; name its files in a "
+                         "list, or with braces such as part-{00..99}",
+                         path->shown);
     if (info.kind == FEED_PATH_FOLDER)
         return feed_fail(
             FEED_ERR_INVALID, "%s is a folder; name the files in it with a pattern, such as %s%s*",

@@ -1,4 +1,5 @@
 /* A command's first operand, which is a spec or the data itself. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -49,6 +50,8 @@ static bool is_binary(const char *path)
 /* A file whose extension says nothing. */
 static int read_unknown(const char *path, feed_spec **spec)
 {
+    if (access(path, F_OK))
+        return cli_complain(EXIT_USAGE, "cannot open %s: %s", path, strerror(errno));
     int status = feed_spec_read(path, spec);
     if (status != FEED_ERR_INVALID)
         return cli_report(status);
