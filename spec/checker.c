@@ -1,5 +1,6 @@
 /* The loader of `feedline check`: the spec's tree, built again without all that would make it miss
  * a row, meet one twice, or stop at a bad one. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "pipeline/base/array.h"
@@ -8,7 +9,8 @@
 #include "pipeline/loader/loader.h"
 #include "spec/document.h"
 
-extern const feed_dataset_def feed_operator_map;
+extern const feed_dataset_def feed_operator_map, feed_source_parquet, feed_source_records,
+    feed_source_tar;
 
 static const char *const choose_rows[] = {"shuffle", "weights", NULL};
 static const char *const lose_rows[] = {"on_error", "max_errors", "drop_last", NULL};
@@ -107,6 +109,72 @@ static int add_trial_decode(feed_dataset **data, const rebuilding *how)
     return status;
 }
 
+/* The decoding of one column, for the rows in which it holds a file. */
+typedef struct {
+    const char *column;
+    feed_transform *decode;
+    feed_chain chain;
+} column_trial;
+
+static int try_column(feed_row *row, void *user)
+{
+    const column_trial *trial = user;
+    const feed_value *value = feed_row_find(row, trial->column);
+    if (!value || value->type != FEED_BYTES || value->rank)
+        return FEED_OK;
+    int status = feed_chain_apply(&trial->chain, row, row->work, NULL);
+    return status ? status : drop_trial(row, NULL);
+}
+
+static void free_column_trial(void *user)
+{
+    column_trial *trial = user;
+    feed_chain_destroy(&trial->chain);
+    feed_transform_unref(trial->decode);
+    free(trial);
+}
+
+static int make_column_trial(const char *column, feed_transform **out)
+{
+    column_trial *trial = calloc(1, sizeof *trial);
+    if (!trial)
+        return feed_fail_nomem();
+    trial->column = column;
+    char options[128];
+    snprintf(options, sizeof options, "column=%s | output=" TRIAL_COLUMN " | exif=false", column);
+    int status = feed_transform_create("decode_image", options, &trial->decode);
+    if (!status)
+        status = feed_chain_build(&trial->chain, &trial->decode, 1, NULL, false);
+    if (!status)
+        return feed_transform_callback("check",
+                                       (feed_callback){try_column, trial, free_column_trial}, out);
+    free_column_trial(trial);
+    return status;
+}
+
+/* With no step to say what the bytes of such a source are, their column's name does. */
+static bool may_hold_images(const feed_dataset *tree)
+{
+    return tree->def == &feed_source_parquet || tree->def == &feed_source_records ||
+           tree->def == &feed_source_tar;
+}
+
+static int add_column_trials(feed_dataset **data)
+{
+    static const char *const columns[] = {"image", "jpg", "jpeg", "png",  "webp",
+                                          "gif",   "tif", "tiff", "bmp",  "pbm",
+                                          "pgm",   "ppm", "avif", "heic", "jxl"};
+    feed_transform *ops[FEED_COUNT(columns)] = {0};
+    int status = FEED_OK;
+    for (size_t i = 0; !status && i < FEED_COUNT(ops); i++)
+        status = make_column_trial(columns[i], &ops[i]);
+    if (!status)
+        status = add_stage(data, ops, FEED_COUNT(ops), NULL);
+    for (size_t i = 0; i < FEED_COUNT(ops); i++)
+        feed_transform_unref(ops[i]);
+    return status;
+}
+
 static int rebuild(const feed_dataset *node, rebuilding *how, feed_dataset **out)
 {
     feed_dataset **inputs = calloc(node->input_count + 1, sizeof *inputs);
@@ -161,6 +229,8 @@ static int open_checker(const feed_spec *spec, const char *key, feed_transform *
     feed_loader_free(trial);
     if (!status)
         status = rebuild(written, &(rebuilding){each_file}, &rebuilt);
+    if (!status && may_hold_images(written))
+        status = add_column_trials(&rebuilt);
     if (!status)
         status = open_as_one_rank(spec, rebuilt, "shard=none | on_error=skip", out);
     feed_dataset_unref(written);

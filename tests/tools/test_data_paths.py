@@ -109,14 +109,16 @@ def test_a_folder_of_a_pack_that_lacks_a_shard_is_refused(command, show):
     assert "shard" in command("show", "out", status=1).stderr
 
 
-def test_a_url(show):
+def test_a_url(command, show):
     write("a.csv.gz", "x\n1\n")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=".")
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         stack.callback(server.shutdown)
-        assert show(f"http://127.0.0.1:{server.server_port}/a.csv.gz?v=1.json") == [{"x": "1"}]
+        url = f"http://127.0.0.1:{server.server_port}"
+        assert show(f"{url}/a.csv.gz?v=1.json") == [{"x": "1"}]
+        assert "with braces" in command("show", f"{url}/", status=2).stderr
 
 
 @pytest.mark.usefixtures("photos")
@@ -204,3 +206,25 @@ def test_what_export_writes_opens_by_its_path(command, show, name):
     write("in.jsonl", '{"data": 7}\n')
     command("export", "in.jsonl", name)
     assert show(name) == show("in.jsonl")
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.tar", "a.feed"])
+def test_check_finds_a_broken_image_that_was_written_out(command, photos, name):
+    write("photos/cat/0.pgm", b"P5 9 9 255 cut")
+    command("pack" if name == "a.feed" else "export", "photos", name)
+    found = json.loads(command("check", name, "--json", status=1).stdout)
+    assert (found["rows"], found["bad"]) == (3, 1)
+    assert "decode_image" in found["bad_rows"][0]["message"]
+
+
+def test_check_decodes_only_files_in_a_column_of_images(command):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    table = {"image": [None, b"P5 1 1 255 \7"], "png": ["a", "b"], "hash": [b"\0", b"\1"]}
+    pq.write_table(pa.table(table), "a.parquet")
+    assert "2 good rows, 0 bad" in command("check", "a.parquet").stdout
+
+
+def test_a_missing_folder_is_called_what_it_is(command):
+    write("a.csv", "x\n1\n")
+    assert "make its folder first" in command("export", "a.csv", "out/a.parquet", status=2).stderr
+    assert "cannot open out: No such file" in command("check", "out", status=2).stderr
