@@ -88,6 +88,7 @@ try:
 except fl.Error as error:
     assert "before the process group" in str(error)
 print([row["index"] for row in fl.Loader(fl.range(6), shard="env")])
+dist.barrier()  # or one rank may leave while the other is still connecting
 dist.destroy_process_group()
 """
 
