@@ -82,7 +82,7 @@ def everything(processes):
         .flat_map(split, **on)
         .map(
             mark,
-            ops.random_horizontal_flip(),
+            ops.random_horizontal_flip(stays="target.boxes"),
             ops.random_apply(ops.apply(lambda image: image + 1)),
             lambda row: {**row, "sum": int(row["image"].sum())},
             **on,
