@@ -160,21 +160,45 @@ static size_t page_of(const feed_pq_directory *directory, uint64_t row)
     return index;
 }
 
+/* With the lock, of which it lets go meanwhile. */
+static int hold_page(const feed_pq_access *access, size_t index, feed_pq_pages *out)
+{
+    const feed_pq_location *locations = access->chunk->directory->locations;
+    feed_pq_location own = locations[index], next = locations[index + 1];
+    feed_stores_unlock();
+    int status = feed_pq_page_hold(access, index, next.offset,
+                                   (int64_t)(next.first_row - own.first_row), out);
+    feed_stores_lock();
+    return status;
+}
+
+static void move_last_page(feed_pq_pages *pages, size_t place)
+{
+    feed_pq_held_page *last = pages->items[pages->count - 1];
+    for (size_t i = pages->count - 1; i > place; i--)
+        pages->items[i] = pages->items[i - 1];
+    pages->items[place] = last;
+}
+
+/* The first page is also the last of the rows before. While their thread decodes it, this one
+ * decodes the others, or else large pages would be decoded one at a time. */
 static int hold_known(const feed_pq_access *access, uint64_t first, uint64_t end,
                       feed_pq_pages *out)
 {
     const feed_pq_directory *directory = access->chunk->directory;
+    size_t place = out->count;
     int status = FEED_OK;
     feed_stores_lock();
-    for (size_t i = page_of(directory, first); !status && i + 1 < directory->count; i++) {
-        feed_pq_location own = directory->locations[i], next = directory->locations[i + 1];
-        if (own.first_row >= end + (access->leaf->repeated > 0))
-            break;
-        feed_stores_unlock();
-        status = feed_pq_page_hold(access, i, next.offset,
-                                   (int64_t)(next.first_row - own.first_row), out);
-        feed_stores_lock();
-    }
+    size_t index = page_of(directory, first);
+    const feed_pq_held_page *shared = directory->locations[index].page;
+    bool is_put_off = shared && !shared->ready;
+    for (size_t i = index + is_put_off;
+         !status && i + 1 < directory->count &&
+         directory->locations[i].first_row < end + (access->leaf->repeated > 0);
+         i++)
+        status = hold_page(access, i, out);
+    if (!status && is_put_off && !(status = hold_page(access, index, out)))
+        move_last_page(out, place);
     feed_stores_unlock();
     return status;
 }
