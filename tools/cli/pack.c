@@ -27,8 +27,6 @@ static const cli_flag pack_flags[] = {
 
 static const cli_flag export_flags[] = {
     {"level", "N", "the level of compression (default 1 for Parquet, 3 for .zst, 6 for .gz)"},
-    {"codec", "NAME",
-     "the compression of Parquet's pages: zstd, or lz4, which is faster and larger"},
     {"group-size", "SIZE", "Parquet's row groups, before compression (default 4MiB)"},
     {"types", "COLUMN:TYPE", "a column that the first rows lack, or whose type they do not show"},
     {"column", "NAME", "the column for .npy or .bin, or that of the images for a folder"},

@@ -1,7 +1,6 @@
 #include "sources/writers/export/compressor.h"
 
 #include <libdeflate.h>
-#include <lz4.h>
 #include <zstd.h>
 
 #include "pipeline/base/array.h"
@@ -33,18 +32,6 @@ static int add_zstd(feed_compressor *self, int level, const feed_text *piece, fe
     return FEED_OK;
 }
 
-static int add_lz4(const feed_text *piece, feed_text *out)
-{
-    if (piece->size > LZ4_MAX_INPUT_SIZE)
-        return feed_fail(FEED_ERR_DATA, "it is too large for lz4; set codec: zstd");
-    int size = (int)piece->size, most = LZ4_compressBound(size);
-    if (FEED_RESERVE(out->data, out->capacity, out->size + (size_t)most + 1))
-        return FEED_ERR_NOMEM;
-    out->size +=
-        (size_t)LZ4_compress_default(feed_text_get(piece), out->data + out->size, size, most);
-    return FEED_OK;
-}
-
 int feed_compress(feed_compressor *compressor, feed_compression how, const feed_text *piece,
                   feed_text *out)
 {
@@ -54,8 +41,6 @@ int feed_compress(feed_compressor *compressor, feed_compression how, const feed_
         return feed_fail_nomem();
     if (how.method == FEED_STORED)
         return FEED_OK;
-    if (how.method == FEED_LZ4)
-        return add_lz4(piece, out);
     return (how.method == FEED_GZIP ? add_gzip : add_zstd)(compressor, how.level, piece, out);
 }
 

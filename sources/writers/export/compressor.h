@@ -1,5 +1,4 @@
-/* Compressing one piece at a time. Pieces that follow each other are one gzip or zstd file. With
- * LZ4, each is a bare block. */
+/* Compressing one piece at a time. Pieces that follow each other are one gzip or zstd file. */
 #ifndef FEED_SOURCES_WRITERS_EXPORT_COMPRESSOR_H
 #define FEED_SOURCES_WRITERS_EXPORT_COMPRESSOR_H
 
@@ -7,10 +6,8 @@
 
 enum { FEED_GZIP_MOST_LEVEL = 12 };
 
-typedef enum { FEED_STORED, FEED_GZIP, FEED_ZSTD, FEED_LZ4 } feed_method;
-
 typedef struct {
-    feed_method method;
+    enum { FEED_STORED, FEED_GZIP, FEED_ZSTD } method;
     int level;
 } feed_compression;
 

@@ -18,10 +18,6 @@ static const feed_option export_options[] = {
          "the level of compression: higher is smaller and slower; by default 1 for Parquet's zstd "
          "(0 for none), 3 for .zst and 6 for .gz"),
      .max = 19},
-    {FEED_OPTION(
-         feed_export_opts, codec, CHOICE,
-         "the compression of Parquet's pages: lz4 is faster to write and to read, and larger"),
-     .def = "zstd", .choices = (const char *const[]){"zstd", "lz4", NULL}},
     {FEED_OPTION(feed_export_opts, group_size, SIZE,
                  "the size of Parquet's row groups, before compression"),
      .def = "4MiB", .min = 1, .max = 1 << 30},
@@ -156,11 +152,6 @@ static int export_open(feed_writer *writer)
                          "column is for .npy, .bin and folders; for %s, choose "
                          "the columns with select",
                          format->suffix);
-    if (opts->codec == FEED_CODEC_LZ4 && format != &feed_export_parquet)
-        return feed_fail(FEED_ERR_INVALID, "codec is for .parquet; .jsonl and .csv are compressed "
-                                           "if their names end in .gz or .zst");
-    if (opts->codec == FEED_CODEC_LZ4 && opts->level != FEED_UNSET)
-        return feed_fail(FEED_ERR_INVALID, "lz4 has no level; leave out level or codec");
     job->table = (feed_table){&opts->types, format->typed, format->widens,
                               format->one_column ? opts->column : NULL};
     if (format->has_header && (status = feed_dataset_declare(writer->data, &job->table.declared)))

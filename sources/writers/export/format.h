@@ -8,7 +8,6 @@
 
 enum { FEED_FORMULAS_ERROR, FEED_FORMULAS_ESCAPE, FEED_FORMULAS_KEEP };
 enum { FEED_BYTES_ERROR, FEED_BYTES_BASE64 };
-enum { FEED_CODEC_ZSTD, FEED_CODEC_LZ4 };
 
 typedef struct {
     feed_writer_opts writer;
@@ -16,7 +15,7 @@ typedef struct {
     feed_pairs types;
     const char *column;
     feed_texts classes;
-    int codec, formulas, bytes;
+    int formulas, bytes;
 } feed_export_opts;
 
 typedef struct feed_export_format feed_export_format;

@@ -10,9 +10,6 @@
 
 enum { PAGE_SIZE = 512 << 10, ZSTD_LEVEL = 1 };
 
-static const feed_pq_codec codecs[] = {
-    [FEED_STORED] = FEED_PQ_UNCOMPRESSED, [FEED_ZSTD] = FEED_PQ_ZSTD, [FEED_LZ4] = FEED_PQ_LZ4_RAW};
-
 /* Repetition or definition levels, as runs. No level needs more than a byte. */
 typedef struct {
     feed_text runs;
@@ -157,7 +154,7 @@ static int end_chunk(leaf *to, uint64_t rows, group_maker *maker, feed_compresso
     int status = end_page(to, maker, compressor);
     to->chunk.offset = out->size;
     to->chunk.size = to->pages.size;
-    to->chunk.codec = codecs[to->compression.method];
+    to->chunk.codec = to->compression.method ? FEED_PQ_ZSTD : FEED_PQ_UNCOMPRESSED;
     feed_text_append(out, feed_text_get(&to->pages), to->pages.size);
     return status;
 }
@@ -259,19 +256,8 @@ static void destroy_maker(void *pointer)
     feed_text_free(&maker->packed);
 }
 
-/* Images are compressed already. */
-static feed_compression compression_of(const feed_table_column *column,
-                                       const feed_export_opts *opts)
-{
-    if (!opts->level || column->holds == FEED_HOLDS_IMAGES)
-        return (feed_compression){FEED_STORED};
-    if (opts->codec == FEED_CODEC_LZ4)
-        return (feed_compression){FEED_LZ4};
-    return (feed_compression){FEED_ZSTD, opts->level == FEED_UNSET ? ZSTD_LEVEL : (int)opts->level};
-}
-
-/* Leaves keep their memory from group to group. */
-static int begin_group(group_maker *maker, feed_table_columns columns, const feed_export_opts *opts)
+/* Leaves keep their memory from group to group. Images are compressed already. */
+static int begin_group(group_maker *maker, feed_table_columns columns, int64_t level)
 {
     if (FEED_RESERVE(maker->leaves, maker->leaf_capacity, 2 * columns.count) ||
         FEED_RESERVE(maker->first_leaves, maker->column_capacity, columns.count))
@@ -279,11 +265,13 @@ static int begin_group(group_maker *maker, feed_table_columns columns, const fee
     maker->leaf_count = 0;
     for (size_t i = 0; i < columns.count; i++) {
         const feed_table_column *column = &columns.items[i];
+        bool packs = level && column->holds != FEED_HOLDS_IMAGES;
         maker->first_leaves[i] = maker->leaf_count;
         for (size_t part = 0; !column->blank && part < feed_leaves_of(column); part++) {
             leaf *next = &maker->leaves[maker->leaf_count++];
             next->column = column;
-            next->compression = compression_of(column, opts);
+            next->compression = (feed_compression){packs ? FEED_ZSTD : FEED_STORED,
+                                                   level == FEED_UNSET ? ZSTD_LEVEL : (int)level};
             next->rows = next->pages.size = 0;
             next->chunk = (feed_written_chunk){.column = i};
         }
@@ -295,7 +283,7 @@ int feed_parquet_encode_group(feed_encoder *encoder)
 {
     const feed_load *load = encoder->load;
     group_maker *maker = feed_work_scratch(encoder->work, encoder, sizeof *maker, destroy_maker);
-    if (!maker || begin_group(maker, encoder->columns, encoder->job->opts))
+    if (!maker || begin_group(maker, encoder->columns, encoder->job->opts->level))
         return FEED_ERR_NOMEM;
     int status = FEED_OK;
     for (size_t i = 0; i < load->rows.count; i++) {

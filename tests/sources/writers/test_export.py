@@ -73,7 +73,7 @@ def as_lists(table):
     return {name: it if isinstance(it, list) else it.tolist() for name, it in table.items()}
 
 
-@pytest.mark.parametrize("options", [{}, {"codec": "lz4"}, {"level": 0, "group_size": 20_000}])
+@pytest.mark.parametrize("options", [{}, {"level": 0, "group_size": 20_000}])
 def test_parquet_keeps_every_type(options):
     table = every_type(500)
     assert fl.arrays(table).batch(64).export("a.parquet", **options) == ["a.parquet"]
@@ -82,7 +82,7 @@ def test_parquet_keeps_every_type(options):
     read.validate(full=True)
     assert read.to_pydict() == wanted
     codec = pq.read_metadata("a.parquet").row_group(0).column(0).compression
-    assert codec == ("UNCOMPRESSED" if "level" in options else options.get("codec", "zstd").upper())
+    assert codec == ("UNCOMPRESSED" if "level" in options else "ZSTD")
     for name in *INTEGERS, "float16", "float32", "float64":
         assert read[name].type == pa.from_numpy_dtype(name)
     assert duckdb.sql("from 'a.parquet'").fetchall() == list(zip(*wanted.values(), strict=True))

@@ -33,10 +33,9 @@ def make_corpus(bench: Bench, name: str, size: int) -> pathlib.Path:
     return folder
 
 
-def words(corpus: pathlib.Path, codec: str = "lz4") -> list[object]:
-    """LZ4 makes files of the size of snappy's, which is the one codec that `datasets` writes."""
+def words(corpus: pathlib.Path) -> list[object]:
     spec, out = corpus.parent / "clean_corpus.yaml", corpus.parent / "clean.parquet"
-    return ["export", spec, out, "--shard-size", "64MiB", "--codec", codec]
+    return ["export", spec, out, "--shard-size", "64MiB"]
 
 
 def measure(bench: Bench) -> None:
@@ -56,10 +55,7 @@ def measure(bench: Bench) -> None:
         title,
         "MB/s",
         lambda: SIZE / 1e6 / bench.cost(*words(whole))[0],
-        {
-            "datasets": peer if python else None,
-            "feedline with zstd": lambda: SIZE / 1e6 / bench.cost(*words(whole, "zstd"))[0],
-        },
+        {"datasets": peer if python else None},
     )
     small, large = (bench.cost(*words(corpus))[1] for corpus in (tenth, whole))
     bench.record(Result(title, "peak MiB", large, {"a tenth of it": small}, lower_is_better=True))
