@@ -91,8 +91,8 @@ int feed_row_put_string(feed_row *row, const char *name, feed_type type, const v
 int feed_work_name(feed_work *work, const char *text, size_t size, const char **name);
 
 /* This worker's own `size` bytes for `key`, which is any address that identifies their user. They
- * are zero at first, and `release` (which may be NULL) sees them when the worker ends. NULL, with
- * the message set, when out of memory. */
+ * are zero at first and never grow, so a key has one size. `release` (which may be NULL) sees them
+ * when the worker ends. NULL, with the message set, when out of memory. */
 void *feed_work_scratch(feed_work *work, const void *key, size_t size, void (*release)(void *));
 
 #endif

@@ -35,6 +35,7 @@ typedef struct {
     feed_file_set files;
     feed_token_layout *layouts;
     uint64_t length, stride;
+    size_t widest; /* the bytes of an id, which headers may make differ from file to file */
 } tokens_state;
 
 static int open_file(size_t index, void *user)
@@ -57,6 +58,7 @@ static int count_windows(tokens_state *state)
     for (size_t i = 0; i < state->files.count; i++) {
         uint64_t ids = state->layouts[i].count;
         longest = FEED_MAX(longest, ids);
+        state->widest = FEED_MAX(state->widest, feed_type_size(state->layouts[i].type));
         feed_file_set_count(&state->files, i,
                             ids < state->length ? 0 : (ids - state->length) / state->stride + 1);
     }
@@ -158,7 +160,7 @@ static int tokens_read(const feed_dataset *source, feed_row *row, feed_work *wor
     const tokens_state *state = source->state;
     window at = find_window(state, row->origin.record);
     feed_type type = at.layout->type;
-    void *stored = feed_work_scratch(work, state, state->length * feed_type_size(type), NULL);
+    void *stored = feed_work_scratch(work, state, state->length * state->widest, NULL);
     if (!stored)
         return FEED_ERR_NOMEM;
     feed_value value;

@@ -61,6 +61,13 @@ def test_windows_stay_inside_their_files(length, stride):
     assert sorted(read("*.bin", shuffle=True, **options)) == sorted(wanted)
 
 
+def test_wide_ids_may_follow_narrow_ones():
+    ids = text(200, 1 << 18)
+    np.save("a.npy", ids.astype(np.uint8))
+    np.save("b.npy", ids)
+    assert read("*.npy", length=len(ids), workers=1) == [ids.tolist()] * 2
+
+
 def test_files_are_known_by_their_contents():
     ids = text(50257, 600)
     np.save("rows.npy", ids.astype(np.int32).reshape(20, 30))
