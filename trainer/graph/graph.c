@@ -35,18 +35,51 @@ static int find_column(const feed_row *batch, const char *name, const feed_value
     return FEED_OK;
 }
 
+/* The column <column>_<ending>, if it has a number for each row. */
+static const feed_value *find_sizes(const feed_row *batch, const char *column, const char *ending)
+{
+    char name[1100];
+    snprintf(name, sizeof name, "%s_%s", column, ending);
+    const feed_value *sizes = feed_row_find(batch, name);
+    bool fits = sizes && !feed_type_is_string(sizes->type) &&
+                feed_value_count(sizes) == (size_t)batch->batch_size;
+    return fits ? sizes : NULL;
+}
+
+/* Data may have a <column>_start of its own. That of padding has one number before every start. */
+static bool is_padded_before(const feed_value *value, const feed_value *starts)
+{
+    if (starts->type != FEED_INT64 || feed_type_is_string(value->type) || value->rank < 2)
+        return false;
+    size_t size = feed_type_size(value->type), rows = (size_t)value->shape[0];
+    size_t steps = (size_t)value->shape[1];
+    const char *fill = NULL;
+    for (size_t row = 0; value->size && row < rows; row++) {
+        uint64_t start = (uint64_t)feed_value_int(starts, row);
+        if (start > steps)
+            return false;
+        const char *at = (const char *)value->data + value->size / rows * row;
+        for (const char *end = at + value->size / rows / steps * start; at < end; at += size) {
+            fill = fill ? fill : at;
+            if (memcmp(at, fill, size) != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
 static int point_at(feed_vertex *input, const feed_row *batch)
 {
-    input->value = input->lengths = NULL;
+    input->value = input->lengths = input->starts = NULL;
     if (!batch)
         return FEED_OK;
-    char name[1100];
-    snprintf(name, sizeof name, "%s_length", input->column);
-    const feed_value *lengths = feed_row_find(batch, name);
-    if (lengths && !feed_type_is_string(lengths->type) &&
-        feed_value_count(lengths) == (size_t)batch->batch_size)
-        input->lengths = lengths;
-    return find_column(batch, input->column, &input->value);
+    int status = find_column(batch, input->column, &input->value);
+    if (status || (input->lengths = find_sizes(batch, input->column, "length")))
+        return status;
+    const feed_value *starts = find_sizes(batch, input->column, "start");
+    if (starts && is_padded_before(input->value, starts))
+        input->starts = starts;
+    return FEED_OK;
 }
 
 static int plan_node(feed_vertex *node, const feed_row *batch)

@@ -19,8 +19,8 @@ static const feed_option embedding_options[] = {
     {FEED_OPTION(embedding_opts, features, INT, "the numbers that stand for each id"),
      .required = true, .min = 1, .max = 1 << 16},
     {FEED_OPTION(embedding_opts, padding_id, INT,
-                 "an id that is padding; not needed where batch or bucket pads on the right, since "
-                 "the column <column>_length says what is"),
+                 "an id that is padding; not needed where batch or bucket pads, since the column "
+                 "<column>_length or <column>_start says what is"),
      .max = FEED_MAX_TENSOR_NUMBERS},
     {FEED_OPTION(embedding_opts, init_std, REAL,
                  "the deviation of the first weights; PyTorch's is 1, from which a mean over words "

@@ -60,7 +60,7 @@ static int plan(feed_vertex *node)
     int status = read_shape(node, &shape);
     if (status)
         return status;
-    bool first_batch = !node->shape.rank;
+    bool first_batch = !node->shape.rank, padded = node->lengths || node->starts;
     if (!first_batch && shape.rank != node->shape.rank)
         return feed_fail(FEED_ERR_INVALID,
                          "the model is compiled for rows like %s, and those of '%s' "
@@ -69,7 +69,7 @@ static int plan(feed_vertex *node)
     if (first_batch)
         node->first_rows = shape;
     if (first_batch)
-        node->one_number = shape.rank == 1 && shape.dims[0] == 1 && !node->lengths;
+        node->one_number = shape.rank == 1 && shape.dims[0] == 1 && !padded;
     else if (node->value && node->value->rank == 1 && !node->one_number)
         return feed_fail(FEED_ERR_INVALID,
                          "the model is compiled for a list in each row, and '%s' is %s; the first "
@@ -84,7 +84,7 @@ static int plan(feed_vertex *node)
                       : shape;
     bool reordered = shape.rank == 3 && !node->channels_last && shape.dims[0] > 1;
     node->view = node->value && node->value->type == FEED_FLOAT32 && !reordered;
-    node->kept_size = node->lengths && shape.rank < 3 ? (size_t)shape.dims[0] : 0;
+    node->kept_size = padded && shape.rank < 3 ? (size_t)shape.dims[0] : 0;
     return FEED_OK;
 }
 
@@ -93,10 +93,11 @@ static int prepare(feed_vertex *node, const feed_batch_pass *pass)
     size_t steps = node->kept_size;
     node->mask = steps ? (uint8_t *)node->kept : NULL;
     for (size_t row = 0; steps && row < pass->rows; row++) {
-        int64_t length = feed_value_int(node->lengths, row);
-        size_t real = (size_t)FEED_CLAMP(length, 0, (int64_t)steps);
-        memset(node->kept + row * steps, 1, real);
-        memset(node->kept + row * steps + real, 0, steps - real);
+        bool left = node->starts != NULL;
+        int64_t given = feed_value_int(left ? node->starts : node->lengths, row);
+        size_t edge = (size_t)FEED_CLAMP(given, 0, (int64_t)steps);
+        memset(node->kept + row * steps, !left, edge);
+        memset(node->kept + row * steps + edge, left, steps - edge);
     }
     return FEED_OK;
 }

@@ -133,7 +133,8 @@ struct feed_vertex {
 
     /* Of an input layer. */
     const char *column;
-    const feed_value *value, *lengths;
+    const feed_value *value;
+    const feed_value *lengths, *starts; /* where it was padded: on the right, or on the left */
     feed_shape first_rows; /* as the column had them when the model was first compiled */
     bool channels_last;
     bool one_number; /* in each row, so that the column may have no axis but the batch */

@@ -194,6 +194,34 @@ def test_it_holds_a_tokenizer_and_takes_any_length(root, batching):
     assert (opened.predict(batch) == model.predict(rows(new.map(steps).batch(2, pad=0))[0])).all()
 
 
+def mean_of_words(data):
+    stack = [layers.embedding(9, features=4, name="words"), layers.global_avg_pool()]
+    model = fl.Model([*stack, layers.fully_connected(2)], train=data, input="ids")
+    model.compile()
+    return model
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_padding_on_either_side_changes_no_output(side):
+    lists = [[3], [0, 5, 0, 2], [0, 0], [7, 1, 4]]
+    data = fl.sequence([{"ids": np.array(ids), "label": 0} for ids in lists])
+    batches = data.batch(4, pad=0, pad_side=side)
+    model = mean_of_words(batches)
+    alone = np.concatenate([model.predict({"ids": np.array([ids])}) for ids in lists])
+    assert model.predict(rows(batches)[0]) == pytest.approx(alone, abs=1e-6)
+    model.save("m")
+    opened = fl.Model.open("m")
+    assert opened.predict(rows(opened.prepare(data))[0]) == pytest.approx(alone, abs=1e-6)
+
+
+@pytest.mark.parametrize("starts", [[2, 0], [1, 1], [0, 9], [-1, 0]])
+def test_a_column_of_starts_that_no_padding_made_hides_nothing(starts):
+    ids = np.array([[1, 2, 3], [4, 5, 6]])
+    model = mean_of_words(fl.arrays({"ids": ids, "label": [0, 1]}).batch(2))
+    beside = model.predict({"ids": ids, "ids_start": np.array(starts)})
+    assert (beside == model.predict({"ids": ids})).all()
+
+
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
