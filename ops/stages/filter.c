@@ -171,7 +171,7 @@ static int filter_init(feed_dataset *filter)
         status = compile("not_matches", opts->not_matches, &state->not_matches);
     /* The test is the options' own, so it goes into the chain and not among the user's `ops`. */
     if (!status)
-        status = feed_callback_new("filter", (feed_callback){test_row, filter}, true, &state->test);
+        status = feed_callback_new("test", (feed_callback){test_row, filter}, true, &state->test);
     return status ? status : feed_chain_build(&filter->chain, &state->test, 1, NULL, false);
 }
 

@@ -90,6 +90,11 @@ def test_operator_names_a_remedy_that_works(step):
     assert [id for row in mended for id in next(iter(row.values())).flat] == [1, 2]
 
 
+def test_filter_is_named_once_in_its_error():
+    with pytest.raises(fl.Error, match=r"^filter: row 0 \(range\[0\]\): test: there is no column"):
+        rows(fl.range(3).filter(column="absent", min=1))
+
+
 # Roles
 
 
