@@ -150,6 +150,19 @@ def test_set_epoch_goes_on_from_a_state_saved_at_an_epochs_last_batch(after_batc
     assert [of_input(numbers, i) for i in range(2)] == [list(range(50)), list(range(30))]
 
 
+def test_an_epoch_that_is_past_a_lowered_epoch_batches_is_over_and_no_row_is_lost():
+    data = fl.mix(inputs(500, 500), indexed=True)
+    before, state = run(data, 1, 4, 7, epoch_batches=10)
+    with fl.Loader(data.batch(4), epoch_batches=3) as loader:
+        loader.load_state_dict(state)
+        epochs = []
+        for epoch in range(3):
+            loader.set_epoch(epoch)
+            epochs.append([n for batch in loader for n in batch["n"].tolist()])
+    assert [len(epoch) for epoch in epochs] == [0, 12, 12]
+    assert before + epochs[1] + epochs[2] == column(data, "n")[:52]
+
+
 def test_a_bad_row_is_replaced_alike_on_any_ranks_and_never_from_an_input_left_out():
     def make(row):
         if row["n"] % 5 == 0:
