@@ -80,7 +80,7 @@ def _options(transform: Any) -> Options:
 
 def _filter(interpolation: Any, is_tensor: bool, resizes: bool) -> str:
     name = str(getattr(interpolation, "value", interpolation))
-    name = {"0": "nearest", "2": "bilinear"}.get(name, name)  # Pillow's numbers
+    name = {"0": "nearest", "2": "bilinear", "3": "bicubic"}.get(name, name)  # Pillow's numbers
     if is_tensor and name == ("nearest" if resizes else "bilinear"):
         raise Stays(f"on a tensor, its {name} filter differs from Pillow's")
     return name

@@ -37,6 +37,7 @@ def figures(images):
     [
         {"auto_augment": "rand-m9-mstd0.5-inc1", "re_prob": 0.25, "re_mode": "pixel"},
         {"auto_augment": "rand-m14-mmax15-n3-p0.9", "interpolation": "bicubic", "re_prob": 0.7},
+        {"auto_augment": "rand-m9-p1", "interpolation": "random"},
         {"auto_augment": "rand-mstd200-p1-t3aw", "scale": (0.5, 0.6)},
     ],
 )
