@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import zipfile
 
 import feedline as fl
@@ -245,3 +246,29 @@ def test_files_as_tools_write_them():
         archive.write("1.jpg", "photos/1.jpg")
     data = fl.coco("all.zip/notes/all.json", images="all.zip/photos")
     assert column(data, "image") == [photo(6, 8)] * 2
+
+
+def test_a_file_name_may_lead_out_of_the_folder():
+    first, second = image(1), image(2, 3, 4)
+    os.mkdir("empty")
+    first["file_name"], second["file_name"] = "../1.jpg", os.path.abspath("2.jpg")
+    data = coco(document([], [first, second]), images="empty")
+    assert column(data, "image") == [photo(6, 8), photo(3, 4)]
+
+
+@pytest.mark.parametrize(
+    "sides, size, cause",
+    [
+        ([2**31 - 1] * 2, [6, 8], "cannot have an axis of"),
+        ([40_000, 40_000], [6, 8], "the limit is 1 GiB"),
+        ([6, 8], [2**31 - 1] * 2, "do not add up"),
+        ([6, 8], [-6, -8], "do not add up"),
+    ],
+)
+def test_a_huge_mask_is_a_bad_row(sides, size, cause):
+    images = [{**image(1), "height": sides[0], "width": sides[1]}, image(2)]
+    shape = {"size": size, "counts": [40, 8]}
+    data = coco(document([thing(segmentation=shape)] * 5, images), masks=True)
+    with pytest.raises(fl.Error, match=cause):
+        rows(data)
+    assert column(data, "image_id", on_error="skip") == [2]
