@@ -1,5 +1,6 @@
 """AVIF, HEIC and JPEG XL, against the pictures that were encoded and their formats' own tools."""
 
+import ctypes.util
 import shutil
 import subprocess
 
@@ -102,3 +103,16 @@ def test_a_cut_or_too_large_file_is_a_bad_row(encoded, kind, tmp_path, capfd):
 def test_no_library_is_loaded_before_its_first_file(command):
     linked = subprocess.check_output(["ldd", command.path], text=True)
     assert [name for name in ("libavif", "libheif", "libjxl", "x265") if name in linked] == []
+
+
+@pytest.mark.parametrize(
+    "kind, name, library",
+    [("avif", "AVIF", "avif"), ("heic", "HEIC", "heif"), ("jxl", "JPEG XL", "jxl")],
+)
+def test_a_library_that_does_not_load_is_named(command, encoded, tmp_path, kind, name, library):
+    encoded(kind, PHOTO)
+    file = ctypes.util.find_library(library)
+    (tmp_path / file).touch()  # the loader finds it before the system's
+    env = {"LD_LIBRARY_PATH": str(tmp_path)}
+    report = command("check", tmp_path / f"out.{kind}", status=1, env=env).stdout
+    assert f"{name} needs the library {file}, which is missing" in report
