@@ -228,3 +228,17 @@ def test_a_missing_folder_is_called_what_it_is(command):
     write("a.csv", "x\n1\n")
     assert "make its folder first" in command("export", "a.csv", "out/a.parquet", status=2).stderr
     assert "cannot open out: No such file" in command("check", "out", status=2).stderr
+
+
+@pytest.mark.parametrize("words", [["train"], ["predict", "model.safetensors"]])
+def test_data_in_place_of_a_training_spec_is_called_data(command, tmp_path, words):
+    def refusal(name, text=None):
+        if text:
+            (tmp_path / name).write_text(text)
+        return command(words[0], name, *words[1:], status=2, cwd=tmp_path).stderr
+
+    assert "t.csv is data, and a spec must come first" in refusal("t.csv", "a,b\n1,2\n")
+    assert "t.jsonl is data" in refusal("t.jsonl", '{"a": 1}\n{"a": 2}\n')
+    assert ". is data" in refusal(".")
+    assert "which this command needs" in refusal("spec.txt", "pipeline: [range: 3]")
+    assert "spec.json, line" in refusal("spec.json", '{"train": [')

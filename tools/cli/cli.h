@@ -92,6 +92,10 @@ int cli_next(feed_loader *loader, feed_row **batch);
  * makes one. Returns an exit status. */
 int cli_read_input(const cli_arguments *arguments, feed_spec **spec);
 
+/* True for a folder, and for a file with the name of data and no spec in it. A .json file does not
+ * count, since it may be a spec with a mistake. */
+bool cli_is_data(const char *path);
+
 /* Opens the loader of the first operand, with `options` over the spec's own, and
  * then --seed and --workers if the command has those flags. Returns an exit status. */
 int cli_open_loader(const cli_arguments *arguments, const char *options, feed_loader **loader);

@@ -37,6 +37,15 @@ static bool holds_spec(const char *path)
     return found;
 }
 
+bool cli_is_data(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    struct stat facts;
+    if (stat(path, &facts) || (dot && !strcasecmp(dot, ".json")))
+        return false;
+    return S_ISDIR(facts.st_mode) || (format_of(path) && !holds_spec(path));
+}
+
 static bool is_binary(const char *path)
 {
     char start[4096];

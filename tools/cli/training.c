@@ -34,6 +34,11 @@ void cli_training_show(cli_training *job, bool shown)
 int cli_training_open(cli_training *job, const char *path, const char *const *needed,
                       const char *options, unsigned roles)
 {
+    if (cli_is_data(path))
+        return cli_complain(EXIT_USAGE,
+                            "%s is data, and a spec must come first, with the keys '%s' and '%s'; "
+                            "to predict for data, give the checkpoint and then the data",
+                            path, needed[0], needed[1]);
     /* The trainer has threads of its own, and OpenBLAS's would only spin beside them. */
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
     int status = feed_spec_read(path, &job->spec);

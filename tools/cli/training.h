@@ -19,9 +19,9 @@ typedef struct {
     run_progress progress;
 } cli_training;
 
-/* Reads a spec that must have the keys `needed`, which end with NULL, and compiles its model, as
- * feed_spec_model() builds it. Returns an exit status. The job starts as zeros, and needs closing
- * after a failure too. Until then, Ctrl-C stops whatever the model is doing. */
+/* Reads a spec that must have the keys `needed`, two or more that end with NULL, and compiles its
+ * model, as feed_spec_model() builds it. Returns an exit status. The job starts as zeros, and needs
+ * closing after a failure too. Until then, Ctrl-C stops whatever the model is doing. */
 int cli_training_open(cli_training *job, const char *path, const char *const *needed,
                       const char *options, unsigned roles);
 void cli_training_close(cli_training *job);
