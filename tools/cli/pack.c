@@ -30,7 +30,7 @@ static const cli_flag export_flags[] = {
     {"group-size", "SIZE", "Parquet's row groups, before compression (default 4MiB)"},
     {"types", "COLUMN:TYPE", "a column that the first rows lack, or whose type they do not show"},
     {"column", "NAME", "the column for .npy or .bin, or that of the images for a folder"},
-    {"classes", "NAME", "the name of the next label, in place of the dataset's"},
+    {"classes", "NAME", "a label's name, in place of the dataset's; repeat it for each label"},
     {"formulas", "WAY", "in CSV, text that a spreadsheet would run: error, escape or keep"},
     {"bytes", "WAY", "bytes in JSON and CSV: error or base64"},
     WRITER_FLAGS,
@@ -148,8 +148,13 @@ static int pack(const cli_arguments *arguments)
     return write_rows(arguments, &(writer){"records", "packing", "Packed", feed_records_write});
 }
 
+/* A name may hold a comma, as ImageNet's do, but a lone one is meant as a list. */
 static int export(const cli_arguments *arguments)
 {
+    const char *const *classes = cli_values(arguments, "classes");
+    if (classes[0] && !classes[1] && strchr(classes[0], ','))
+        return cli_complain(EXIT_USAGE, "--classes takes one name; repeat it for each label, as in "
+                                        "--classes cat --classes dog");
     return write_rows(arguments, &(writer){"export", "exporting", "Exported", feed_export_write});
 }
 

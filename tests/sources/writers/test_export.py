@@ -511,3 +511,12 @@ def test_the_example_cleans_a_corpus(command, root):
     files = command.json("export", "clean.yaml", "clean.parquet", "--shard-rows", 20)["files"]
     kept = pq.read_table(files)["text"].to_pylist()
     assert sorted(kept) == sorted({text for text in texts if len(text) >= 200})
+
+
+def test_the_command_takes_a_flag_for_each_class(command):
+    write("t.jsonl", '{"label": 0}\n{"label": 1}\n')
+    words = "export", "t.jsonl", "t.parquet", "--classes"
+    assert "repeat it for each label" in command(*words, "cat,dog", status=2).stderr
+    assert not os.path.exists("t.parquet")
+    command(*words, "tench, Tinca tinca", "--classes", "dog")
+    assert fl.parquet("t.parquet").classes == ["tench, Tinca tinca", "dog"]
