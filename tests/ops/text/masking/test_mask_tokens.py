@@ -1,6 +1,7 @@
 """`mask_tokens` against the collator of `transformers`. The draws differ, so rates are compared,
 and which tokens are always chosen together."""
 
+import itertools
 import json
 import re
 import runpy
@@ -169,3 +170,23 @@ def test_the_example_learns(torch, transformers, bert, root, tmp_path, monkeypat
     assert len(losses) == 8
     assert losses[-1] < 0.8 * losses[0]
     assert (tmp_path / "model/config.json").exists()
+
+
+def test_windows_of_a_stride_keep_their_own_draws_on_any_ranks_and_after_a_resume(root):
+    tokenizer = root / "tests/fuzz/seeds/tokenizer/wordpiece.json"
+    data = fl.arrays({"text": ["a " * 41] * 4, "n": np.arange(4)}, shuffle=True)
+    data = data.map(fl.ops.tokenize(tokenizer, max_length=11, stride=1, special_tokens=False))
+    data = data.map(fl.ops.mask_tokens(tokenizer, probability=0.5, mask_token=0))
+
+    def seen(windows):
+        return [(int(row["n"]), *row["labels"].tolist()) for row in windows]
+
+    whole = seen(rows(data))
+    assert len(whole) == 4 * 4
+    assert len(set(whole)) > 12  # the windows of a row have the same ids
+    shares = [rows(data, rank=rank, world_size=3, remainder="keep") for rank in range(3)]
+    assert sorted(seen(row for share in shares for row in share)) == sorted(whole)
+    with fl.Loader(data) as old, fl.Loader(data) as new:
+        before = seen(itertools.islice(old, 6))
+        new.load_state_dict(old.state_dict())
+        assert before + seen(new) == whole
