@@ -52,7 +52,6 @@ static void tensors(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(augmentations), cmocka_unit_test(detection),
- cmocka_unit_test(recipes),
-                                       cmocka_unit_test(tensors)};
+                                       cmocka_unit_test(recipes), cmocka_unit_test(tensors)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
