@@ -151,7 +151,7 @@ static int keep_runs(feed_json *object, feed_text *out)
 int feed_coco_shape_keep(const feed_json_value *segmentation, feed_text *out)
 {
     feed_json json = segmentation->text ? feed_json_inside(segmentation) : (feed_json){0};
-    bool is_list = feed_json_take(&json, '[');
+    bool is_list = segmentation->text && feed_json_take(&json, '[');
     if (!segmentation->text || (is_list && feed_json_take(&json, ']')))
         return feed_fail(
             FEED_ERR_BAD_ROW,
