@@ -296,7 +296,9 @@ static bool is_handed_on(const feed_row *row, const char *name, PyObject *object
 static int set_entries(feed_row *row, const char *name, PyObject *arrays)
 {
     feed_value *entries = calloc((size_t)PyList_Size(arrays), sizeof *entries);
-    bool read = entries || PyErr_NoMemory();
+    if (!entries)
+        PyErr_NoMemory();
+    bool read = entries;
     for (Py_ssize_t i = 0; read && i < PyList_Size(arrays); i++)
         read = value_from_array(PyList_GetItem(arrays, i), &entries[i]);
     int status =

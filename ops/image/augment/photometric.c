@@ -10,15 +10,15 @@ typedef struct {
     feed_reals brightness, contrast, saturation, hue;
 } photometric_opts;
 
-#define CHANCE_OPTION(help, usual)                                           \
-    {                                                                        \
-        FEED_OPTION(photometric_opts, p, REAL, help), .def = usual, .max = 1 \
+#define CHANCE_OPTION(help, usual)                                             \
+    {                                                                          \
+        FEED_OPTION(photometric_opts, p, REAL, help), .def = (usual), .max = 1 \
     }
 
 #define FACTOR_OPTION(field, usual)                                                          \
     {                                                                                        \
         FEED_OPTION(photometric_opts, field, REALS, "[low, high] of the factor of " #field), \
-            .def = usual, .max = 1000, .min_items = 2, .max_items = 2                        \
+            .def = (usual), .max = 1000, .min_items = 2, .max_items = 2                      \
     }
 
 static const feed_option grayscale_options[] = {
