@@ -16,7 +16,7 @@ typedef struct {
 #define FEED_STORE_CACHE_GIB 20
 #define FEED_STORE_RETRIES 10
 #define FEED_STORE_TIMEOUT 30
-#define FEED_STORE_CONNECTIONS 64
+#define FEED_STORE_CONNECTIONS 128
 #define FEED_STORE_MOST_HELD ((size_t)256 << 20)
 
 typedef struct {
