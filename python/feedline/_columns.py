@@ -5,9 +5,8 @@ import sys
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
-Column = str | bytes | list[str] | list[bytes] | npt.NDArray[Any]
+Column = str | bytes | list[str] | list[bytes] | np.ndarray[Any, Any]
 
 # NumPy has no bfloat16, so the extension knows it as two raw bytes.
 BFLOAT16 = np.dtype("V2")
@@ -66,7 +65,7 @@ def _convert(value: Any) -> Any:
     return np.asarray(value, dtype=object) if array.dtype.kind in "US" else array
 
 
-def _pixels(image: Any) -> npt.NDArray[Any]:
+def _pixels(image: Any) -> np.ndarray[Any, Any]:
     """H x W x C, as the image transforms want it. A palette image gives its indices, as a mask."""
     if image.mode == "1":
         image = image.convert("L")

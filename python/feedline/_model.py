@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
-import numpy.typing as npt
 
 from . import _core, _dataset, _exit, _handles
 from ._catalog import Entry
@@ -25,6 +24,9 @@ from ._loader import EVENT_KINDS
 from ._methods import ModelMethods
 from ._options import ENTRIES, encode, encode_value, with_first
 from ._waiting import in_slices, interruptibly
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 Result = TypeVar("Result")
 Role = Literal["train", "valid", "test"]
@@ -287,7 +289,7 @@ class Model(Handle, ModelMethods):
         handle, text = None if data is None else _dataset.handle_of(data), encode(loader_options)
         return Score(*self._blocking(lambda: _core.model_evaluate(self._handle, handle, text)))
 
-    def predict(self, batch: Mapping[str, Any] | npt.ArrayLike) -> Any:
+    def predict(self, batch: Mapping[str, Any] | ArrayLike) -> Any:
         """The output for a batch, which is a dict of columns or the one input's array.
 
         The values are the last layer's own, so logits for cross_entropy. With several outputs they

@@ -100,11 +100,11 @@ def summary(headlines: dict[str, Headline]) -> str:
 
 
 def chart(headlines: dict[str, Headline]) -> str:
-    left, row, top = 260, 26, 52
+    left, row, top = 270, 26, 52
     unit = 360 / max(it.ratio for it in headlines.values())
     bottom = top + row * len(headlines)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="860" height="{bottom + 14}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="900" height="{bottom + 14}" '
         'font-family="sans-serif" font-size="13" fill="#222">',
         '<rect width="100%" height="100%" fill="#fff"/>',
         '<text x="12" y="22" font-weight="bold">How many times as fast feedline is as the fastest '

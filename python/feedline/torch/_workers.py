@@ -9,6 +9,7 @@ import multiprocessing
 import multiprocessing.util
 import random
 import select
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -48,6 +49,19 @@ def item_batches(loader: Any, dataset: Any) -> Iterator[list[Any] | Exception]:
 # In a worker process.
 
 
+@contextlib.contextmanager
+def _empty_stacks() -> Iterator[None]:
+    """PyTorch notes the stack for each kind of device that it seeds. That would read the source of
+    every caller, into more than a megabyte in each worker."""
+    limit, sys.tracebacklimit = getattr(sys, "tracebacklimit", None), 0
+    try:
+        yield
+    finally:
+        del sys.tracebacklimit
+        if limit is not None:
+            sys.tracebacklimit = limit
+
+
 @dataclass
 class _Recipe:
     """What a worker is made from."""
@@ -73,7 +87,8 @@ class _Recipe:
     def _seed(self, base_seed: int) -> None:
         """As PyTorch does, so that an iterable dataset draws what it would draw there."""
         random.seed(base_seed + self._number)
-        torch.manual_seed(base_seed + self._number)
+        with _empty_stacks():
+            torch.manual_seed(base_seed + self._number)
         np.random.seed(worker._generate_state(base_seed, self._number))
 
     def fetch(self, *request: Any) -> tuple[Any, ...]:
