@@ -8,7 +8,6 @@ import contextlib
 import ctypes
 import functools
 import io
-import itertools
 import marshal
 import mmap
 import os
@@ -18,7 +17,6 @@ import sys
 import traceback
 import types
 import weakref
-from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,27 +55,6 @@ def _reduce_tensor(torch: Any, tensor: Any) -> Any:
     dense = tensor.permute(order).resolve_conj().resolve_neg().contiguous()
     data = dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy()
     return _tensor_of, (data, tensor.dtype, tuple(dense.shape), [order.index(it) for it in axes])
-
-
-class _Unwritten(np.ndarray):
-    """Stands for a part until it is laid out. Its own pages are never touched."""
-
-    write: Callable[[Any], object]
-
-
-class Stack:
-    """Arrives as `torch.stack(tensors)`, which is made right in the shared memory. The tensors are
-    plain and alike, and too large together to go through a socket."""
-
-    def __init__(self, tensors: Sequence[Any]) -> None:
-        self._tensors = tensors
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        tensors, first = self._tensors, self._tensors[0]
-        form = first.dtype, (len(tensors), *first.shape), list(range(first.dim() + 1))
-        part: Any = _Unwritten(len(tensors) * first.nbytes, np.uint8)
-        part.write = lambda into: sys.modules["torch"].stack(tensors, out=_tensor_of(into, *form))
-        return _tensor_of, (pickle.PickleBuffer(part), *form)
 
 
 def _mapped(path: str, mode: Any, start: int, *layout: Any) -> Any:
@@ -172,36 +149,42 @@ def load(parts: Parts) -> Any:
     return value
 
 
-def _places(sizes: list[int]) -> list[int]:
-    """Where each part starts, after a table of their sizes, and where the last one ends."""
-    steps = [8 * (1 + len(sizes)), *sizes]
-    return list(itertools.accumulate(-(-step // _ALIGNMENT) * _ALIGNMENT for step in steps))
+def aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
 
 
-def size_of(parts: Parts) -> int:
-    return _places([part.nbytes for part in parts])[-1]
+def _address(memory: Any) -> int:
+    return int(np.frombuffer(memory, np.uint8).ctypes.data)
 
 
-def _pieces(parts: Parts) -> Iterator[tuple[int, memoryview]]:
-    sizes = [part.nbytes for part in parts]
-    yield 0, memoryview(struct.pack(f"{1 + len(sizes)}Q", len(sizes), *sizes))
-    yield from zip(_places(sizes), parts, strict=False)
+class Layout:
+    """A table of the parts' places and sizes, and then the parts. It may come after a `head`, which
+    is how the memory begins already; parts that lie in that stay where they are."""
+
+    def __init__(self, parts: Parts, head: Any = b"") -> None:
+        self.start = len(head)
+        self.size = self.start + aligned(8 + 16 * len(parts))
+        self.pieces: list[tuple[int, memoryview]] = []
+        table = [len(parts)]
+        for part in parts:
+            place = _address(part) - _address(head) if self.start else -1
+            if not 0 <= place < self.start:
+                place, self.size = self.size, self.size + aligned(part.nbytes)
+                self.pieces.append((place, part))
+            table += place, part.nbytes
+        self.pieces.insert(0, (self.start, memoryview(struct.pack(f"{len(table)}Q", *table))))
+
+    def write(self, memory: Any) -> None:
+        whole = np.frombuffer(memory, np.uint8)
+        for place, piece in self.pieces:
+            whole[place : place + piece.nbytes] = np.frombuffer(piece, np.uint8)  # without the GIL
 
 
-def lay_out(parts: Parts, memory: Any) -> None:
-    whole = np.frombuffer(memory, np.uint8)
-    for place, piece in _pieces(parts):
-        into = whole[place : place + piece.nbytes]
-        if isinstance(piece.obj, _Unwritten):
-            piece.obj.write(into)
-        else:
-            into[:] = np.frombuffer(piece, np.uint8)  # without the GIL
-
-
-def parts_in(memory: Any) -> Parts:
+def parts_in(memory: Any, start: int = 0) -> Parts:
     view = memoryview(memory)
-    sizes = list(struct.unpack_from(f"{struct.unpack_from('Q', view)[0]}Q", view, 8))
-    return [view[place : place + size] for place, size in zip(_places(sizes), sizes, strict=False)]
+    (count,) = struct.unpack_from("Q", view, start)
+    table = struct.iter_unpack("2Q", view[start + 8 :][: 16 * count])
+    return [view[place : place + size] for place, size in table]
 
 
 def memory_file(size: int) -> int:
@@ -218,13 +201,14 @@ class Snapshot:
 
     def __init__(self, parts: Parts, modules: list[str]) -> None:
         self.modules = modules
-        self.descriptor = memory_file(size_of(parts))
+        layout = Layout(parts)
+        self.descriptor = memory_file(layout.size)
         weakref.finalize(self, os.close, self.descriptor)
         with mmap.mmap(self.descriptor, 0) as memory:
-            lay_out(parts, memory)
+            layout.write(memory)
 
     def holds(self, parts: Parts) -> bool:
-        for place, piece in _pieces(parts):
+        for place, piece in Layout(parts).pieces:
             for start in range(0, piece.nbytes, _BLOCK):
                 block = piece[start : start + _BLOCK].tobytes()
                 if os.pread(self.descriptor, len(block), place + start) != block:

@@ -13,7 +13,8 @@ has ended, `receive` raises Died, and the caller starts another. A process is fo
 time, and a team for any number.
 
 Arrays and tensors are copied once, into shared memory, where the receiver's use them in place. They
-are the receiver's to write to and to keep. That memory has no name and is not in /dev/shm.
+are the receiver's to write to and to keep. That memory has no name and is not in /dev/shm. Those of
+an answer are not copied at all if they were made in `room()`.
 """
 
 from __future__ import annotations
@@ -32,11 +33,12 @@ from typing import Any
 import numpy as np
 
 from . import _nursery, _pickling
-from ._pickling import Parts
+from ._pickling import Layout, Parts
 
 _MESSAGE = b"M"
 INLINE = 8 << 10  # a smaller message goes through the socket
 _IN_USE = -1  # the place of that mark in a segment
+_FEWEST = 2  # segments: one that the receiver holds, and one to write to
 _MOST_LENT = 8  # segments; a receiver that keeps more gets copies, or it would run out of files
 
 
@@ -57,28 +59,61 @@ class _Wire:
         self.line = line
         self._own: list[mmap.mmap] = []
         self._theirs: dict[int, mmap.mmap] = {}
+        self._unsent: dict[int, int] = {}  # the descriptors of new segments
+        self._draft = 0  # the segment of the next message,
+        self._drafted = 0  # if so many of its bytes are given out already
+        self._latest_size = 0
 
-    def _segment(self, size: int) -> tuple[int, list[int]]:
-        """Its number, and its descriptor if it is new."""
+    def _claim(self, size: int) -> int:
         free = [number for number, segment in enumerate(self._own) if not segment[_IN_USE]]
-        for number in free:
-            if len(self._own[number]) > size:
-                return number, []
-        descriptor = _pickling.memory_file(2 * size)  # a page costs nothing until it is written to
-        number = free[0] if free else len(self._own)
-        self._own[number : number + 1] = [mmap.mmap(descriptor, 0)]
-        return number, [descriptor]
+        number = next((it for it in free if len(self._own[it]) > size), None)
+        if number is None:
+            number = free[0] if free else len(self._own)
+            if number in self._unsent:
+                os.close(self._unsent.pop(number))
+            # A page costs nothing until it is written to.
+            self._unsent[number] = _pickling.memory_file(2 * size)
+            self._own[number : number + 1] = [mmap.mmap(self._unsent[number], 0)]
+        self._own[number][_IN_USE] = True
+        return number
+
+    def has_room(self) -> bool:
+        return len(self._own) < _FEWEST or not all(segment[_IN_USE] for segment in self._own)
+
+    def room(self, size: int) -> np.ndarray[Any, Any]:
+        start, stop = self._drafted, self._drafted + _pickling.aligned(size)
+        if not start:
+            self._draft = self._claim(max(stop, self._latest_size))
+        if stop >= len(self._own[self._draft]):
+            return np.empty(size, np.uint8)  # send() copies it, and later segments are larger
+        self._drafted = stop
+        return np.frombuffer(self._own[self._draft], np.uint8, size, start)
+
+    def _lay_out(self, parts: Parts) -> tuple[int, int]:
+        """The segment, and the place of its table."""
+        number = self._draft
+        head = memoryview(self._own[number])[: self._drafted] if self._drafted else b""
+        layout = Layout(parts, head)
+        if head and layout.size < len(self._own[number]):
+            self._drafted = 0
+        else:
+            layout = Layout(parts) if head else layout
+            number = self._claim(layout.size)
+        layout.write(self._own[number])
+        self._latest_size = layout.size
+        return number, layout.start
 
     def send(self, parts: Parts) -> None:
-        size = _pickling.size_of(parts)
-        content: int | list[bytearray]
-        descriptors: list[int]
-        if size <= INLINE:
-            content, descriptors = list(map(bytearray, parts)), []
+        content: tuple[int, int] | list[bytearray]
+        descriptors = []
+        if sum(part.nbytes for part in parts) <= INLINE:
+            content = list(map(bytearray, parts))
         else:
-            content, descriptors = self._segment(size)
-            self._own[content][_IN_USE] = True
-            _pickling.lay_out(parts, self._own[content])
+            content = self._lay_out(parts)
+            if content[0] in self._unsent:
+                descriptors.append(self._unsent.pop(content[0]))
+        if self._drafted:  # and not sent
+            self._own[self._draft][_IN_USE], self._drafted = False, 0
         message = _MESSAGE + pickle.dumps(content)
         with contextlib.suppress(ConnectionError):  # receive() says why
             socket.send_fds(self.line, [message], descriptors)
@@ -93,22 +128,39 @@ class _Wire:
         if not message.startswith(_MESSAGE):
             raise Died(message.removeprefix(_nursery.DIED).decode() or "was killed")
         content = pickle.loads(message[1:])
-        if not isinstance(content, int):
+        if isinstance(content, list):
             return [memoryview(part) for part in content]
+        number, start = content
         for descriptor in descriptors:
-            self._theirs[content] = mmap.mmap(descriptor, 0)
+            self._theirs[number] = mmap.mmap(descriptor, 0)
             os.close(descriptor)
-        memory = np.frombuffer(self._theirs[content], np.uint8)
-        weakref.finalize(memory, _give_back, self._theirs[content], os.getpid()).atexit = False
-        parts = _pickling.parts_in(memory)
+        memory = np.frombuffer(self._theirs[number], np.uint8)
+        weakref.finalize(memory, _give_back, self._theirs[number], os.getpid()).atexit = False
+        parts = _pickling.parts_in(memory, start)
         if sum(segment[_IN_USE] for segment in self._theirs.values()) > _MOST_LENT:
             return [np.array(part).data for part in parts]
         return parts
 
 
+_to_program: _Wire  # in a worker process
+
+
+def room(size: int) -> np.ndarray[Any, Any]:
+    """In a worker process: bytes for an array of the answer that it is making."""
+    return _to_program.room(size)
+
+
+def has_room() -> bool:
+    """False while `room` would take more memory, which it need not once the program has dropped an
+    earlier answer."""
+    return _to_program.has_room()
+
+
 def _serve(line: int, snapshot: int | None = None) -> None:
     """A process's life."""
-    wire, failure = _Wire(_nursery.adopt_socket(line)), None
+    global _to_program
+    wire = _to_program = _Wire(_nursery.adopt_socket(line))
+    failure = None
     with contextlib.suppress(Died):
         arguments = wire.receive()
         try:

@@ -7,7 +7,7 @@ import traceback
 
 import numpy as np
 import pytest
-from feedline._processes import Died, Team
+from feedline._processes import Died, Team, room
 
 
 @pytest.fixture(params=[False, True], ids=["fresh", "fork"])
@@ -23,6 +23,30 @@ def test_answers_are_the_receivers_to_keep(fork):
             process.call(i)["x"][:] = 0
     for i, array in enumerate(kept):
         assert np.array_equal(array, np.full(5000 + 900 * i, 100 + i))
+
+
+def test_room_is_sent_or_given_up_and_used_again():
+    def answer(request):
+        sizes, fails = request
+        arrays = [room(size) for size in sizes]
+        for number, array in enumerate(arrays):
+            array[:] = number + 1
+        if fails:
+            raise KeyError
+        return arrays, np.full(sizes[0], 9, np.uint8), len(os.listdir("/proc/self/fd"))
+
+    draw, files = np.random.default_rng(0), []
+    with Team(lambda: answer, fork=True) as team:
+        process = team.start()
+        for step in range(200):
+            sizes = draw.integers(1, 300 * (step + 1), draw.integers(1, 6)).tolist()
+            with pytest.raises(KeyError):
+                process.call((sizes[::-1], True))
+            arrays, own, count = process.call((sizes, False))
+            assert [it.tolist() for it in arrays] == [[i + 1] * n for i, n in enumerate(sizes)]
+            assert own.tolist() == [9] * sizes[0]
+            files.append(count)
+    assert max(files) - min(files) <= 6  # two for each of three segments
 
 
 def test_an_exception_keeps_its_lines_and_a_death_its_cause(fork):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._functions import Row
@@ -27,11 +27,16 @@ class Fetched(NamedTuple):
     bad: Sequence[tuple[str, str]] = ()  # the origin and the cause of each
 
 
+def _listed(items: Iterator[Any], _: int) -> list[Any]:
+    return [*items]
+
+
 class Fetcher:
     def __init__(self, loader: Any, plan: Plan) -> None:
         self.dataset = loader.dataset
         self.is_batched: bool = loader.batch_sampler is not None
         self.collate_fn: Callable[[Any], Any] = loader.collate_fn
+        self.gather: Callable[[Iterator[Any], int], list[Any]] = _listed
         self._on_error: str = loader.on_error
         self._plan = plan
 
@@ -80,27 +85,32 @@ class Fetcher:
         return several([index])[0] if several else self.dataset[index]
 
     def _items(self, request: Request) -> tuple[Any, list[tuple[str, str]]]:
-        if self.is_batched and not (request.rows or request.deadly):
-            several = getattr(self.dataset, "__getitems__", None)
-            if self._on_error == "error":
-                dataset = self.dataset
-                return several(request.task) if several else [dataset[i] for i in request.task], []
-            if several:
-                try:
-                    return several(request.task), []
-                except Exception:  # which of them it was shows one by one
-                    _generators.seed_globals(request.seed)
-        items, bad = [], []
-        for place, index in enumerate(self.indices(request.task)):
+        is_plain = self.is_batched and not (request.rows or request.deadly)
+        if is_plain and (several := getattr(self.dataset, "__getitems__", None)):
             try:
-                items.append(self._item_at(request, place, index))
+                return several(request.task), []
+            except Exception:  # which of them it was shows one by one
+                if self._on_error == "error":
+                    raise
+                _generators.seed_globals(request.seed)
+        dataset, indices = self.dataset, self.indices(request.task)
+        bad: list[tuple[str, str]] = []
+        if is_plain and self._on_error == "error":
+            return self.gather((dataset[index] for index in indices), len(indices)), bad
+        return self.gather(self._good_items(request, indices, bad), len(indices)), bad
+
+    def _good_items(
+        self, request: Request, indices: list[Any], bad: list[tuple[str, str]]
+    ) -> Iterator[Any]:
+        for place, index in enumerate(indices):
+            try:
+                yield self._item_at(request, place, index)
             except Exception as error:
                 if self._on_error == "error" or isinstance(error, MemoryError):
                     raise
                 bad.append((self._origin(index), f"{type(error).__name__}: {error}"))
                 if self._on_error == "replace":
-                    items.append(self._replacement(request, place, error))
-        return items, bad
+                    yield self._replacement(request, place, error)
 
     def _replacement(self, request: Request, place: int, error: Exception) -> Any:
         """From the sampler's own indices, since the rest of the dataset may be held out."""

@@ -20,7 +20,7 @@ import torch
 from torch.utils.data._utils import worker
 
 from .._processes import Died, Process, Team
-from . import _collating
+from . import _collating, _stacking
 from ._fetching import Fetched, Fetcher, Request
 
 MOST_AHEAD = 8  # requests for one process; more could fill its socket in both directions
@@ -74,7 +74,9 @@ class _Recipe:
     def __call__(self, number: int, count: int, base_seed: int) -> Callable[[Any], Any]:
         multiprocessing.util._run_after_forkers()  # type: ignore[attr-defined]
         _collating.keep_out_of_dev_shm()
-        self.fetcher.collate_fn = _collating.quicker(self.fetcher.collate_fn, is_sent=True)
+        quicker = _collating.quicker(self.fetcher.collate_fn, is_sent=True)
+        if quicker is not self.fetcher.collate_fn:
+            self.fetcher.collate_fn, self.fetcher.gather = quicker, _stacking.gather
         self._number = number
         self._seed(base_seed)
         worker._worker_info = worker.WorkerInfo(

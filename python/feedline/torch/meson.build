@@ -8,6 +8,7 @@ torch_files = [
   '_native.py',
   '_order.py',
   '_plan.py',
+  '_stacking.py',
   '_state.py',
   '_tally.py',
   '_transforms.py',

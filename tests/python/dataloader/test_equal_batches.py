@@ -8,6 +8,7 @@ import operator
 import os
 import random
 import time
+import weakref
 from unittest import mock
 
 import numpy as np
@@ -271,6 +272,61 @@ def test_large_batches_are_stacked_in_shared_memory_and_are_yours_to_keep():
         }
 
     two_epochs(lambda: Items(make), dict, batch_size=2, num_workers=1)
+
+
+def large(index, length=10_000):
+    return np.arange(length, dtype="float32") + index
+
+
+BUFFER = large(0)
+LARGE_ITEMS = {
+    "bare": large,
+    "nested": lambda i: (i, {"views": [torch.from_numpy(large(i + k)) for k in range(9)]}, str(i)),
+    "growing": lambda i: [large(i, 10_000 * 3 ** (i // 5)), large(-i, 9_000)],
+    "a later one is wider": lambda i: (large(i).astype("float64") if i % 5 == 3 else large(i), i),
+    "a later one is a list": lambda i: (list if i % 5 == 3 else tuple)([large(i), i]),
+    "in a named tuple": lambda i: Pair(large(i), [large(-i)]),
+    "one buffer": lambda i: (np.add(large(i), 0, out=BUFFER), large(i)),
+    "bfloat16": lambda i: torch.from_numpy(large(i, 20_000)).bfloat16().view(100, 200).T,
+}
+
+
+@pytest.mark.parametrize("kind", LARGE_ITEMS)
+def test_large_items_that_are_stacked_one_by_one(kind):
+    expected = list(data.DataLoader(Items(LARGE_ITEMS[kind]), 5))
+    loader = DataLoader(Items(LARGE_ITEMS[kind]), 5, num_workers=1, persistent_workers=True)
+    kept = list(loader)
+    for pair in zip(loader, expected, strict=True):  # these are dropped, so their memory is reused
+        same(*pair)
+    same(kept, expected)
+
+
+def test_a_bad_item_among_large_ones_leaves_nothing_of_itself():
+    def make(index):
+        return large({}[index] if index % 7 == 3 else index)
+
+    batches = [
+        batch[:, 0].tolist() for batch in DataLoader(Items(make), 5, num_workers=1, on_error="skip")
+    ]
+    assert batches == [
+        [i for i in range(ROWS)[at : at + 5] if i % 7 != 3] for at in range(0, 25, 5)
+    ]
+
+    loop = iter(DataLoader(Items(lambda i: large(i, 9_000 + (i == 3))), 5, num_workers=1))
+    with pytest.raises(RuntimeError, match="equal size"):
+        next(loop)
+    assert next(loop)[:, 0].tolist() == [5, 6, 7, 8, 9]
+
+
+def test_a_worker_holds_few_large_items_at_a_time():
+    alive = weakref.WeakValueDictionary()
+
+    def make(index):
+        alive[index] = array = large(index)
+        return array, len(alive)
+
+    (batch,) = DataLoader(Items(make), ROWS, num_workers=1)
+    assert batch[1].max() == 2
 
 
 def test_a_managers_objects_and_shared_values_work_in_workers():

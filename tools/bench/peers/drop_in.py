@@ -3,12 +3,11 @@
 python drop_in.py feedline|torch DATASET WORKERS [PHOTOS]
 
 The time is that of whole epochs, with the start of their workers. The memory is the peak of the
-process and all below it, without mapped files. It is that of a further epoch, or for photos of its
-first 16 batches, since looking at it takes time.
+process and all below it, without mapped files. It is that of a further epoch, since looking at it
+takes time.
 """
 
 import contextlib
-import itertools
 import json
 import os
 import pathlib
@@ -141,7 +140,7 @@ def peak_memory(batches: Iterable[Any]) -> float:
     done, readings = threading.Event(), []
 
     def watch() -> None:
-        while not done.wait(0.05):
+        while not done.wait(0.02):
             readings.append(mebibytes())
 
     watcher = threading.Thread(target=watch)
@@ -164,8 +163,7 @@ def main(package: str, name: str, workers: str, photos: str = "") -> None:
     start = time.perf_counter()
     batches = sum(1 for _ in range(epochs) for _ in loader)
     rate = len(dataset) * batches / len(loader) / (time.perf_counter() - start)
-    further = itertools.islice(loader, 16) if photos else loader
-    print(json.dumps({"rows_per_s": rate, "memory": peak_memory(further)}))
+    print(json.dumps({"rows_per_s": rate, "memory": peak_memory(loader)}))
 
 
 main(*sys.argv[1:])
