@@ -117,23 +117,29 @@ DATASETS = {
 }
 
 
+def family(pid: str = "self") -> list[pathlib.Path]:
+    folder = pathlib.Path("/proc", pid)
+    children = [it for task in folder.glob("task/*/children") for it in task.read_text().split()]
+    return [folder, *(member for child in children for member in family(child))]
+
+
 def mebibytes() -> float:
-    """Shared memory counts by its files, since no process need map a batch that is on its way."""
-    private, shared, pids = 0, {}, [str(os.getpid())]
-    for pid in pids:
-        folder = pathlib.Path("/proc", pid)
-        with contextlib.suppress(OSError, KeyError):  # it has just ended
+    """Shared memory counts by its files, since no process need map a batch that is on its way.
+    It is 0 if a process came or went meanwhile, which would have its pages counted twice."""
+    private, shared = 0, {}
+    with contextlib.suppress(OSError, KeyError):
+        members = family()
+        for folder in members:
             sizes = dict(re.findall(r"(\w+): +(\d+)", (folder / "smaps_rollup").read_text()))
             private += 1024 * int(sizes["Pss_Anon"])
-            pids += [
-                it for file in folder.glob("task/*/children") for it in file.read_text().split()
-            ]
             for file in folder.glob("fd/*"):
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(OSError):  # it has just been closed
                     if os.readlink(file).startswith(("/dev/shm/", "/memfd:")):
                         status = file.stat()
                         shared[status.st_dev, status.st_ino] = 512 * status.st_blocks
-    return (private + sum(shared.values())) / 2**20
+        if family() == members:
+            return (private + sum(shared.values())) / 2**20
+    return 0
 
 
 def peak_memory(batches: Iterable[Any]) -> float:
