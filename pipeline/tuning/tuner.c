@@ -1,6 +1,5 @@
 #include "pipeline/tuning/tuner.h"
 
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +15,10 @@
 /* The processes of an automatic stage: how many it starts with, before their size is known, and
  * what they may take of the machine. */
 enum { FIRST_PROCESSES = 2, PROCESSES_FOR_A_CORE = 8, MEMORY_SHARE_OF_PROCESSES = 2 };
+
+/* Workers that each make a request for their row. So many get 2,000 rows a second from 30 ms away.
+ */
+enum { FIRST_FETCHERS = 64 };
 
 /* "Recent" starts at the older of two readings, which move on every so many ticks. */
 enum { TICKS_BETWEEN_MARKS = 7 };
@@ -257,7 +260,7 @@ static int first_workers(const feed_run *run, const feed_stage *stage)
 {
     if (stage->crew)
         return FEED_MIN(run->cores, FIRST_PROCESSES);
-    return feed_policy_first_workers(feed_stage_fetches_rows(stage) ? INT_MAX : run->cores);
+    return feed_stage_fetches_rows(stage) ? FIRST_FETCHERS : feed_policy_first_workers(run->cores);
 }
 
 int feed_tuner_create(feed_run *run, feed_worker_pool *loader_pool, feed_tuner **out)
