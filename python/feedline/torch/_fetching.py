@@ -27,7 +27,7 @@ class Fetched(NamedTuple):
     bad: Sequence[tuple[str, str]] = ()  # the origin and the cause of each
 
 
-def _listed(items: Iterator[Any], _: int) -> list[Any]:
+def _listed(items: Iterator[Any], _: list[Any]) -> list[Any]:
     return [*items]
 
 
@@ -36,7 +36,7 @@ class Fetcher:
         self.dataset = loader.dataset
         self.is_batched: bool = loader.batch_sampler is not None
         self.collate_fn: Callable[[Any], Any] = loader.collate_fn
-        self.gather: Callable[[Iterator[Any], int], list[Any]] = _listed
+        self.gather: Callable[[Iterator[Any], list[Any]], list[Any]] = _listed
         self._on_error: str = loader.on_error
         self._plan = plan
 
@@ -96,8 +96,8 @@ class Fetcher:
         dataset, indices = self.dataset, self.indices(request.task)
         bad: list[tuple[str, str]] = []
         if is_plain and self._on_error == "error":
-            return self.gather((dataset[index] for index in indices), len(indices)), bad
-        return self.gather(self._good_items(request, indices, bad), len(indices)), bad
+            return self.gather((dataset[index] for index in indices), indices), bad
+        return self.gather(self._good_items(request, indices, bad), indices), bad
 
     def _good_items(
         self, request: Request, indices: list[Any], bad: list[tuple[str, str]]

@@ -95,15 +95,16 @@ def _mover(first: Any, second: Any, count: int) -> Mover | None:
     if not all(form_of(it) or holds_numbers(it) for it in pair) or first.nbytes < _LARGE_ITEM:
         return None
     # One buffer for all items gives what it holds at the end, in PyTorch.
-    is_one = torch.as_tensor(first).data_ptr() == torch.as_tensor(second).data_ptr()
-    return None if is_one else Column(first, count).take
+    apart = abs(torch.as_tensor(first).data_ptr() - torch.as_tensor(second).data_ptr())
+    return None if apart < first.nbytes else Column(first, count).take
 
 
-def gather(items: Iterator[Any], count: int) -> list[Any]:
-    """A list of at most `count` items, in which a Column stands for each large tensor."""
+def gather(items: Iterator[Any], indices: list[Any]) -> list[Any]:
+    """The items as a list, in which a Column stands for each large tensor."""
     early = [*itertools.islice(items, 2)]
-    move = _mover(early[0], early[1], count) if len(early) == 2 else None
-    if move is None:
+    move = _mover(early[0], early[1], len(indices)) if len(early) == 2 else None
+    # A dataset that keeps its items may change one when it is asked for it again.
+    if move is None or len({*map(str, indices)}) < len(indices):
         return [*early, *items]
     while not _processes.has_room() and (more := [*itertools.islice(items, 1)]):
         early += more

@@ -287,6 +287,7 @@ LARGE_ITEMS = {
     "a later one is a list": lambda i: (list if i % 5 == 3 else tuple)([large(i), i]),
     "in a named tuple": lambda i: Pair(large(i), [large(-i)]),
     "one buffer": lambda i: (np.add(large(i), 0, out=BUFFER), large(i)),
+    "parts of one buffer": lambda i: np.add(large(i), 0, out=BUFFER)[i : i + 9_000],
     "bfloat16": lambda i: torch.from_numpy(large(i, 20_000)).bfloat16().view(100, 200).T,
 }
 
@@ -299,6 +300,14 @@ def test_large_items_that_are_stacked_one_by_one(kind):
     for pair in zip(loader, expected, strict=True):  # these are dropped, so their memory is reused
         same(*pair)
     same(kept, expected)
+
+
+def test_a_large_item_that_is_changed_when_its_index_comes_again():
+    def dataset():
+        kept = [{"x": large(index)} for index in range(ROWS)]
+        return Items(lambda i: kept[i].update(x=kept[i]["x"] + 100) or kept[i])
+
+    two_epochs(dataset, dict, batch_size=4, sampler=[0, 1, 2, 0], num_workers=1)
 
 
 def test_a_bad_item_among_large_ones_leaves_nothing_of_itself():
