@@ -22,7 +22,8 @@ void feed_text_append(feed_text *text, const char *bytes, size_t size)
 {
     if (!make_room(text, size))
         return;
-    memcpy(text->data + text->size, bytes, size);
+    if (size) /* an empty text has no data */
+        memcpy(text->data + text->size, bytes, size);
     text->size += size;
     text->data[text->size] = '\0';
 }

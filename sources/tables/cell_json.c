@@ -92,7 +92,7 @@ static int write_key(writer *self)
     if (*feed_text_get(&key) == '"')
         feed_text_append(self->out, key.data, key.size);
     else
-        feed_json_add_string(self->out, key.data, key.size);
+        feed_json_add_string(self->out, feed_text_get(&key), key.size);
     self->out->failed |= key.failed;
     feed_text_free(&key);
     return status;
