@@ -168,19 +168,21 @@ static int zip_list(feed_store *store, const char *folder, feed_entry_visitor *v
     feed_text path = {0};
     const feed_zip_entry *entry = first_in(archive, name, &path);
     size_t size = path.size;
-    if (!entry && *name)
+    if (!entry && *name && !path.failed)
         status = feed_fail_errno(ENOENT, "cannot list the folder %s", folder);
-    while (!status && !path.failed && entry && entry < end_of(archive) &&
+    while (!status && entry && entry < end_of(archive) &&
            !strncmp(entry->name, feed_text_get(&path), size)) {
         size_t own = strcspn(entry->name + size, "/");
         bool is_folder = entry->name[size + own];
         feed_text_append(&path, entry->name + size, own);
-        const char *child = feed_text_get(&path) + (path.failed ? 0 : size);
+        if (path.failed)
+            break;
+        const char *child = path.data + size;
         if ((own || is_folder) && strcmp(child, ".") != 0 && strcmp(child, "..") != 0)
             status = visit(child, &(feed_path_info){is_folder ? FEED_PATH_FOLDER : FEED_PATH_FILE},
                            user);
-        feed_text_append(&path, "0",
-                         1); /* the character after the slash, so past all that is in it */
+        /* That is the character after the slash, so it is past all that is in a folder. */
+        feed_text_append(&path, "0", 1);
         entry = is_folder && !path.failed ? feed_zip_seek(archive, path.data) : entry + 1;
         feed_text_cut(&path, size);
     }
