@@ -165,9 +165,9 @@ class Layout:
         self.start = len(head)
         self.size = self.start + aligned(8 + 16 * len(parts))
         self.pieces: list[tuple[int, memoryview]] = []
-        table = [len(parts)]
+        table, base = [len(parts)], _address(head) if head else None
         for part in parts:
-            place = _address(part) - _address(head) if self.start else -1
+            place = -1 if base is None else _address(part) - base
             if not 0 <= place < self.start:
                 place, self.size = self.size, self.size + aligned(part.nbytes)
                 self.pieces.append((place, part))

@@ -91,14 +91,16 @@ class _Wire:
 
     def _lay_out(self, parts: Parts) -> tuple[int, int]:
         """The segment, and the place of its table."""
-        number = self._draft
-        head = memoryview(self._own[number])[: self._drafted] if self._drafted else b""
-        layout = Layout(parts, head)
-        if head and layout.size < len(self._own[number]):
-            self._drafted = 0
-        else:
-            layout = Layout(parts) if head else layout
-            number = self._claim(layout.size)
+        if self._drafted:
+            number, segment = self._draft, self._own[self._draft]
+            layout = Layout(parts, memoryview(segment)[: self._drafted])
+            if layout.size < len(segment):
+                self._drafted = 0
+                return self._write(layout, number)
+        layout = Layout(parts)
+        return self._write(layout, self._claim(layout.size))
+
+    def _write(self, layout: Layout, number: int) -> tuple[int, int]:
         layout.write(self._own[number])
         self._latest_size = layout.size
         return number, layout.start

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.utils.data._utils import collate, worker
 
-from ._stacking import LARGE, Column, form_of, holds_numbers, room_for
+from ._stacking import LARGE, Stack, form_of, holds_numbers, room_for
 
 
 def _as_if_no_worker(tensors: Sequence[Any], **options: Any) -> Any:
@@ -43,7 +43,7 @@ def _tensors_to_send(tensors: Sequence[Any], **options: Any) -> Any:
 
 
 def quicker(collate_fn: Callable[[Any], Any], is_sent: bool) -> Callable[[Any], Any]:
-    """With `is_sent`, the result is a worker's answer, and the items may hold Columns. It gives
+    """With `is_sent`, the result is a worker's answer, and the items may hold Stacks. It gives
     `collate_fn` itself unless that is PyTorch's own in every part."""
     ways = dict(collate.default_collate_fn_map)
     are_pytorchs = ways.get(np.ndarray) is collate.collate_numpy_array_fn
@@ -54,5 +54,5 @@ def quicker(collate_fn: Callable[[Any], Any], is_sent: bool) -> Callable[[Any], 
     ways[np.ndarray] = _arrays
     if is_sent:
         ways[torch.Tensor] = _tensors_to_send
-        ways[Column] = lambda values, **_: values[0].stacked(values)
+        ways[Stack] = lambda values, **_: values[0].stacked(values)
     return functools.partial(collate.collate, collate_fn_map=ways)

@@ -38,7 +38,7 @@ def room_for(count: int, like: Any) -> Any:
     return room.view(like.dtype).view(count, *like.shape)
 
 
-class Column:
+class Stack:
     """One tensor or array of each item. It stands in the items for those that it has taken."""
 
     def __init__(self, first: Any, count: int) -> None:
@@ -96,11 +96,11 @@ def _mover(first: Any, second: Any, count: int) -> Mover | None:
         return None
     # One buffer for all items gives what it holds at the end, in PyTorch.
     apart = abs(torch.as_tensor(first).data_ptr() - torch.as_tensor(second).data_ptr())
-    return None if apart < first.nbytes else Column(first, count).take
+    return None if apart < first.nbytes else Stack(first, count).take
 
 
 def gather(items: Iterator[Any], indices: list[Any]) -> list[Any]:
-    """The items as a list, in which a Column stands for each large tensor."""
+    """The items as a list, in which a Stack stands for each large tensor."""
     early = [*itertools.islice(items, 2)]
     move = _mover(early[0], early[1], len(indices)) if len(early) == 2 else None
     # A dataset that keeps its items may change one when it is asked for it again.

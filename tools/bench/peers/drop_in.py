@@ -12,7 +12,6 @@ import json
 import os
 import pathlib
 import random
-import re
 import sys
 import threading
 import time
@@ -21,6 +20,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from proc import family, kibibytes
 
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
@@ -117,21 +117,14 @@ DATASETS = {
 }
 
 
-def family(pid: str = "self") -> list[pathlib.Path]:
-    folder = pathlib.Path("/proc", pid)
-    children = [it for task in folder.glob("task/*/children") for it in task.read_text().split()]
-    return [folder, *(member for child in children for member in family(child))]
-
-
 def mebibytes() -> float:
     """Shared memory counts by its files, since no process need map a batch that is on its way.
     It is 0 if a process came or went meanwhile, which would have its pages counted twice."""
     private, shared = 0, {}
-    with contextlib.suppress(OSError, KeyError):
+    with contextlib.suppress(OSError):
         members = family()
         for folder in members:
-            sizes = dict(re.findall(r"(\w+): +(\d+)", (folder / "smaps_rollup").read_text()))
-            private += 1024 * int(sizes["Pss_Anon"])
+            private += 1024 * kibibytes(folder / "smaps_rollup", "Pss_Anon")
             for file in folder.glob("fd/*"):
                 with contextlib.suppress(OSError):  # it has just been closed
                     if os.readlink(file).startswith(("/dev/shm/", "/memfd:")):

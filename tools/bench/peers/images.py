@@ -17,6 +17,8 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from proc import family, kibibytes
+
 MEAN, STD, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 224
 WORKERS = len(os.sched_getaffinity(0))
 
@@ -156,14 +158,6 @@ def mindspore(job: argparse.Namespace) -> Iterable[Any]:
 PEERS = {p.__name__: p for p in (torch_pillow, torch_v2, tf_data, dali_cpu, spdl, mindspore)}
 
 
-def tree_memory_mib(pid: int) -> float:
-    process = pathlib.Path(f"/proc/{pid}")
-    lines = (process / "smaps_rollup").read_text().splitlines()
-    own = next(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
-    children = [c for task in process.glob("task/*/children") for c in task.read_text().split()]
-    return own + sum(tree_memory_mib(int(child)) for child in children)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
@@ -183,7 +177,7 @@ def main() -> None:
     start = time.perf_counter()
     count = sum(1 for _ in itertools.islice(batches, job.rounds * WORKERS))
     rate = count * job.batch / (time.perf_counter() - start)
-    memory = tree_memory_mib(os.getpid())
+    memory = sum(kibibytes(it / "smaps_rollup", "Pss") for it in family()) / 1024
     print(json.dumps({"images_per_s": rate, "first_batch_s": first_batch, "memory_mib": memory}))
 
 

@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from proc import family, kibibytes
 
 WORKERS = len(os.sched_getaffinity(0))
 
@@ -94,17 +95,6 @@ def open_loader(side: str, items: Any) -> Iterable[Any]:
     how: Any = side == "new" or side
     data = fl.sequence(items, names=("x", "y"), shuffle=True, processes=how, workers=WORKERS)
     return fl.Loader(data.batch(items.batch), tensors="torch", columns=("x", "y"))
-
-
-def family(pid: str = "self") -> list[pathlib.Path]:
-    folder = pathlib.Path("/proc", pid)
-    children = [it for task in folder.glob("task/*/children") for it in task.read_text().split()]
-    return [folder, *(member for child in children for member in family(child))]
-
-
-def kibibytes(file: pathlib.Path, name: str) -> int:
-    lines = file.read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
 
 
 def shared() -> int:
