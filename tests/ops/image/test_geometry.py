@@ -101,7 +101,10 @@ def test_a_resize_with_a_random_filter_cannot_be_cached():
     [
         ("InterpolationMode.NEAREST_EXACT", "nearest"),
         ("nearest-exact", "nearest"),
-        *((it, it.name.lower()) for it in Image.Resampling),
+        *(
+            (Image.Resampling[name.upper()], name)
+            for name in ("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")
+        ),
     ],
 )
 def test_filters_as_torchvision_spells_them(spelt, name):
