@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
 import json
 import operator
 import os
@@ -151,8 +151,10 @@ class Loader(LoaderMethods):
         _core.loader_begin(self._handle)
         self._loops += 1
         # Built-in parts alone: in a Python __next__, Ctrl-C could come between batch and loop.
-        # Each batch is in a tuple, since what `collate` gives cannot be compared with None.
-        boxes = iter(functools.partial(_core.loader_next, self._handle, _Epoch(self).peek), None)
+        # Each batch is in a tuple, since what `collate` gives may be false, as the end is.
+        # iter(function, None) would fail where two threads reach the end at once, in Python 3.11.2.
+        calls = itertools.repeat((self._handle, _Epoch(self).peek))
+        boxes = itertools.takewhile(bool, itertools.starmap(_core.loader_next, calls))
         return map(operator.itemgetter(0), boxes)
 
     def __len__(self) -> int:

@@ -2,7 +2,9 @@
 
 import concurrent.futures
 import json
+import threading
 import time
+from unittest import mock
 
 import feedline as fl
 import numpy as np
@@ -58,6 +60,22 @@ def test_threads_that_share_an_iterator_get_each_row_once():
         for _ in range(3):
             shares = pool.map(list, [iter(loader)] * 4)
             assert sorted(row["index"] for share in shares for row in share) == list(range(20))
+
+
+def test_threads_that_reach_the_end_together():
+    both, loader = threading.Barrier(2), fl.Loader(fl.range(0))
+    peek = fl._loader._Epoch.peek
+
+    def peek_and_meet(epoch):
+        peeked = peek(epoch)
+        both.wait(60)
+        return peeked
+
+    with (
+        mock.patch.object(fl._loader._Epoch, "peek", peek_and_meet),
+        concurrent.futures.ThreadPoolExecutor(2) as pool,
+    ):
+        assert list(pool.map(list, [iter(loader)] * 2)) == [[], []]
 
 
 def test_a_state_continues_the_run():
